@@ -1,0 +1,110 @@
+"""Places in a user's file, the messages that point at them, and the limits that input is held to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+MAX_FILE_BYTES = 1_000_000_000
+MAX_REACTIONS = 250_000_000
+MAX_MEMBERS = 50_000_000
+MAX_TABLE = 100_000_000
+MAX_NESTING = 100
+MAX_INDICES = 30
+MAX_EXPRESSION = 200_000
+MAX_ERRORS = 20
+
+_EXCERPT_WIDTH = 160
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: str
+    text: str
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of an offset, both counted from 1."""
+        return self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
+
+    def line_end(self, offset: int) -> int:
+        end = self.text.find("\n", offset)
+        return len(self.text) if end < 0 else end
+
+
+class Span(NamedTuple):
+    source: Source
+    start: int
+    end: int
+
+    def excerpt(self) -> str:
+        """The line, cut to a readable width, with carets under the span."""
+        text = self.source.text
+        first = max(text.rfind("\n", 0, self.start) + 1, self.start - _EXCERPT_WIDTH // 2)
+        last = min(self.source.line_end(self.start), first + _EXCERPT_WIDTH)
+        line = "".join(c if c.isprintable() else " " for c in text[first:last])
+        carets = "^" * max(1, min(self.end, last) - self.start)
+        return f"  {line.rstrip()}\n  {' ' * (self.start - first)}{carets}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    place: Span | str | None = None  # a bare path where no single position is at fault
+    hint: str | None = None
+    severity: str = "error"
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity}: {self.message}"]
+        if isinstance(self.place, Span):
+            line, column = self.place.source.position(self.place.start)
+            lines = [f"{self.place.source.path}:{line}:{column}: {lines[0]}", self.place.excerpt()]
+        elif self.place:
+            lines = [f"{self.place}: {lines[0]}"]
+        if self.hint:
+            lines.append(f"  hint: {self.hint}")
+        return "\n".join(lines)
+
+
+class CrnError(Exception):
+    """A fault in the input, or a failed run. `diagnostics` holds one entry for each fault."""
+
+    def __init__(self, message: str, place: Span | str | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.diagnostics = [Diagnostic(message, place, hint)]
+
+    @classmethod
+    def of(cls, diagnostics: Iterable[Diagnostic]) -> CrnError:
+        error = cls("")
+        error.diagnostics = list(diagnostics)
+        return error
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class CrnWarning(UserWarning):
+    """Something in the input that is allowed, but is probably a mistake."""
+
+
+class UnknownName(CrnError, KeyError):
+    """A name that a network or a run does not have."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str | None:
+    """A hint that names the closest known name, if one is close."""
+    from difflib import get_close_matches
+
+    folded = {candidate.casefold(): candidate for candidate in known}
+    matches = get_close_matches(name.casefold(), folded, n=1, cutoff=0.6 if len(name) > 2 else 0.5)
+    return f"did you mean `{folded[matches[0]]}`?" if matches else None
+
+
+def check_limit(size: float, limit: int, what: str, place: Span | str | None = None, hint: str | None = None) -> None:
+    if size > limit:
+        amount = f"{int(size):,}" if size < 1e24 else "over 1e24"
+        raise CrnError(f"too many {what}: {amount}, where the limit is {limit:,}", place, hint)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 or noun == "species" else "s")

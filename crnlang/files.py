@@ -1,0 +1,73 @@
+"""Reading users' files, and writing ours so that a failure leaves the old file as it was."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, Source, check_limit
+
+FilePath = str | os.PathLike[str]
+
+_FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
+
+
+def read_source(path: FilePath) -> Source:
+    try:
+        check_limit(os.path.getsize(path), MAX_FILE_BYTES, "bytes in the file", str(path))
+        return Source(str(path), Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise CrnError(f"cannot read the file: {error.strerror}", str(path)) from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CrnError(f"line {line} is not UTF-8 text", str(path), "save the file as UTF-8") from None
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """A path to write to, whose content takes the place of `path` only if the block succeeds."""
+    target = Path(path)
+    # A pipe or a device such as /dev/stdout has nothing to keep, and must not be replaced.
+    special = target.exists() and not target.is_file()
+    target = target if special else target.resolve()
+    draft = target if special else target.with_name(f".{os.getpid()}.{target.name}")
+    try:
+        yield draft
+        if not special:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CrnError(f"cannot write the file: {error.strerror}", str(path)) from None
+    finally:
+        if not special and draft.exists():
+            draft.unlink()
+
+
+def write_text(path: FilePath, pieces: Iterable[str]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(pieces)
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    import csv
+    import io
+
+    for row in rows:
+        line = io.StringIO()
+        cells = (f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
+        csv.writer(line, lineterminator="\n").writerow(cells)
+        yield line.getvalue()
+
+
+def bundled(folder: str, *parts: str) -> Path:
+    """A file shipped in the `grammar` or `networks` package."""
+    from importlib import import_module
+
+    return Path(import_module(f"crnlang.{folder}").__path__[0]).joinpath(*parts)

@@ -1,0 +1,182 @@
+"""The syntax tree. Every node knows the offsets at which its text starts and ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Node:
+    start: int
+    end: int
+
+
+@dataclass(slots=True)
+class Number(Node):
+    value: float
+
+
+@dataclass(slots=True)
+class String(Node):
+    text: str
+
+
+@dataclass(slots=True)
+class Name(Node):
+    text: str
+    indices: tuple[Expression, ...] = ()
+
+
+@dataclass(slots=True)
+class Operation(Node):
+    """An operator, `if` (condition first), `in`, `..`, or a bracketed `tuple`, `array` or `set`."""
+
+    operator: str
+    operands: list[Expression]
+
+
+@dataclass(slots=True)
+class Apply(Node):
+    function: Name
+    arguments: list[Expression]
+
+
+@dataclass(slots=True)
+class Comprehension(Node):
+    """`function(element for clauses)`, or a set in braces where there is no function."""
+
+    function: Name | None
+    element: Expression
+    clauses: list[Clause]
+
+
+Expression = Number | String | Name | Operation | Apply | Comprehension
+
+
+@dataclass(slots=True)
+class Binder(Node):
+    names: list[Name]  # none in `light[Colour]`
+    members: Expression
+
+
+@dataclass(slots=True)
+class Guard(Node):
+    condition: Expression
+
+
+Clause = Binder | Guard
+
+
+@dataclass(slots=True)
+class Term:
+    count: Expression | None
+    species: Name
+
+
+@dataclass(slots=True)
+class Rate:
+    key: Name | None
+    value: Expression
+
+
+@dataclass(slots=True)
+class Rates(Node):
+    items: list[Rate]
+
+
+@dataclass(slots=True)
+class Reaction(Node):
+    reactants: list[Term]
+    products: list[Term]
+    catalysts: list[Term]
+    reversible: bool
+    rates: Rates | None
+
+
+@dataclass(slots=True)
+class StartValue(Node):
+    species: Name
+    constant: bool
+    value: Expression
+
+
+@dataclass(slots=True)
+class RateRule(Node):
+    species: Name
+    value: Expression
+
+
+@dataclass(slots=True)
+class Declaration(Node):
+    keyword: str
+    name: Name
+    clauses: list[Clause]
+    compartment: Name | None
+    as_amount: bool
+    value: Expression | None
+
+
+@dataclass(slots=True)
+class Function(Node):
+    name: Name
+    parameters: list[Name]
+    body: Expression
+
+
+@dataclass(slots=True)
+class Alias(Node):
+    name: Name
+    target: Name
+
+
+@dataclass(slots=True)
+class Use(Node):
+    path: String
+    settings: list[tuple[Name, Expression]]
+
+
+@dataclass(slots=True)
+class Units(Node):
+    settings: list[tuple[Name, Expression]]
+
+
+@dataclass(slots=True)
+class Loop(Node):
+    clauses: list[Clause]
+    body: list[Statement]
+
+
+@dataclass(slots=True)
+class Conditional(Node):
+    condition: Expression
+    body: list[Statement]
+    otherwise: list[Statement]
+
+
+@dataclass(slots=True)
+class Subnetwork(Node):
+    name: Name
+    body: list[Statement]
+
+
+Statement = (
+    Reaction | StartValue | RateRule | Declaration | Function | Alias | Use | Units | Loop | Conditional | Subnetwork
+)
+
+
+def components(node: Expression) -> list[Expression]:
+    """The parts of a tuple, or else the node alone."""
+    return node.operands if isinstance(node, Operation) and node.operator == "tuple" else [node]
+
+
+def walk(node: object) -> Iterator[Node]:
+    """Every node at or below a node or a list of nodes, in the order of their fields."""
+    if isinstance(node, list | tuple):
+        for item in node:
+            yield from walk(item)
+    elif isinstance(node, Node | Term | Rate):
+        if isinstance(node, Node):
+            yield node
+        for field in node.__dataclass_fields__:
+            yield from walk(getattr(node, field))

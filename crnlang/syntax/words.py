@@ -1,0 +1,23 @@
+"""The reserved words, and how to spell any name or label so that the parser reads it back."""
+
+from __future__ import annotations
+
+import re
+
+KEYWORDS = frozenset(
+    ("param", "set", "species", "constant", "let", "subnetwork", "for", "in", "if", "else", "by", "and", "or", "not")
+)
+
+_NAME = re.compile(r"[^\W\d][\w']*")
+
+
+def is_plain(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None and text not in KEYWORDS
+
+
+def spell_name(name: str) -> str:
+    return name if is_plain(name) else f"`{name}`"
+
+
+def quote(text: str) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", "\\n") + '"'
