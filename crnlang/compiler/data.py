@@ -1,0 +1,114 @@
+"""Arrays and sets that are given as data: in Python, or written out in a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from crnlang.compiler import expressions, sets
+from crnlang.compiler.scope import Scope
+from crnlang.compiler.symbols import Symbols
+from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit
+from crnlang.ir import IndexSet, Label, Number
+from crnlang.ir.family import Axis, show_index, show_number
+from crnlang.syntax import tree
+
+
+def written_array(scope: Scope, node: tree.Expression) -> Any:
+    """An array literal as nested lists of numbers and labels."""
+    if isinstance(node, tree.Number):
+        return node.value
+    if isinstance(node, tree.Operation) and node.operator == "array":
+        return [written_array(scope, item) for item in node.operands]
+    scope.symbols.expression_size = 0
+    item = expressions.known(scope, node, "an array")
+    return show_index(item, item.value) if isinstance(item, Label) else float(item.value)
+
+
+def set_of(symbols: Symbols, name: str, data: Any, place: Span) -> IndexSet:
+    if isinstance(data, str) or not isinstance(data, Iterable):
+        raise CrnError(f"`{name}` is a set, but the value given for it is {data!r}", place, "give a list or a range")
+    if isinstance(data, range):
+        check_limit((data.stop - data.start) / data.step, MAX_MEMBERS, "members in a range", place)
+    members = sorted(data, key=lambda one: (type(one).__name__, one)) if isinstance(data, set | frozenset) else data
+    rows = [tuple(member) if _is_list(member) else (member,) for member in members]
+    if len(set(map(len, rows))) > 1 or () in rows:
+        raise CrnError(f"the members given for `{name}` do not all have the same number of parts", place)
+    table = [_column(symbols, name, list(column), place) for column in zip(*rows)] or [Number(np.zeros(0))]
+    return sets.from_columns(table, place, repeats=False)
+
+
+def implied_members(name: str, data: Any, place: Span) -> IndexSet:
+    """The index set of `param w = [1, 2, 3]`, which counts from 1 along each axis."""
+    shape = _shape(data)
+    if shape is None:
+        raise CrnError(
+            f"the rows of `{name}` differ in length", place, "declare its indices: `[r in 1..R, l in 1..L[r]]`"
+        )
+    return IndexSet(tuple(Axis(Number(np.arange(1.0, length + 1))) for length in shape))
+
+
+def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: Span) -> Number:
+    """One value for each member, from one value for all, an array of their shape, or a list of just the members."""
+    shape = _shape(data)
+    if shape == ():
+        single = _column(symbols, name, [data], place)
+        return symbols.label(data) if isinstance(single, Label) else Number(float(single.value[0]))
+    if shape in (members.shape, members.box) or (not members.size and shape and 0 in shape):
+        values = np.ravel(data if isinstance(data, np.ndarray) else np.array(data, object))
+        return _column(symbols, name, values if members.cells is None else values[members.cells], place)
+    if members.cells is None:
+        raise CrnError(f"`{name}` has {_size(members.shape)}, but its value has {_size(shape)}", place)
+    rows = [_leaves(row) for row in data]
+    values = np.concatenate(rows) if rows else np.zeros(0)
+    if len(values) != members.size:
+        raise CrnError(f"`{name}` has {_size((members.size,))}, but its value has {_size((len(values),))}", place)
+    if shape != (members.size,):
+        wanted = np.bincount(members.positions()[0], minlength=members.box[0]).tolist()
+        if wanted != [len(row) for row in rows] and not members.axes[0].is_blank:
+            raise CrnError(
+                f"the rows of `{name}` have lengths {wanted}, but its value's have {list(map(len, rows))}", place
+            )
+    return _column(symbols, name, values, place)
+
+
+def _is_list(data: Any) -> bool:
+    return isinstance(data, list | tuple | range) or (isinstance(data, np.ndarray) and data.ndim > 0)
+
+
+def _shape(data: Any) -> tuple[int, ...] | None:
+    """None where the rows differ in length."""
+    try:
+        return np.shape(data)
+    except ValueError:
+        return None
+
+
+def _leaves(data: Any) -> Any:
+    if isinstance(data, np.ndarray) and data.dtype != object:
+        return data.ravel()
+    if not _is_list(data):
+        return np.array([data], object)
+    return np.concatenate([_leaves(item) for item in data]) if any(map(_is_list, data)) else np.array(data, object)
+
+
+def _size(shape: tuple[int, ...] | None) -> str:
+    if shape is None:
+        return "rows of unequal length"
+    return "a single value" if not shape else " × ".join(map(str, shape)) + (" entry" if shape == (1,) else " entries")
+
+
+def _column(symbols: Symbols, name: str, values: Any, place: Span) -> Number:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return Number(values.astype(float))
+    items = values.tolist() if isinstance(values, np.ndarray) else [np.asarray(value).tolist() for value in values]
+    kinds = set(map(type, items))
+    if not all(issubclass(kind, str | Real | np.bool_) for kind in kinds):
+        raise CrnError(f"the value given for `{name}` must be made of numbers or labels", place)
+    if not any(issubclass(kind, str) for kind in kinds):
+        return Number(np.array(items, float))
+    codes = {item: symbols.code(item if isinstance(item, str) else show_number(item)) for item in dict.fromkeys(items)}
+    return Label(np.array([codes[item] for item in items]), None, symbols.labels)

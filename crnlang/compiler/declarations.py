@@ -1,0 +1,130 @@
+"""What each kind of declaration resolves to, with any override put in the place of its value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crnlang.compiler import data, expressions, loops, sets
+from crnlang.compiler.scope import Scope
+from crnlang.compiler.symbols import LabelParam, Symbol
+from crnlang.diagnostics import Source, Span
+from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Start
+from crnlang.ir.columns import flat
+from crnlang.ir.expr import ONE, map_columns
+from crnlang.syntax import tree
+
+SPECIES_KEYWORDS = ("species", "constant", "variable")
+
+
+@dataclass(frozen=True)
+class Written:
+    """A value in the language's own syntax: a declaration's, or an override from `--set` or `use ... with`."""
+
+    node: tree.Expression
+    source: Source
+
+
+def resolve(scope: Scope, node: tree.Declaration, override: Any) -> Symbol:
+    """`override` is None, a `Written` value, or Python data."""
+    scope.symbols.expression_size = 0
+    value = override if override is not None else node.value and Written(node.value, scope.source)
+    if node.keyword in SPECIES_KEYWORDS:
+        return _species(scope, node, value)
+    if node.compartment and node.keyword != "let":
+        raise scope.error(node.compartment, f"a {node.keyword} cannot be in a compartment")
+    if node.clauses and node.keyword in ("set", "compartment"):
+        raise scope.error(node.clauses[0], f"a {node.keyword} takes no index")
+    if value is None and node.keyword != "compartment":
+        raise scope.error(
+            node.name, f"`{node.name.text}` needs a value", f"write `{node.keyword} {node.name.text} = ...`"
+        )
+    return _set(scope, node, value) if node.keyword == "set" else _quantity(scope, node, value)
+
+
+def _set(scope: Scope, node: tree.Declaration, value: Any) -> IndexSet:
+    scope.symbols.structural.add(node.name.text)
+    if isinstance(value, Written):
+        return sets.index_set(Scope(scope.symbols, value.source), value.node)[0]
+    return data.set_of(scope.symbols, node.name.text, value, scope.span(node.name))
+
+
+def _quantity(scope: Scope, node: tree.Declaration, value: Any) -> Symbol:
+    """A param, a compartment or a derived quantity."""
+    name, span = node.name.text, scope.span(node.name)
+    kind = Kind.DERIVED if node.keyword == "let" else Kind.PARAM
+    members, definition = _members_and_values(scope, node, 1.0 if value is None else value)
+    if isinstance(definition, Label) and node.keyword == "param":
+        return LabelParam(name, members, flat(definition.value, (members.size,)))
+    _refuse_labels(scope, node, definition)
+    compartment = _compartment(scope, node)
+    offset = scope.symbols.allocate(kind, members.size, span)
+    is_compartment = node.keyword == "compartment"
+    return scope.symbols.add(
+        Family(name, kind, offset, members, definition, span, is_compartment, compartment, node.as_amount)
+    )
+
+
+def _species(scope: Scope, node: tree.Declaration, value: Any) -> Family:
+    symbols, span = scope.symbols, scope.span(node.name)
+    members, start = _members_and_values(scope, node, 0.0 if value is None else value)
+    _refuse_labels(scope, node, start)
+    compartment = _compartment(scope, node)
+    offset = symbols.allocate(Kind.SPECIES, members.size, span)
+    if value is not None and members.size:
+        slots = np.arange(offset, offset + members.size) if members.axes else offset
+        symbols.starts.append(Start(slots, start, _place(value, span)))
+    signed = node.keyword == "variable"
+    return symbols.add(
+        Family(node.name.text, Kind.SPECIES, offset, members, None, span, False, compartment, node.as_amount, signed)
+    )
+
+
+def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tuple[IndexSet, Expr]:
+    """The declaration's index set, and an expression with one flat row for each member."""
+    name, place = node.name.text, _place(value, scope.span(node.name))
+    inner, members = loops.members(scope, node.clauses, node.name)
+    if isinstance(value, Written):
+        inner = Scope(scope.symbols, value.source, inner.shape, inner.columns, inner.names)
+        if not (isinstance(value.node, tree.Operation) and value.node.operator == "array"):
+            expr = _formula(inner, node, value.node) if members.size else ONE
+            return members, map_columns(expr, lambda column: flat(column, inner.shape))
+        value = data.written_array(Scope(scope.symbols, value.source), value.node)
+    if not node.clauses and node.keyword == "param" and _is_array(node.value):
+        members = data.implied_members(name, value, place)
+    return members, data.values_of(scope.symbols, name, members, value, place)
+
+
+def _is_array(node: tree.Expression | None) -> bool:
+    return node is None or (isinstance(node, tree.Operation) and node.operator == "array")
+
+
+def _formula(scope: Scope, declaration: tree.Declaration, node: tree.Expression) -> Expr:
+    if declaration.keyword == "let":
+        return expressions.expression(scope, node)
+    if declaration.keyword in SPECIES_KEYWORDS:
+        return expressions.constant(scope, node, "a start value")
+    return expressions.constant(
+        scope, node, f"a {declaration.keyword}", "a quantity that changes is declared with `let`"
+    )
+
+
+def _refuse_labels(scope: Scope, node: tree.Declaration, value: Expr) -> None:
+    if isinstance(value, Label):
+        raise scope.error(node, f"the value of `{node.name.text}` must be a number, not a label")
+
+
+def _compartment(scope: Scope, node: tree.Declaration) -> int | None:
+    if node.compartment is None:
+        return None
+    name = node.compartment.text
+    family = scope.symbols.get(name, scope.span(node.compartment))
+    if not (isinstance(family, Family) and family.is_compartment):
+        raise scope.error(node.compartment, f"`{name}` is not a compartment", f"declare it: `compartment {name} = 1`")
+    return family.offset
+
+
+def _place(value: Any, otherwise: Span) -> Span:
+    return Span(value.source, value.node.start, value.node.end) if isinstance(value, Written) else otherwise

@@ -1,0 +1,88 @@
+"""Runs the compiler's passes in order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from crnlang.compiler import data, sources
+from crnlang.compiler.declarations import Written
+from crnlang.compiler.expand import Expander
+from crnlang.compiler.outline import Outline
+from crnlang.compiler.report import Report
+from crnlang.compiler.scope import Scope
+from crnlang.diagnostics import CrnError, Source
+from crnlang.ir import Network
+from crnlang.syntax import tree
+from crnlang.syntax.parser import collector_paused, parse, parse_value
+
+Overrides = Mapping[str, Any]
+
+
+def compile_file(path: Path, overrides: Overrides | None = None) -> Network:
+    return compile_tree(*sources.read(path), overrides or {})
+
+
+def compile_source(source: Source, overrides: Overrides | None = None) -> Network:
+    return compile_tree(source, parse(source), overrides or {})
+
+
+def written_value(text: str, origin: str) -> Written:
+    """An override in the language's own syntax, such as `1..N` or `[1, 2]`."""
+    source = Source(origin, text)
+    return Written(parse_value(source), source)
+
+
+def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides: Overrides) -> Network:
+    report = Report()
+    plan = Outline(overrides, report)
+    with collector_paused():
+        plan.read(source, statements)
+        symbols = plan.symbols
+        _check_overrides(plan, source)
+        for name, entry in symbols.entries.items():
+            with report.attempt(entry.span):
+                symbols.get(name)
+        expander = Expander(plan)
+        expander.expand(Scope(symbols, source), statements)
+        expander.finish()
+        expander.check_rules()
+    report.stop_on_errors()
+    network = Network(
+        Path(source.path).stem,
+        symbols.families,
+        tuple(expander.blocks),
+        tuple(symbols.starts),
+        expander.constant,
+        tuple(plan.subnetworks),
+        frozenset(symbols.structural),
+        plan.units,
+        tuple(report.warnings),
+    )
+    return network.with_values(_late_overrides(plan))
+
+
+def _check_overrides(plan: Outline, source: Source) -> None:
+    for name, value in plan.overrides.items():
+        stem = name.partition("[")[0]
+        keyword = plan.symbols.keyword(stem)
+        if keyword is None and not plan.report.errors:
+            raise CrnError(
+                f"there is no param, set or species `{stem}` to set", source.path, plan.symbols.suggest(stem)
+            )
+        if keyword in ("let", "function", "alias"):
+            raise CrnError(f"`{stem}` is declared with `{keyword}`, and cannot be set", source.path)
+        if value is None:
+            raise CrnError(f"the value given for `{name}` is None", source.path)
+
+
+def _late_overrides(plan: Outline) -> dict[str, Any]:
+    """Overrides of single members and of lone species, which must also win over any `@`."""
+    late = {}
+    for name, value in plan.overrides.items():
+        family = plan.symbols.families.get(name)
+        if "[" in name or (family and family.definition is None and not family.index_set.axes):
+            is_written = isinstance(value, Written)
+            late[name] = data.written_array(Scope(plan.symbols, value.source), value.node) if is_written else value
+    return late

@@ -1,0 +1,169 @@
+"""The second pass: turns templates into blocks, and gathers flat reactions of one pattern into blocks too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crnlang.compiler import expressions, loops, reactions
+from crnlang.compiler.outline import Outline
+from crnlang.compiler.scope import Scope
+from crnlang.diagnostics import MAX_MEMBERS, MAX_REACTIONS, check_limit
+from crnlang.ir import Block, Expr, Kind, Ref, Start, Term
+from crnlang.ir.batches import may_change
+from crnlang.ir.columns import flat
+from crnlang.ir.expr import ONE, ZERO, map_columns, outline, stack
+from crnlang.syntax import tree
+
+# The enclosing subnetworks, each with the places of its indices among the scope's columns.
+Nesting = tuple[tuple[str, range], ...]
+
+
+class _Flat(NamedTuple):
+    terms: tuple[Term, ...]
+    rate: Expr
+    order: int
+
+
+class Expander:
+    def __init__(self, plan: Outline) -> None:
+        self.plan, self.symbols = plan, plan.symbols
+        self.blocks: list[Block] = []
+        count = self.symbols.counts[Kind.SPECIES]
+        self.constant = np.zeros(count, bool)
+        self._started = np.zeros(count, bool)
+        self._ruled = np.zeros(count, bool)
+        self._reactions = 0
+        self._flat: dict[object, tuple[Block, list[_Flat]]] = {}
+        for family in self.symbols.families.values():
+            if family.kind is Kind.SPECIES:
+                self.constant[family.slots] = self.symbols.keyword(family.name) == "constant"
+        for start in self.symbols.starts:
+            # A family's value is a default that `@` may change for single members.
+            if isinstance(start.slots, int):
+                self._started[start.slots] = True
+
+    def expand(self, scope: Scope, statements: Sequence[tree.Statement], nesting: Nesting = ()) -> None:
+        if not scope.size:
+            return
+        for node in statements:
+            self.symbols.expression_size = 0
+            with self.plan.report.attempt(scope.span(node)):
+                self._statement(scope, node, nesting)
+
+    def check_rules(self) -> None:
+        """A species with a rate rule is changed by nothing else."""
+        rules = [block for block in self.blocks if block.is_rule]
+        taken = self.constant | may_change([b for b in self.blocks if rules and not b.is_rule], len(self.constant))
+        for rule in rules:
+            with self.plan.report.attempt(rule.span):
+                if np.any(failing := taken[rule.terms[0].species.slots]):
+                    raise rule.error(
+                        "this species is constant or changed by reactions, so it cannot have a rate rule", failing
+                    )
+
+    def finish(self) -> None:
+        """Ends a passage of flat reactions."""
+        passage = len(self.blocks)
+        for first, rows in self._flat.values():
+            terms = tuple(
+                replace(term, species=stack([row.terms[j].species for row in rows]))  # type: ignore[arg-type]
+                for j, term in enumerate(first.terms)
+            )
+            rate, offsets = stack([row.rate for row in rows]), np.array([row.order for row in rows])
+            self.blocks.append(
+                replace(first, shape=(len(rows),), terms=terms, rate=rate, passage=passage, offsets=offsets)
+            )
+        self._flat.clear()
+
+    def _statement(self, scope: Scope, node: tree.Statement, nesting: Nesting) -> None:
+        match node:
+            case tree.Reaction():
+                for direction, (terms, rate, mass_action) in enumerate(reactions.directions(scope, node)):
+                    self._add(scope, node, nesting, terms, rate, mass_action, direction)
+            case tree.RateRule():
+                self._rate_rule(scope, node, nesting)
+            case tree.StartValue():
+                self._start(scope, node)
+            case tree.Loop(clauses=clauses, body=body):
+                self.expand(loops.bind(scope, loops.named(scope, clauses))[0], body, nesting)
+            case tree.Conditional(condition=condition, body=body, otherwise=otherwise):
+                self.expand(loops.guard(scope, condition), body, nesting)
+                opposite = tree.Operation(condition.start, condition.end, "not", [condition])
+                if otherwise:
+                    self.expand(loops.guard(scope, opposite), otherwise, nesting)
+            case tree.Subnetwork(name=name, body=body):
+                first = len(scope.columns)
+                for index in name.indices:
+                    scope = scope.holding(expressions.known(scope, index, "an index"))
+                self.expand(scope, body, (*nesting, (name.text, range(first, len(scope.columns)))))
+            case tree.Use() if id(node) in self.plan.used:
+                source, statements = self.plan.used[id(node)]
+                self.finish()
+                self.expand(replace(scope, source=source), statements, nesting)
+                self.finish()
+
+    def _add(
+        self,
+        scope: Scope,
+        node: tree.Statement,
+        nesting: Nesting,
+        terms: tuple[Term, ...],
+        rate: Expr,
+        mass_action: bool,
+        direction: int = 0,
+    ) -> None:
+        span, is_rule = scope.span(node), isinstance(node, tree.RateRule)
+        self._reactions += scope.size
+        if self._reactions > MAX_REACTIONS:
+            total, self._reactions = self._reactions, 0
+            check_limit(total, MAX_REACTIONS, "reactions", span)
+        home = self.symbols.families[terms[0].species.family]
+        volume = None if home.as_amount else home.compartment
+        subnetworks = tuple((name, tuple(scope.columns[place] for place in places)) for name, places in nesting)
+
+        def block() -> Block:
+            compartment = None if volume is None else Ref(Kind.PARAM, volume)
+            variables, clauses = scope.variables, scope.clauses
+            return Block(
+                scope.shape, terms, rate, mass_action, span, subnetworks, variables, clauses, compartment, is_rule
+            )
+
+        if scope.shape:
+            self.finish()
+            self.blocks.append(block())
+            return
+        counts = tuple((term.left.value, term.right.value) for term in terms)
+        key = (counts, outline(rate), mass_action, is_rule, volume, subnetworks)
+        if key not in self._flat:
+            self._flat[key] = block(), []
+        self._flat[key][1].append(_Flat(terms, rate, node.start + direction))
+
+    def _rate_rule(self, scope: Scope, node: tree.RateRule, nesting: Nesting) -> None:
+        species = reactions.species(scope, node.species)
+        self._claim(scope, node.species, species, self._ruled, "a rate rule")
+        self._add(scope, node, nesting, (Term(species, ZERO, ONE),), expressions.number(scope, node.value), False)
+
+    def _start(self, scope: Scope, node: tree.StartValue) -> None:
+        species = reactions.species(scope, node.species)
+        value = expressions.constant_number(scope, node.value, "a start value")
+        slots = self._claim(scope, node.species, species, self._started, "a start value")
+        self.constant[slots] |= node.constant
+        self.symbols.starts.append(
+            Start(slots, map_columns(value, lambda c: flat(c, scope.shape)), scope.span(node.value))
+        )
+
+    def _claim(self, scope: Scope, node: tree.Name, species: Ref, taken: np.ndarray, what: str) -> np.ndarray:
+        """The species' slots, row by row, which must be distinct and not yet taken."""
+        check_limit(scope.size, MAX_MEMBERS, "species", scope.span(node))
+        slots = flat(species.slots, scope.shape)
+        ordered = np.sort(slots)
+        twice = np.concatenate([slots[taken[slots]], ordered[1:][ordered[1:] == ordered[:-1]]])
+        if len(twice):
+            name = self.symbols.families[species.family].name_of(int(twice[0]))
+            raise scope.error(node, f"`{name}` is given {what} twice")
+        taken[slots] = True
+        return slots

@@ -1,0 +1,247 @@
+"""Expressions: names are resolved, and whatever is already known is computed, for all rows at once."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from crnlang.compiler import functions, loops, sets
+from crnlang.compiler.scope import Argument, Scope
+from crnlang.compiler.symbols import Function, LabelParam
+from crnlang.diagnostics import MAX_EXPRESSION, MAX_TABLE, CrnError, check_limit
+from crnlang.ir import Call, Column, Expr, Family, IndexSet, Kind, Label, Name, Number, Ref, Sum, Time
+from crnlang.ir.algebra import apply
+from crnlang.ir.columns import first_row, varies
+from crnlang.ir.expr import ZERO, form, is_constant, map_columns, shape_of
+from crnlang.ir.family import member_name, show_index, show_number
+from crnlang.syntax import tree
+
+CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan, "true": 1.0, "false": 0.0}
+
+
+def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr:
+    """A number or a label. `label` says that a label is expected, which decides names that could be either."""
+    scope.symbols.expression_size += 1
+    if scope.symbols.expression_size > MAX_EXPRESSION:
+        check_limit(scope.symbols.expression_size, MAX_EXPRESSION, "terms in one expression", scope.span(node))
+    match node:
+        case tree.Number(value=value):
+            return scope.symbols.label(show_number(value)) if label else Number(value)
+        case tree.String(text=text):
+            return scope.symbols.label(text)
+        case tree.Name():
+            return _name(scope, node, label)
+        case tree.Apply():
+            return functions.call(scope, node, label)
+        case tree.Comprehension(function=tree.Name(text="sum")):
+            return loops.total(scope, node)
+        case tree.Comprehension(function=tree.Name() as function):
+            raise scope.error(function, f"only `sum` takes a `for`, and this is `{function.text}`")
+        case tree.Operation(operator="if"):
+            return _choice(scope, node, label)
+        case tree.Operation(operator="in"):
+            return sets.membership(scope, node)
+        case tree.Operation(operator=operator) if operator not in ("..", "set", "tuple", "array"):
+            return _operation(scope, node)
+    found = {"tuple": "a tuple", "array": "an array"}.get(getattr(node, "operator", ""), "a set")
+    raise scope.error(node, f"expected a single value, found {found}")
+
+
+def number(scope: Scope, node: tree.Expression) -> Expr:
+    return _not_label(scope, node, expression(scope, node))
+
+
+def _not_label(scope: Scope, node: tree.Expression, expr: Expr) -> Expr:
+    if isinstance(expr, Label):
+        raise scope.error(node, "expected a number, found a label", "labels can be compared and used as indices")
+    return expr
+
+
+def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = None, label: bool = False) -> Expr:
+    """An expression that reads nothing but params. `what` names it for the error."""
+
+    def inlined(expr: Expr) -> Expr:
+        match expr:
+            case Call(operator, operands):
+                return Call(operator, tuple(map(inlined, operands)))
+            case Sum(term=term):
+                return replace(expr, term=inlined(term))
+            case Ref(Kind.DERIVED, slots, name):
+                family = scope.symbols.families[name]
+                assert family.definition is not None
+                return map_columns(inlined(family.definition), lambda column: column[slots - family.offset])
+            case Ref(Kind.SPECIES) | Time():
+                culprit = f"the species `{expr.family}`" if isinstance(expr, Ref) else "time"
+                raise scope.error(node, f"{what} cannot depend on {culprit}", hint)
+        return expr
+
+    expr = expression(scope, node, label)
+    return expr if is_constant(expr) else inlined(expr)
+
+
+def constant_number(scope: Scope, node: tree.Expression, what: str, hint: str | None = None) -> Expr:
+    return _not_label(scope, node, constant(scope, node, what, hint))
+
+
+def known(scope: Scope, node: tree.Expression, what: str, label: bool = False) -> Number:
+    """A value that is needed now, to shape the network."""
+    expr = constant(scope, node, what, label=label)
+    return expr if isinstance(expr, Number) else Number(scope.symbols.freeze(expr), form(expr))
+
+
+def known_number(scope: Scope, node: tree.Expression, what: str) -> Number:
+    value = known(scope, node, what)
+    _not_label(scope, node, value)
+    return value
+
+
+def combine(scope: Scope, node: tree.Node, operator: str, *operands: Expr) -> Expr:
+    check_table(scope, node, *operands)
+    values = [operand.value for operand in operands if isinstance(operand, Number)]
+    if len(values) < len(operands):
+        return Call(operator, operands)
+    return Number(apply(operator, values), Call(operator, tuple(map(form, operands))))
+
+
+def check_table(scope: Scope, node: tree.Node, *exprs: Expr) -> None:
+    """Refuses to compute a value for more combinations of loop variables than memory can be trusted to hold."""
+    if scope.size > MAX_TABLE:
+        hint = "a range that depends on an earlier index, such as `j in i..i+1`, costs less than a guard"
+        check_limit(math.prod(shape_of(*exprs)), MAX_TABLE, "combinations of indices", scope.span(node), hint)
+
+
+def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
+    symbols, text = scope.symbols, node.text
+    local = scope.names.get(text)
+    if local is not None:
+        if node.indices:
+            raise scope.error(node, f"`{text}` is a single value and takes no index")
+        if isinstance(local, Argument):
+            return expression(replace(scope, source=local.source, names=local.names), local.node, label)
+        return scope.columns[local]
+
+    is_label = text in symbols.label_codes and not node.indices
+    keyword = symbols.keyword(text)
+    if is_label and (keyword is None or label) and keyword != "param" and (label or text not in CONSTANTS):
+        return symbols.label(text)
+    symbol = symbols.get(text, scope.span(node))
+    if isinstance(symbol, Family):
+        return symbols.label(text) if label and is_label else reference(scope, node, symbol)
+    if isinstance(symbol, LabelParam):
+        symbols.structural.add(text)
+        positions, forms = locate(scope, node, symbol.index_set)
+        return Label(symbol.codes[positions], Ref(Kind.PARAM, 0, text, forms), symbols.labels)
+    if symbol is not None:
+        raise scope.error(node, f"`{text}` is a {'function' if isinstance(symbol, Function) else 'set'}, not a value")
+    if text == "time" and not node.indices:
+        return Time()
+    if text in CONSTANTS and not node.indices:
+        return Number(CONSTANTS[text], Name(text))
+    hint = "time is written `time`" if text == "t" else symbols.suggest(text, [*scope.names, *symbols.labels])
+    raise scope.error(node, f"unknown name `{text}`", hint)
+
+
+def reference(scope: Scope, node: tree.Name, family: Family) -> Ref:
+    if not node.indices and not family.index_set.axes:
+        return Ref(family.kind, family.offset, family.name)
+    positions, forms = locate(scope, node, family.index_set)
+    slots = (positions + family.offset).astype(np.int32) if varies(positions) else int(positions) + family.offset
+    return Ref(family.kind, slots, family.name, forms)
+
+
+def locate(scope: Scope, node: tree.Name, members: IndexSet) -> tuple[Column, tuple[Expr, ...]]:
+    """The positions in an index set that a name's indices pick, and the indices' forms."""
+    axes, written = members.axes, list(node.indices)
+    if len(written) == len(members.shape):
+        for place in (place for place, axis in enumerate(axes) if axis.is_blank):
+            written.insert(place, tree.String(node.start, node.end, ""))
+    declared = f"{node.text}[{', '.join(str(axis) for axis in axes if not axis.is_blank)}]"
+    if len(written) != len(axes):
+        if not axes:
+            raise not_a_family(scope, node)
+        count = len(members.shape)
+        message = f"`{node.text}` takes {count} {'index' if count == 1 else 'indices'}, not {len(node.indices)}"
+        raise scope.error(node, message, f"the family is {declared}")
+    indices = [sets.index_for(scope, index, axis) for index, axis in zip(written, axes)]
+    check_table(scope, node, *indices)
+    positions = members.find([index.value for index in indices])
+    missing = positions < 0
+    if (failing := scope.failing(missing if members.size else np.True_)) is not None:
+        read = first_row(failing)
+        name = member_name(node.text, list(filter(None, (show_index(index, read(index.value)) for index in indices))))
+        extent = "the family is " if members.cells is None else "the family holds only part of "
+        raise scope.error_at(failing, node, f"`{name}` is out of range", extent + declared)
+    forms = tuple(form(index) for index, axis in zip(indices, axes) if not axis.is_blank)
+    return np.maximum(positions, 0), forms
+
+
+def not_a_family(scope: Scope, node: tree.Name) -> CrnError:
+    inside = scope.source.text[node.indices[0].start : node.indices[-1].end]
+    return scope.error(
+        node,
+        f"a `[` that touches `{node.text}` indexes it, but `{node.text}` is not a declared family",
+        f"for a rate write `{node.text} [{inside}]` with a space; for an index declare `species {node.text}[1..N]`",
+    )
+
+
+def _operation(scope: Scope, node: tree.Operation) -> Expr:
+    operator = node.operator
+    if operator in ("==", "!="):
+        return _equality(scope, node)
+    operands: list[Expr] = []
+    inner = scope
+    for written in node.operands:
+        operands.append(number(inner, written))
+        # `n > 1 and x[n-1] > 0` does not look up x[0].
+        if operator in ("and", "or") and isinstance(last := operands[-1], Number):
+            inner = replace(inner, active=inner.active & ((last.value != 0) == (operator == "and")))
+    if operator in ("//", "%"):
+        whole = combine(scope, node, "floor", combine(scope, node, "/", *operands))
+        if operator == "//":
+            return whole
+        taken = combine(scope, node, "neg", combine(scope, node, "*", operands[1], whole))
+        return combine(scope, node, "+", operands[0], taken)
+    return combine(scope, node, operator, *operands)
+
+
+def _equality(scope: Scope, node: tree.Operation) -> Expr:
+    first, second = node.operands
+    left = expression(scope, first)
+    right = expression(scope, second, label=isinstance(left, Label))
+    if isinstance(right, Label) and not isinstance(left, Label):
+        left = expression(scope, first, label=True)
+    if isinstance(left, Label) != isinstance(right, Label):
+        raise scope.error(node, "a label cannot be compared with a number")
+    return combine(scope, node, node.operator, left, right)
+
+
+def _choice(scope: Scope, node: tree.Operation, label: bool) -> Expr:
+    written, then, otherwise = node.operands
+    condition = number(scope, written)
+    if not is_constant(condition):
+        return combine(scope, node, "if", condition, number(scope, then), number(scope, otherwise))
+    if not isinstance(condition, Number) and not shape_of(condition) and not label:
+        # A choice by a lone param stays open, so that exports keep it, unless one branch cannot be compiled.
+        try:
+            return combine(scope, node, "if", condition, number(scope, then), number(scope, otherwise))
+        except CrnError:
+            if any(entry.failed for entry in scope.symbols.entries.values()):
+                raise
+    decided = Number(np.asarray(scope.symbols.freeze(condition) != 0, float)[()], form(condition))
+    masks = [scope.active & (decided.value == truth) for truth in (1, 0)]
+    if not varies(decided.value):
+        return expression(scope, then if decided.value else otherwise, label)
+    branches = [
+        expression(replace(scope, active=mask), branch, label) for branch, mask in zip((then, otherwise), masks)
+    ]
+    labels = [isinstance(branch, Label) for branch in branches]
+    if labels[0] != labels[1]:
+        raise scope.error(node, "one branch is a label and the other a number")
+    # A branch that no row takes may point at slots that do not exist.
+    branches = [one if isinstance(one, Number) or np.any(mask) else ZERO for one, mask in zip(branches, masks)]
+    result = combine(scope, node, "if", decided, *branches)
+    if labels[0] and isinstance(result, Number):
+        return Label(result.value, result.form, scope.symbols.labels)
+    return result

@@ -1,0 +1,159 @@
+"""The first pass: finds every declaration, through `use` and `if`, and enters it in the symbol table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from crnlang.compiler import declarations, expressions, sources
+from crnlang.compiler.declarations import SPECIES_KEYWORDS, Written
+from crnlang.compiler.report import Report
+from crnlang.compiler.scope import Scope
+from crnlang.compiler.symbols import Entry, Function, Symbol, Symbols
+from crnlang.diagnostics import MAX_ERRORS, MAX_NESTING, Diagnostic, Source, Span, check_limit, suggest
+from crnlang.ir import Family, Kind
+from crnlang.ir.units import UNITS
+from crnlang.syntax import tree
+
+_DECLARING = (tree.Declaration, tree.Function, tree.Alias, tree.Use, tree.Units)
+
+
+class Outline:
+    def __init__(self, overrides: Mapping[str, Any], report: Report) -> None:
+        self.symbols = Symbols()
+        self.overrides = dict(overrides)
+        self.report = report
+        self.used: dict[int, tuple[Source, list[tree.Statement]]] = {}  # by the id of the `use` statement
+        self.subnetworks: dict[str, None] = {}
+        self.units: dict[str, str] = {}
+        self._conditionals: list[tuple[Scope, tree.Conditional]] = []
+        self._mentions: dict[str, Span] = {}
+        self._reacting: set[str] = set()
+        self._declaring: set[Source] = set()
+        self._users: dict[Source, Source] = {}
+        self._paths: set[Path] = set()
+
+    def read(self, source: Source, statements: Sequence[tree.Statement]) -> None:
+        self._paths.add(Path(source.path).resolve())
+        self._visit(Scope(self.symbols, source), statements)
+        for value in self.overrides.values():
+            self._note_labels(value)
+        # A condition may read any declaration outside it, so conditions come last.
+        while self._conditionals:
+            scope, node = self._conditionals.pop(0)
+            with self.report.attempt(scope.span(node)):
+                holds = expressions.known_number(scope, node.condition, "a condition").value
+                self._visit(scope, node.body if holds else node.otherwise)
+        self._declare_mentioned_species()
+
+    def _note_labels(self, value: Any) -> None:
+        if isinstance(value, Written):
+            self.symbols.note_labels(value.node)
+        elif isinstance(value, list | tuple):
+            for label in filter(lambda member: isinstance(member, str), value):
+                self.symbols.code(label)
+
+    def _visit(self, scope: Scope, statements: Sequence[tree.Statement], in_loop: bool = False) -> None:
+        for node in statements:
+            if isinstance(node, tree.Reaction):
+                for term in (*node.reactants, *node.products, *node.catalysts):
+                    self._mention(scope, term.species)
+                    self._reacting.add(term.species.text)
+                continue
+            with self.report.attempt(scope.span(node)):
+                if in_loop and isinstance(node, _DECLARING):
+                    raise scope.error(node, "a declaration cannot stand in a loop", "declare a family: `P[n in 1..N]`")
+                self._statement(scope, node, in_loop)
+
+    def _statement(self, scope: Scope, node: tree.Statement, in_loop: bool) -> None:
+        match node:
+            case tree.StartValue(species=species) | tree.RateRule(species=species):
+                self._mention(scope, species)
+                if isinstance(node, tree.RateRule):
+                    self._reacting.add(species.text)
+            case tree.Declaration(name=name, keyword=keyword):
+                if keyword in SPECIES_KEYWORDS:
+                    self._declaring.add(scope.source)
+                if keyword == "set" or node.clauses:
+                    self.symbols.note_labels([node.clauses, node.value if keyword == "set" else None])
+                resolve = partial(self._resolve, scope, node)
+                self.symbols.declare(name.text, Entry(keyword, scope.span(name), resolve))
+            case tree.Function(name=name):
+                function = Function(node, scope.source)
+                self.symbols.declare(name.text, Entry("function", scope.span(name), lambda: function))
+            case tree.Alias(name=name, target=target):
+                self.symbols.declare(name.text, Entry("alias", scope.span(name), partial(self._alias, scope, target)))
+            case tree.Use():
+                self._use(scope, node)
+            case tree.Units():
+                self._units(scope, node)
+            case tree.Loop(body=body):
+                self._visit(scope, body, True)
+            case tree.Subnetwork(name=name, body=body):
+                self.subnetworks[name.text] = None
+                self._visit(scope, body, in_loop)
+            case tree.Conditional(body=body, otherwise=otherwise) if in_loop:
+                self._visit(scope, [*body, *otherwise], True)
+            case tree.Conditional():
+                self._conditionals.append((scope, node))
+
+    def _resolve(self, scope: Scope, node: tree.Declaration) -> Symbol:
+        return declarations.resolve(scope, node, None if node.keyword == "let" else self.overrides.get(node.name.text))
+
+    def _alias(self, scope: Scope, target: tree.Name) -> Symbol:
+        symbol = self.symbols.get(target.text, scope.span(target))
+        if symbol is None:
+            raise scope.error(target, f"unknown name `{target.text}`", self.symbols.suggest(target.text))
+        return symbol
+
+    def _use(self, scope: Scope, node: tree.Use) -> None:
+        path = sources.used_path(node.path.text, scope.span(node))
+        if path.resolve() in self._paths:
+            if node.settings:
+                raise scope.error(node, f"`{node.path.text}` is already in use, so it cannot be given values here")
+            return
+        self._paths.add(path.resolve())
+        check_limit(len(self._paths), 10 * MAX_NESTING, "files", scope.span(node))
+        source, statements = self.used[id(node)] = sources.read(path)
+        self._users[source] = scope.source
+        for name, value in node.settings:
+            self.overrides.setdefault(name.text, Written(value, scope.source))
+            self.symbols.note_labels(value)
+        self._visit(Scope(self.symbols, source), statements)
+        for name, _ in node.settings:
+            if self.symbols.keyword(name.text) is None and name.text not in self._mentions:
+                message = f"`{node.path.text}` has no `{name.text}` to set"
+                del self.overrides[name.text]
+                raise scope.error(name, message, self.symbols.suggest(name.text))
+
+    def _units(self, scope: Scope, node: tree.Units) -> None:
+        for quantity, unit in node.settings:
+            if quantity.text not in UNITS:
+                raise scope.error(quantity, f"expected one of {', '.join(UNITS)}, found `{quantity.text}`")
+            known = UNITS[quantity.text]
+            if not isinstance(unit, tree.Name) or unit.text not in known:
+                raise scope.error(unit, f"unknown unit of {quantity.text}", f"choose from {', '.join(known)}")
+            self.units[quantity.text] = unit.text
+
+    def _mention(self, scope: Scope, name: tree.Name) -> None:
+        if name.text not in self._mentions and not name.indices:
+            self._mentions[name.text] = scope.span(name)
+
+    def _declare_mentioned_species(self) -> None:
+        """A file needs no declarations until it, or a file that it uses, declares a species."""
+        strict = set(self._declaring)
+        for source in self._declaring:
+            while source in self._users:
+                strict.add(source := self._users[source])
+        for name, span in self._mentions.items():
+            if span.source not in strict and name not in self.symbols.entries:
+                self.symbols.declare(name, Entry("species", span, partial(self._implicit, name, span)))
+                if name not in self._reacting:
+                    hint = suggest(name, self._reacting) if len(self.report.warnings) < MAX_ERRORS else None
+                    self.report.warnings.append(Diagnostic(f"`{name}` is in no reaction", span, hint, "warning"))
+
+    def _implicit(self, name: str, span: Span) -> Family:
+        offset = self.symbols.allocate(Kind.SPECIES, 1, span)
+        return self.symbols.add(Family(name, Kind.SPECIES, offset, span=span))

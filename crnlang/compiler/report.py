@@ -1,0 +1,36 @@
+"""Keeps compiling after an error, so that one run shows several."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from crnlang.compiler.symbols import AlreadyReported
+from crnlang.diagnostics import MAX_ERRORS, MAX_NESTING, CrnError, Diagnostic, Span
+
+
+class Report:
+    def __init__(self) -> None:
+        self.errors: dict[Diagnostic, None] = {}
+        self.warnings: list[Diagnostic] = []
+
+    @contextmanager
+    def attempt(self, span: Span) -> Iterator[None]:
+        try:
+            yield
+        except AlreadyReported:
+            pass
+        except RecursionError:
+            hint = f"expressions, blocks and chains of definitions may nest {MAX_NESTING} deep"
+            self.errors[Diagnostic("this is nested too deeply, or calls itself", span, hint)] = None
+        except CrnError as error:
+            self.errors.update(dict.fromkeys(error.diagnostics))
+        if len(self.errors) >= MAX_ERRORS:
+            self.stop_on_errors()
+
+    def stop_on_errors(self) -> None:
+        def position(error: Diagnostic) -> tuple[str, int]:
+            return (error.place.source.path, error.place.start) if isinstance(error.place, Span) else ("", 0)
+
+        if self.errors:
+            raise CrnError.of(sorted(self.errors, key=position))

@@ -1,0 +1,172 @@
+"""Set expressions: ranges, literals, named sets and comprehensions, and membership in them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from crnlang.compiler import expressions, loops
+from crnlang.compiler.scope import Scope
+from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit
+from crnlang.ir import Call, Expr, IndexSet, Label, Name, Number
+from crnlang.ir.columns import first_row, flat, varies
+from crnlang.ir.expr import form
+from crnlang.ir.family import Axis, show_index, show_number
+from crnlang.syntax import tree
+
+
+def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
+    """A set that is the same for every row, and its form."""
+    match node:
+        case tree.Name(text=text, indices=()) if text not in scope.names:
+            symbol = scope.symbols.get(text, scope.span(node))
+            if isinstance(symbol, IndexSet):
+                return symbol, Name(text)
+            if symbol is None:
+                raise scope.error(node, f"unknown set `{text}`", scope.symbols.suggest(text))
+        case tree.Operation(operator=".."):
+            low, high = bounds(scope, node)
+            first, last = (_uniform(scope, node, bound) for bound in (low, high))
+            check_limit(last - first + 1, MAX_MEMBERS, "members in a range", scope.span(node))
+            return IndexSet((Axis(Number(np.arange(first, last + 1))),)), Call("..", (form(low), form(high)))
+        case tree.Operation(operator="set"):
+            return _literal(scope, node)
+        case tree.Operation(operator="if", operands=[condition, then, otherwise]):
+            truth = _uniform(scope, condition, expressions.known_number(scope, condition, "a condition"))
+            return index_set(scope, then if truth else otherwise)
+        case tree.Comprehension(function=None):
+            return _comprehension(scope, node)
+    text = scope.source.text[node.start : node.end]
+    is_count = isinstance(node, tree.Number) or scope.symbols.keyword(text) == "param"
+    raise scope.error(node, "expected a set", f"a range reads `1..{text}`" if is_count else None)
+
+
+def bounds(scope: Scope, node: tree.Operation) -> list[Number]:
+    ends = [expressions.known_number(scope, end, "a range") for end in node.operands]
+    for end, written in zip(ends, node.operands):
+        if (failing := scope.failing(~np.isfinite(end.value) | (end.value != np.floor(end.value)))) is not None:
+            value = show_number(first_row(failing)(end.value))
+            raise scope.error_at(failing, written, f"the end of a range must be a whole number, not {value}")
+    return ends
+
+
+def _uniform(scope: Scope, node: tree.Node, number: Number) -> float:
+    if np.size(number.value) > 1:
+        raise scope.error(
+            node, "this set cannot depend on a loop variable", "use a range or a guard in the loop itself"
+        )
+    return float(np.ravel(number.value)[0]) if np.size(number.value) else 0.0
+
+
+def _literal(scope: Scope, node: tree.Operation) -> tuple[IndexSet, Expr]:
+    rows = [tree.components(member) for member in node.operands]
+    for row, member in zip(rows, node.operands):
+        if len(row) != len(rows[0]):
+            raise scope.error(member, f"this member has {len(row)} parts, but the first has {len(rows[0])}")
+    table = [_literal_column(scope, column) for column in zip(*rows)] or [Number(np.zeros(0))]
+    texts = [", ".join(show_index(column, column.value[row]) for column in table) for row in range(len(rows))]
+    written = Call("set", tuple(Name(f"({text})" if len(table) > 1 else text) for text in texts))
+    return from_columns(table, scope.span(node), repeats=False), written
+
+
+def _literal_column(scope: Scope, nodes: Sequence[tree.Expression]) -> Number:
+    """In `{A, C, G, T}` every name is a label, even if there is a param `T`. In `{1, N}` the param is meant."""
+    symbols = scope.symbols
+    bare = {n.text for n in nodes if isinstance(n, tree.Name) and not n.indices and n.text not in scope.names}
+    if any(symbols.keyword(name) != "param" for name in bare):
+        nodes = [
+            tree.String(n.start, n.end, n.text) if isinstance(n, tree.Name) and n.text in bare else n for n in nodes
+        ]
+    members = [expressions.known(scope, node, "a set") for node in nodes]
+    values = [_uniform(scope, node, member) for node, member in zip(nodes, members)]
+    if not any(isinstance(member, Label) for member in members):
+        return Number(np.array(values))
+    codes = [symbols.code(show_index(member, value)) for member, value in zip(members, values)]
+    return Label(np.array(codes), None, symbols.labels)
+
+
+def _comprehension(scope: Scope, node: tree.Comprehension) -> tuple[IndexSet, Expr]:
+    inner, _ = loops.bind(Scope(scope.symbols, scope.source), node.clauses, in_order=True)
+    check_limit(inner.size, MAX_MEMBERS, "members in a set", scope.span(node))
+    parts = [expressions.known(inner, part, "a set") for part in tree.components(node.element)]
+    table = [replace(part, value=flat(part.value, inner.shape), form=None) for part in parts]
+    return from_columns(table, scope.span(node), repeats=True), Name(scope.source.text[node.start : node.end])
+
+
+def from_columns(table: Sequence[Number], place: Span | None, repeats: bool) -> IndexSet:
+    """The set of a table's rows, in order. Unless `repeats` are allowed, a row that is there twice is an error."""
+    distinct = [np.unique(column.value, return_inverse=True) for column in table]
+    if any(np.isnan(values).any() for values, _ in distinct):
+        raise CrnError("a set cannot hold NaN", place)
+    box = [max(1, len(values)) for values, _ in distinct]
+    check_limit(math.prod(box), 2**62, "combinations of indices", place)
+    cells = np.ravel_multi_index([positions for _, positions in distinct], box)
+    firsts = np.sort(np.unique(cells, return_index=True)[1])
+    if len(firsts) < len(cells) and not repeats:
+        row = np.setdiff1d(np.arange(len(cells)), firsts)[0]
+        raise CrnError(f"`{', '.join(show_index(one, one.value[row]) for one in table)}` is in the set twice", place)
+    if len(table) == 1:
+        return IndexSet((Axis(replace(table[0], value=table[0].value[firsts])),))
+    return IndexSet(tuple(Axis(replace(one, value=values)) for one, (values, _) in zip(table, distinct)), cells[firsts])
+
+
+def columns(members: IndexSet) -> list[Number]:
+    """The members of a set, as one flat column for each index."""
+    places = zip(members.axes, members.positions())
+    return [replace(axis.members, value=axis.members.value[positions]) for axis, positions in places]
+
+
+def index_for(scope: Scope, node: tree.Expression, axis: Axis) -> Number:
+    """A value to look for on an axis."""
+    wants_label = isinstance(axis.members, Label)
+    index = expressions.known(scope, node, "an index", label=wants_label)
+    if isinstance(index, Label) != wants_label and len(axis):
+        raise scope.error(node, f"expected a member of {axis}, found a {'number' if wants_label else 'label'}")
+    return index
+
+
+def membership(scope: Scope, node: tree.Operation) -> Expr:
+    element, within = node.operands
+    if isinstance(within, tree.Operation) and within.operator == "..":
+        value, (low, high) = expressions.known_number(scope, element, "a member"), bounds(scope, within)
+        expressions.check_table(scope, node, value, low, high)
+        found = (low.value <= value.value) & (value.value <= high.value) & (value.value == np.floor(value.value))
+        written = Call("in", (form(value), Call("..", (form(low), form(high)))))
+        return Number(np.asarray(found, float)[()], written)
+    parts = tree.components(element)
+    if _mentions_variable(scope, within) and isinstance(within, tree.Operation) and within.operator == "set":
+        tests: list[tree.Expression] = [
+            reduce(lambda a, b: tree.Operation(node.start, node.end, "and", [a, b]), _equalities(scope, parts, member))
+            for member in within.operands
+        ]
+        return expressions.number(scope, tree.Operation(node.start, node.end, "or", tests))
+    members, name = index_set(scope, within)
+    if len(parts) != len(members.axes) and members.size:
+        raise scope.error(element, f"this has {len(parts)} parts, but the set's members have {len(members.axes)}")
+    values = [index_for(scope, part, axis) for part, axis in zip(parts, members.axes)]
+    expressions.check_table(scope, node, *values)
+    found = members.find([value.value for value in values]) >= 0
+    return Number(np.asarray(found, float)[()], Call("in", (pattern([form(value) for value in values]), name)))
+
+
+def _equalities(scope: Scope, parts: list[tree.Expression], member: tree.Expression) -> list[tree.Expression]:
+    others = tree.components(member)
+    if len(others) != len(parts):
+        raise scope.error(member, f"this member has {len(others)} parts, not {len(parts)}")
+    return [tree.Operation(member.start, member.end, "==", [a, b]) for a, b in zip(parts, others)]
+
+
+def _mentions_variable(scope: Scope, node: tree.Expression) -> bool:
+    return any(isinstance(one, tree.Name) and one.text in scope.names for one in tree.walk(node))
+
+
+def pattern(parts: Sequence[Expr]) -> Expr:
+    return parts[0] if len(parts) == 1 else Call("tuple", tuple(parts))
+
+
+def depends_on_rows(number: Number) -> bool:
+    return varies(number.value) and number.value.size != 1

@@ -1,0 +1,136 @@
+"""The table of declared names. A declaration is resolved when it is first needed, so their order is free."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from crnlang.diagnostics import MAX_MEMBERS, CrnError, Source, Span, check_limit, suggest
+from crnlang.ir import Column, Expr, Family, Floats, IndexSet, Kind, Label, Name, Ref, Start
+from crnlang.ir.algebra import Values
+from crnlang.ir.expr import leaves
+from crnlang.syntax import tree
+
+
+@dataclass(frozen=True)
+class Function:
+    node: tree.Function
+    source: Source
+
+
+@dataclass(frozen=True)
+class LabelParam:
+    """A param whose values are labels. It exists only while compiling."""
+
+    name: str
+    index_set: IndexSet
+    codes: Floats
+
+
+Symbol = Family | IndexSet | Function | LabelParam
+
+
+class AlreadyReported(Exception):
+    """Raised on using a name whose declaration failed, so that one mistake gives one message."""
+
+
+@dataclass
+class Entry:
+    keyword: str
+    span: Span
+    resolve: Callable[[], Symbol]
+    symbol: Symbol | None = None
+    in_progress: bool = False
+    failed: bool = False
+
+
+class Symbols:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.families: dict[str, Family] = {}
+        self.starts: list[Start] = []
+        self.structural: set[str] = set()
+        self.labels: list[str] = []
+        self.label_codes: dict[str, int] = {}
+        self.counts = dict.fromkeys(Kind, 0)
+        self.expression_size = 0
+        self.flat_refs: dict[str, Ref] = {}  # by their text, since a flat file repeats each many times
+        self._params = np.zeros(64)
+
+    def declare(self, name: str, entry: Entry) -> None:
+        if earlier := self.entries.get(name):
+            source = earlier.span.source
+            where = f"{source.path}:{source.position(earlier.span.start)[0]}"
+            raise CrnError(f"`{name}` is declared twice", entry.span, f"the first declaration is at {where}")
+        self.entries[name] = entry
+
+    def get(self, name: str, use: Span | None = None) -> Symbol | None:
+        entry = self.entries.get(name)
+        if entry is None or entry.symbol is not None:
+            return entry.symbol if entry else None
+        if entry.failed:
+            raise AlreadyReported
+        if entry.in_progress:
+            raise CrnError(f"`{name}` is defined in terms of itself", use or entry.span)
+        entry.in_progress = True
+        try:
+            entry.symbol = entry.resolve()
+        finally:
+            entry.in_progress, entry.failed = False, entry.symbol is None
+        return entry.symbol
+
+    def keyword(self, name: str) -> str | None:
+        entry = self.entries.get(name)
+        return entry.keyword if entry else None
+
+    def suggest(self, name: str, others: Iterable[str] = ()) -> str | None:
+        return suggest(name, [*self.entries, *others])
+
+    def allocate(self, kind: Kind, size: int, span: Span) -> int:
+        """The first of `size` new slots."""
+        offset = self.counts[kind]
+        check_limit(offset + size, MAX_MEMBERS, "species" if kind is Kind.SPECIES else "values", span)
+        self.counts[kind] += size
+        return offset
+
+    def add(self, family: Family) -> Family:
+        self.families[family.name] = family
+        if family.kind is Kind.PARAM and family.definition:
+            if family.slots.stop > len(self._params):
+                self._params = np.resize(self._params, 2 * family.slots.stop)
+            self._params[family.slots] = self.peek(family.definition)
+        return family
+
+    def peek(self, expr: Expr) -> Column:
+        """The present value of an expression of params."""
+        return Values({Kind.PARAM: self._params})(expr)
+
+    def freeze(self, expr: Expr) -> Column:
+        """The value of an expression of params, which from now on shape the network."""
+        pending = [expr]
+        while pending:
+            for leaf in leaves(pending.pop()):
+                if isinstance(leaf, Ref) and leaf.family not in self.structural:
+                    self.structural.add(leaf.family)
+                    pending.append(self.families[leaf.family].definition or leaf)
+        return self.peek(expr)
+
+    def code(self, label: str) -> float:
+        if label not in self.label_codes:
+            self.label_codes[label] = len(self.labels)
+            self.labels.append(label)
+        return float(self.label_codes[label])
+
+    def label(self, text: str) -> Label:
+        return Label(self.code(text), Name(text), self.labels)
+
+    def note_labels(self, node: object) -> None:
+        """Makes the names in set literals known as labels before any set is resolved."""
+        for literal in tree.walk(node):
+            if isinstance(literal, tree.Operation) and literal.operator == "set":
+                for member in literal.operands:
+                    for name in tree.components(member):
+                        if isinstance(name, tree.Name) and not name.indices:
+                            self.code(name.text)

@@ -1,0 +1,33 @@
+"""The compiled network: templates with index columns, and no Python object for any one reaction.
+
+A *column* holds one value for each row of a loop. The rows form an array with one axis for each independent
+factor of the loop, and a column has length 1 on every axis that it does not depend on, so that NumPy's
+broadcasting does the expanding. A plain number is a column that depends on nothing.
+"""
+
+from crnlang.ir.columns import Bools, Column, Floats, Ints
+from crnlang.ir.expr import Call, Expr, Kind, Label, Name, Number, Ref, Sum, Time
+from crnlang.ir.family import Family, IndexSet
+from crnlang.ir.network import Block, Network, Start, Term
+
+__all__ = [
+    "Block",
+    "Bools",
+    "Call",
+    "Column",
+    "Expr",
+    "Family",
+    "Floats",
+    "IndexSet",
+    "Ints",
+    "Kind",
+    "Label",
+    "Name",
+    "Network",
+    "Number",
+    "Ref",
+    "Start",
+    "Sum",
+    "Term",
+    "Time",
+]

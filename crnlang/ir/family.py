@@ -1,0 +1,205 @@
+"""Families of params, species and derived quantities, and the index sets that they range over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from crnlang.diagnostics import Span
+from crnlang.ir.columns import Column, Floats, Ints, Shape, flat
+from crnlang.ir.expr import Expr, Kind, Label, Number
+
+
+def show_number(value: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def show_index(index: Number, value: float) -> str:
+    return index.table[int(value)] if isinstance(index, Label) else show_number(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The distinct values that one index takes, in order."""
+
+    members: Number  # with a flat array as its value
+
+    def __len__(self) -> int:
+        return len(self.members.value)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [show_index(self.members, value) for value in self.members.value.tolist()]
+
+    @cached_property
+    def is_blank(self) -> bool:
+        """An index whose only member is the empty label is left out of names and shapes."""
+        return isinstance(self.members, Label) and len(self) == 1 and self.texts == [""]
+
+    @cached_property
+    def _search(self) -> _Search:
+        return _Search(self.members.value)
+
+    def find(self, values: Column) -> Column:
+        """The position of each value, or -1."""
+        return self._search(values)
+
+    @property
+    def is_range(self) -> bool:
+        return not isinstance(self.members, Label) and self._search.consecutive and self.members.value[0] % 1 == 0
+
+    def __str__(self) -> str:
+        if self.is_range:
+            return "..".join(show_number(self.members.value[end]) for end in (0, -1))
+        shown = [show_index(self.members, value) for value in self.members.value[:8]]
+        return "{" + ", ".join(shown + ["..."] * (len(self) > 8)) + "}"
+
+
+class _Search:
+    """Finds values in a flat array of distinct numbers."""
+
+    def __init__(self, keys: Floats | Ints) -> None:
+        self.keys = keys
+        self.consecutive = len(keys) > 0 and bool((keys == keys[0] + np.arange(len(keys))).all())
+        if not self.consecutive:
+            self.order = np.argsort(keys, kind="stable")
+            self.keys = keys[self.order]
+
+    def __call__(self, values: Column) -> Column:
+        count = len(self.keys)
+        if count == 0:
+            return np.full(np.shape(values), -1)
+        if self.consecutive:
+            offsets = values - self.keys[0]
+            found = (offsets >= 0) & (offsets < count) & (offsets == np.floor(offsets))
+            return np.where(found, offsets, -1).astype(np.int64)
+        places = np.minimum(np.searchsorted(self.keys, values), count - 1)
+        return np.where(self.keys[places] == values, self.order[places], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class IndexSet:
+    """Tuples of indices, in order: all of the product of the axes, or the `cells` of it that are listed."""
+
+    axes: tuple[Axis, ...] = ()
+    cells: Ints | None = None
+
+    @cached_property
+    def box(self) -> Shape:
+        return tuple(map(len, self.axes))
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The shape that users see."""
+        return tuple(len(axis) for axis in self.axes if not axis.is_blank)
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.box) if self.cells is None else len(self.cells)
+
+    @cached_property
+    def _search(self) -> _Search:
+        assert self.cells is not None
+        return _Search(self.cells)
+
+    def find(self, indices: Sequence[Column]) -> Column:
+        """The position of each tuple of indices, or -1."""
+        cell: Column = 0
+        for axis, values in zip(self.axes, indices):
+            position = axis.find(values)
+            missed = position.min(initial=0) < 0 or np.min(cell, initial=0) < 0
+            joined = cell * len(axis) + position
+            cell = np.where((position < 0) | (cell < 0), -1, joined) if missed else joined
+        return cell if self.cells is None else self._search(cell)
+
+    def positions(self) -> tuple[Ints, ...]:
+        """For each axis, every member's position on it."""
+        cells = np.arange(self.size) if self.cells is None else self.cells
+        return np.unravel_index(cells, [max(1, length) for length in self.box]) if self.axes else ()
+
+    def texts(self) -> list[tuple[str, ...]]:
+        """Every member's indices as they appear in its name."""
+        if self.cells is None:
+            return list(product(*(axis.texts for axis in self.axes if not axis.is_blank)))
+        columns = [
+            [axis.texts[i] for i in positions.tolist()]
+            for axis, positions in zip(self.axes, self.positions())
+            if not axis.is_blank
+        ]
+        return list(zip(*columns)) if columns else [()] * self.size
+
+    def arrange(self, values: Floats) -> Floats:
+        """Values with the members along their last axis, in this set's shape. Absent members are NaN."""
+        if self.cells is not None:
+            spread = np.full((*values.shape[:-1], math.prod(self.box)), np.nan)
+            spread[..., self.cells] = values
+            values = spread
+        return values.reshape(*values.shape[:-1], *self.shape)
+
+    def gather(self, array: Column) -> Column:
+        """The inverse of `arrange`. A single value goes to every member."""
+        values = flat(array, self.shape)
+        return values if self.cells is None else values[self.cells]
+
+
+SCALAR = IndexSet()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Family:
+    """A declared name. Its members take the slots from `offset` on, in the order of its index set."""
+
+    name: str
+    kind: Kind
+    offset: int
+    index_set: IndexSet = SCALAR
+    definition: Expr | None = None  # of a param or derived quantity, with one flat row for each member
+    span: Span | None = None
+    is_compartment: bool = False  # a param that is a volume
+    compartment: int | None = None  # the param slot of the compartment that it lives in
+    as_amount: bool = False  # its value is an amount, not a concentration
+    signed: bool = False  # a `variable`: a state that may be negative
+
+    @property
+    def size(self) -> int:
+        return self.index_set.size
+
+    @property
+    def slots(self) -> slice:
+        return slice(self.offset, self.offset + self.size)
+
+    def names(self) -> list[str]:
+        if not self.index_set.axes:
+            return [self.name]
+        return [member_name(self.name, indices) for indices in self.index_set.texts()]
+
+    def name_of(self, slot: int) -> str:
+        members = self.index_set
+        cell = slot - self.offset if members.cells is None else members.cells[slot - self.offset]
+        places = zip(members.axes, np.unravel_index(cell, members.box))
+        return member_name(self.name, [show_index(a.members, a.members.value[i]) for a, i in places if not a.is_blank])
+
+    def slot_of(self, indices: str) -> int | None:
+        """The slot of the member whose name has this text between its brackets."""
+        members = self.index_set
+        parts = [part.strip() for part in indices.split(",")]
+        if len(parts) != len(members.shape):
+            # A label may itself hold a comma.
+            names, wanted = self.names(), f"{self.name}[{indices}]"
+            return self.offset + names.index(wanted) if wanted in names else None
+        values = []
+        for axis in members.axes:
+            text = "" if axis.is_blank else parts.pop(0)
+            values.append(axis.members.value[axis.texts.index(text)] if text in axis.texts else np.nan)
+        position = int(members.find(values))
+        return self.offset + position if position >= 0 else None
+
+
+def member_name(family: str, indices: Sequence[str]) -> str:
+    return f"{family}[{','.join(indices)}]" if indices else family

@@ -1,0 +1,297 @@
+"""Networks, and the blocks of reactions that they are made of."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from crnlang.diagnostics import CrnError, Diagnostic, Span, UnknownName, counted, suggest
+from crnlang.ir.algebra import Values, objects
+from crnlang.ir.columns import Bools, Column, ColumnMap, Floats, Selection, Shape, first_row, flat, varies
+from crnlang.ir.expr import Expr, Kind, Number, Ref, map_columns
+from crnlang.ir.family import Family, member_name, show_index, show_number
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Term:
+    """A species with its counts on the two sides of a reaction. Equal counts make it a catalyst."""
+
+    species: Ref
+    left: Number
+    right: Number
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The reactions of one template, or flat reactions of one pattern: a row for each.
+
+    Two terms may name the same species in some rows. `crnlang.ir.batches` merges them.
+    """
+
+    shape: Shape
+    terms: tuple[Term, ...]
+    rate: Expr
+    mass_action: bool  # `rate` is a rate constant, not the whole rate
+    span: Span
+    subnetworks: tuple[tuple[str, tuple[Number, ...]], ...] = ()  # outermost first, each with its indices
+    variables: Mapping[str, Number] = field(default_factory=dict)
+    clauses: tuple[Expr, ...] = ()  # the loop's forms: `in` for a binder, anything else for a guard
+    compartment: Ref | None = None  # the rate is per unit of this volume
+    is_rule: bool = False  # a rate rule, `d/dt X = ...`, which is not counted as a reaction
+    # Flat reactions keep their order: blocks of the same passage interleave by their offsets in the source.
+    passage: int | None = None
+    offsets: Column = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def with_columns(self, change: ColumnMap, shape: Shape) -> Block:
+        def moved(expr: Any) -> Any:
+            return map_columns(expr, change)
+
+        return replace(
+            self,
+            shape=shape,
+            terms=tuple(Term(moved(term.species), moved(term.left), moved(term.right)) for term in self.terms),
+            rate=moved(self.rate),
+            subnetworks=tuple((name, tuple(map(moved, indices))) for name, indices in self.subnetworks),
+            variables={name: moved(variable) for name, variable in self.variables.items()},
+            compartment=self.compartment and moved(self.compartment),
+            offsets=change(self.offsets) if varies(self.offsets) else self.offsets,
+        )
+
+    def where(self, mask: Column) -> Block | None:
+        """The rows where the mask holds, or None if there are none."""
+        mask = np.asarray(mask)
+        if mask.all():
+            return self
+        if not mask.any():
+            return None
+        selection = Selection(mask, self.shape)
+        return self.with_columns(selection, selection.shape)
+
+    def error(self, message: str, failing: Column) -> CrnError:
+        """An error at the first failing row."""
+        span = self.span
+        if varies(self.offsets):
+            start = int(first_row(failing)(self.offsets))
+            span = Span(span.source, start, start + 1)
+        return CrnError(message + describe_row(self.variables, failing), span)
+
+
+def describe_row(variables: Mapping[str, Number], failing: Column) -> str:
+    """The loop variables' values at the first failing row, as the end of a message."""
+    read = first_row(failing)
+    values = {name: show_index(one, read(one.value)) for name, one in variables.items() if np.size(one.value)}
+    shown = ", ".join(f"{name} = {text}" for name, text in values.items() if text)
+    return f" (where {shown})" if shown else ""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Start:
+    """Start values for some species. A later start overrides an earlier one."""
+
+    slots: Column
+    value: Expr
+    span: Span | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """A compiled reaction network. It never changes: methods that would change it return a new one."""
+
+    name: str
+    families: Mapping[str, Family]  # each param and derived quantity follows those that it reads
+    blocks: tuple[Block, ...]
+    starts: tuple[Start, ...]
+    constant: Bools  # for each species, whether it is held at its start value
+    subnetworks: tuple[str, ...] = ()
+    structural: frozenset[str] = frozenset()  # params and sets that shaped the network
+    units: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[Diagnostic, ...] = ()
+
+    @property
+    def n_species(self) -> int:
+        return len(self.constant)
+
+    @property
+    def n_reactions(self) -> int:
+        return sum(block.size for block in self.blocks if not block.is_rule)
+
+    @property
+    def species(self) -> list[str]:
+        return self.names(Kind.SPECIES).tolist()
+
+    @cached_property
+    def x0(self) -> Floats:
+        x0 = np.zeros(self.n_species)
+        for start in self.starts:
+            x0[start.slots] = self.value_of(start.value)
+        x0.flags.writeable = False
+        return x0
+
+    @cached_property
+    def param_values(self) -> Floats:
+        table = np.zeros(self.count(Kind.PARAM))
+        evaluate = Values({Kind.PARAM: table})
+        for family in self.of_kind(Kind.PARAM):
+            assert family.definition is not None
+            table[family.slots] = evaluate(family.definition)
+        return table
+
+    @cached_property
+    def volumes(self) -> Floats:
+        """For each species, what its value is multiplied by to give an amount."""
+        volumes = np.ones(self.n_species)
+        for family in self.of_kind(Kind.SPECIES):
+            if family.compartment is not None and not family.as_amount:
+                volumes[family.slots] = self.param_values[family.compartment]
+        return volumes
+
+    def value_of(self, expr: Expr) -> Column:
+        """The value of an expression that reads only params."""
+        return Values({Kind.PARAM: self.param_values})(expr)
+
+    def of_kind(self, kind: Kind) -> list[Family]:
+        return self._by_kind[kind]
+
+    def count(self, kind: Kind) -> int:
+        families = self.of_kind(kind)
+        return families[-1].slots.stop if families else 0
+
+    def names(self, kind: Kind) -> Column:
+        """The name of each slot, as an array."""
+        if kind not in self._names:
+            self._names[kind] = objects([name for family in self.of_kind(kind) for name in family.names()])
+        return self._names[kind]
+
+    def family_at(self, kind: Kind, slot: int) -> Family:
+        families = self.of_kind(kind)
+        return families[bisect_right(families, slot, key=lambda family: family.offset) - 1]
+
+    def locate(self, name: str) -> tuple[Family, int | None]:
+        """The family that a name such as `P` or `P[3]` belongs to, and its slot if it names one member."""
+        if name in self.families:
+            return self.families[name], None
+        stem, bracket, indices = name.strip().partition("[")
+        family = self.families.get(stem)
+        if family is None:
+            message = f"`{stem}` is not a species, param or derived quantity of {self.name}"
+            raise UnknownName(message, hint=suggest(stem, self.families))
+        slot = family.slot_of(indices[:-1]) if bracket and indices.endswith("]") else None
+        if slot is None:
+            axes = ", ".join(str(axis) for axis in family.index_set.axes if not axis.is_blank)
+            raise UnknownName(f"there is no `{name}`", hint=f"the family is {stem}[{axes}]" if axes else None)
+        return family, slot
+
+    def subnetwork_sizes(self) -> dict[str, int]:
+        sizes = dict.fromkeys(self.subnetworks, 0)
+        for block in self.blocks:
+            for name in {name for name, _ in block.subnetworks}:
+                sizes[name] += 0 if block.is_rule else block.size
+        return sizes
+
+    def only(self, subnetworks: Iterable[str]) -> Network:
+        """The network with the reactions of these subnetworks alone, given as `growth` or `forward[3]`."""
+        masks: list[Column] = [False] * len(self.blocks)
+        for wanted in subnetworks:
+            stem, _, text = wanted.partition("[")
+            if stem not in self.subnetworks:
+                raise UnknownName(f"there is no subnetwork `{stem}`", hint=suggest(stem, self.subnetworks))
+            indices = [part.strip() for part in text.removesuffix("]").split(",")] if text else None
+            chosen = [_in_subnetwork(block, stem, indices) for block in self.blocks]
+            if indices and not any(np.any(mask) for mask in chosen):
+                raise UnknownName(f"there is no subnetwork `{member_name(stem, indices)}`")
+            masks = [old | new for old, new in zip(masks, chosen)]
+        blocks = (block.where(mask) for block, mask in zip(self.blocks, masks))
+        return replace(self, blocks=tuple(filter(None, blocks)))
+
+    def with_values(self, values: Mapping[str, Any]) -> Network:
+        """The network with other params or start values, by family or by member, and nothing compiled again."""
+        network = self
+        order = {name: place for place, name in enumerate(self.families)}
+        for name in sorted(values, key=lambda name: (order.get(name.partition("[")[0], -1), "[" in name)):
+            network = network._with_value(name, values[name])
+        network.check()
+        return network
+
+    def _with_value(self, name: str, value: Any) -> Network:
+        if name.partition("[")[0] in self.structural:
+            raise CrnError(f"`{name}` shapes the network, so it can only be set as a whole, when the file is loaded")
+        family, slot = self.locate(name)
+        if family.kind is Kind.DERIVED:
+            raise CrnError(f"`{name}` is a derived quantity and cannot be set")
+        try:
+            array = np.asarray(value, float)
+        except (TypeError, ValueError):
+            raise CrnError(f"the value for `{name}` is not a number or an array of numbers") from None
+        shape = family.index_set.shape if slot is None else ()
+        if array.ndim and array.shape != shape:
+            raise CrnError(f"`{name}` has shape {shape}, but its value has shape {array.shape}")
+        slots = np.arange(family.size) + family.offset if slot is None else np.array([slot])
+        given = family.index_set.gather(array) if slot is None else flat(array, (1,))
+        if family.kind is Kind.SPECIES:
+            return replace(self, starts=(*self.starts, Start(slots, Number(given))))
+        merged = self.param_values[family.slots].copy()
+        merged[slots - family.offset] = given
+        definition = Number(merged if family.index_set.axes else float(merged[0]))
+        return replace(self, families={**self.families, family.name: replace(family, definition=definition)})
+
+    def check(self) -> None:
+        """Refuses values that no network can have."""
+        errors = []
+        for family in self.of_kind(Kind.PARAM):
+            if family.is_compartment and not 0 < (size := self.param_values[family.offset]) < math.inf:
+                message = f"the size of `{family.name}` is {show_number(size)}, but must be positive and finite"
+                errors.append(Diagnostic(message, family.span))
+        for slot in np.flatnonzero(~(self.x0 >= 0) | np.isinf(self.x0)).tolist():
+            family = self.family_at(Kind.SPECIES, slot)
+            if not family.signed and len(errors) < 3:
+                start = next(start for start in reversed(self.starts) if np.any(start.slots == slot))
+                message = f"the start value of `{family.name_of(slot)}` is {_flaw(self.x0[slot])}"
+                errors.append(Diagnostic(message, start.span))
+        for block in self.blocks:
+            if block.mass_action:
+                k = np.asarray(self.value_of(block.rate))
+                if (failing := ~(k >= 0) | np.isinf(k)).any():
+                    errors += block.error(f"the rate constant is {_flaw(k[failing][0])}", failing).diagnostics
+        if errors:
+            raise CrnError.of(errors)
+
+    @cached_property
+    def _by_kind(self) -> dict[Kind, list[Family]]:
+        return {kind: [family for family in self.families.values() if family.kind is kind] for kind in Kind}
+
+    @cached_property
+    def _names(self) -> dict[Kind, Column]:
+        return {}
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name}: {counted(self.n_species, 'species')}, {counted(self.n_reactions, 'reaction')}>"
+
+
+def _flaw(value: float) -> str:
+    return f"{show_number(value)}, but cannot be negative" if value < 0 else f"{value}, but must be a finite number"
+
+
+def _in_subnetwork(block: Block, name: str, wanted: list[str] | None) -> Column:
+    mask: Column = False
+    for own, indices in block.subnetworks:
+        if own != name:
+            continue
+        if wanted is None:
+            return True
+        texts = [
+            np.frompyfunc(lambda value, index=index: show_index(index, value), 1, 1)(index.value) for index in indices
+        ]
+        shown = [text for text in texts if np.any(text != "")]
+        if len(shown) == len(wanted):
+            mask = mask | np.all(np.broadcast_arrays(*(text == part for text, part in zip(shown, wanted))), axis=0)
+    return mask

@@ -1,0 +1,56 @@
+"""What expressions read, directly or through derived quantities and params."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from crnlang.ir.columns import Bools
+from crnlang.ir.expr import Call, Expr, Kind, Ref, Sum, Time, is_constant, leaves
+from crnlang.ir.family import Family
+from crnlang.ir.network import Network
+
+
+class Usage:
+    def __init__(self, network: Network, exprs: Iterable[Expr]) -> None:
+        self.slots: dict[Kind, Bools] = {kind: np.zeros(network.count(kind), bool) for kind in Kind}
+        self.exprs: list[Expr] = []  # the given ones, and the definitions that they lead to
+        self.time = False
+        for expr in exprs:
+            self._add(expr)
+        for family in reversed(network.of_kind(Kind.PARAM) + network.of_kind(Kind.DERIVED)):
+            if family.definition and self.slots[family.kind][family.slots].any():
+                self._add(family.definition)
+
+    def _add(self, expr: Expr) -> None:
+        self.exprs.append(expr)
+        for leaf in leaves(expr):
+            if isinstance(leaf, Ref):
+                self.slots[leaf.kind][leaf.slots] = True
+            self.time |= isinstance(leaf, Time)
+
+
+def exported_params(network: Network) -> list[Family]:
+    """The params that belong in a flat file: those that are read, and lone ones that did not just shape the network."""
+    params = network.of_kind(Kind.PARAM)
+    lone = [one for one in params if one.is_compartment or not (one.index_set.axes or one.name in network.structural)]
+    roots = [Ref(Kind.DERIVED, np.arange(network.count(Kind.DERIVED))), *(Ref(Kind.PARAM, one.offset) for one in lone)]
+    read = Usage(network, [*roots, *(block.rate for block in network.blocks)]).slots[Kind.PARAM]
+    return [family for family in params if read[family.slots].any()]
+
+
+def switch_times(network: Network, usage: Usage) -> list[float]:
+    """The times at which a comparison of `time` with a constant changes its answer."""
+    thresholds = [np.ravel(network.value_of(other)) for expr in usage.exprs for other in _compared_with_time(expr)]
+    return np.unique(np.concatenate(thresholds)).tolist() if thresholds else []
+
+
+def _compared_with_time(expr: Expr) -> Iterator[Expr]:
+    if isinstance(expr, Sum):
+        yield from _compared_with_time(expr.term)
+    elif isinstance(expr, Call):
+        if expr.operator in ("<", "<=", ">", ">=") and Time() in expr.operands:
+            yield from filter(is_constant, expr.operands)
+        for operand in expr.operands:
+            yield from _compared_with_time(operand)
