@@ -1,0 +1,168 @@
+"""Solves Newton's systems (I - γJ)x = b with the structure that `ordering` found.
+
+The program's intermediate cells stay in the system as unknowns of their own, which keeps it as sparse as the program
+is short. Nothing is pivoted: the matrix nears I as the step shrinks, and species that are exactly 0 stay so.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crnlang.jit import hot_kernel, inline
+from crnlang.numeric.lanes import LANES, get_row, minus_product, set_row
+from crnlang.numeric.program import Program, differentiate
+from crnlang.numeric.types import F64, U32
+
+
+class Newton(NamedTuple):
+    """A sparse matrix by rows. The first `border` rows and columns are the border; the rest is block triangular."""
+
+    starts: U32
+    inner: U32  # each row's first entry past the border
+    diagonal: U32
+    columns: U32
+    blocks: U32  # the first and the end row of each block of several rows, then the size twice
+    place: U32  # each species' row
+    slots: U32  # each slope's entry
+    border: int
+    exact: bool  # false if blocks are factored without fill, which makes this a preconditioner
+
+    entries: F64  # and a spare one, for whatever is to be dropped
+    inverse: F64  # of the diagonal
+    schur: F64  # the factored system of the border
+    z: F64
+    wide: F64
+    marks: U32
+
+
+@hot_kernel
+def factor(matrix: Newton, program: Program, t: float, y: F64, gamma: float) -> bool:
+    """Whether the matrix at this state could be factored."""
+    entries, starts, inverse = matrix.entries, matrix.starts, matrix.inverse
+    entries[:] = 0
+    differentiate(program, t, y, matrix.slots, entries)
+    inverse[:] = -1
+    for i in range(len(y)):
+        inverse[matrix.place[i]] = -gamma * (program.scale[i] if len(program.scale) else 1.0)
+    for i in range(len(inverse)):
+        for e in range(starts[i], starts[i + 1]):
+            entries[e] *= inverse[i]
+        entries[matrix.diagonal[i]] += 1
+        inverse[i] = 1 / entries[matrix.diagonal[i]]
+    for b in range(0, len(matrix.blocks) - 2, 2):
+        _factor_block(matrix, matrix.blocks[b], matrix.blocks[b + 1])
+    _factor_border(matrix)
+    total = 0.0
+    for i in range(matrix.border, len(inverse)):
+        total += inverse[i]
+    for value in matrix.schur:
+        total += value
+    return np.isfinite(total)
+
+
+@inline
+def _factor_block(matrix: Newton, first: int, end: int) -> None:
+    """Crout's LU in place. An update with no entry of its own goes to the spare one."""
+    entries, starts, columns, diagonal, marks = (
+        matrix.entries,
+        matrix.starts,
+        matrix.columns,
+        matrix.diagonal,
+        matrix.marks,
+    )
+    for i in range(first, end):
+        for e in range(matrix.inner[i], starts[i + 1]):
+            marks[columns[e]] = e
+        for e in range(matrix.inner[i], diagonal[i]):
+            k, lower = columns[e], entries[e]
+            if k >= first:
+                for u in range(diagonal[k] + np.uint32(1), starts[k + np.uint32(1)]):
+                    entries[marks[columns[u]]] -= lower * entries[u]
+        matrix.inverse[i] = 1 / entries[diagonal[i]]
+        for e in range(diagonal[i] + np.uint32(1), starts[i + 1]):
+            entries[e] *= matrix.inverse[i]
+        for e in range(matrix.inner[i], starts[i + 1]):
+            marks[columns[e]] = len(columns)
+
+
+@inline
+def _factor_border(matrix: Newton) -> None:
+    """Builds the Schur complement, some columns at a time, and factors it."""
+    size, schur = matrix.border, matrix.schur
+    wide = matrix.wide.reshape((len(matrix.wide) // LANES, LANES))
+    spare = len(wide) - 1
+    for first in range(0, size, LANES):
+        matrix.wide[:] = 0
+        count = min(LANES, size - first)
+        for lane in range(count):
+            wide[first + lane, lane] = 1
+        _sweep(matrix, matrix.starts, wide, wide)
+        for i in range(size):
+            wide[spare, :] = 0
+            set_row(
+                wide, spare, -1.0, _less_row(matrix, get_row(wide, spare), matrix.starts[i], matrix.starts[i + 1], wide)
+            )
+            for lane in range(count):
+                schur[i * size + first + lane] = wide[spare, lane]
+    for k in range(size):
+        pivot = schur[k * size : (k + 1) * size]
+        pivot[k] = 1 / pivot[k]
+        for i in range(k + 1, size):
+            row = schur[i * size : (i + 1) * size]
+            row[k] *= pivot[k]
+            for j in range(k + 1, size):
+                row[j] -= row[k] * pivot[j]
+
+
+@inline
+def _less_row(matrix: Newton, total: Any, first: int, end: int, z: F64) -> Any:
+    """`total`, less the product of these entries with z."""
+    e = np.uint64(first)
+    while e < end:
+        total = minus_product(total, matrix.entries[e], get_row(z, matrix.columns[e]))
+        e += np.uint64(1)
+    return total
+
+
+@hot_kernel
+def _sweep(matrix: Newton, firsts: U32, b: F64, z: F64) -> None:
+    """Solves for the rows past the border, reading each from its entry in `firsts` on."""
+    i = np.uint64(matrix.border)
+    for block in range(0, len(matrix.blocks), 2):
+        first, end = np.uint64(matrix.blocks[block]), np.uint64(matrix.blocks[block + 1])
+        while i < end:
+            set_row(z, i, matrix.inverse[i], _less_row(matrix, get_row(b, i), firsts[i], matrix.diagonal[i], z))
+            i += np.uint64(1)
+        after = end - np.uint64(1)
+        while after > first:
+            k = after - np.uint64(1)
+            set_row(
+                z, k, 1.0, _less_row(matrix, get_row(z, k), matrix.diagonal[k] + np.uint32(1), matrix.starts[after], z)
+            )
+            after = k
+
+
+@hot_kernel
+def solve(matrix: Newton, rhs: F64, x: F64) -> None:
+    size, schur = matrix.border, matrix.schur
+    # Only the species' rows of b are ever written, so the others stay 0.
+    b, z = matrix.z[: len(matrix.inverse)], matrix.z[len(matrix.inverse) :]
+    for i in range(len(rhs)):
+        b[matrix.place[i]] = rhs[i]
+    if size:
+        _sweep(matrix, matrix.inner, b, z)
+        for i in range(size):
+            total = _less_row(matrix, b[i], matrix.inner[i], matrix.starts[i + 1], z)
+            for j in range(i):
+                total -= schur[i * size + j] * z[j]
+            z[i] = total
+        for i in range(size - 1, -1, -1):
+            total = z[i]
+            for j in range(i + 1, size):
+                total -= schur[i * size + j] * z[j]
+            z[i] = total * schur[i * size + i]
+    _sweep(matrix, matrix.starts, b, z)
+    for i in range(len(x)):
+        x[i] = z[matrix.place[i]]

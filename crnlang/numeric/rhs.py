@@ -1,0 +1,63 @@
+"""The right-hand side and its Jacobian as Python callables, for SciPy's solvers and any others."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crnlang.ir import Floats, Network
+from crnlang.numeric.program import derivative, differentiate, jacobian_pattern, lower
+from crnlang.numeric.types import I32
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_matrix
+
+
+class RightHandSide:
+    """`f(t, x)` is dx/dt over all species in state order, and `f.jacobian(t, x)` its sparse, analytic Jacobian."""
+
+    def __init__(self, network: Network) -> None:
+        self._size = network.n_species
+        self._lowered = lower(network, np.ones(self._size, bool), integrating=False)
+
+    def __call__(self, t: float, x: ArrayLike) -> Floats:
+        state = self._state(x)
+        if state.ndim == 2:
+            return np.stack([self(t, column) for column in state.T], axis=1)
+        out = np.empty(self._size)
+        derivative(self._lowered.program, float(t), state, out)
+        return out
+
+    def jacobian(self, t: float, x: ArrayLike) -> csc_matrix:
+        from scipy import sparse
+
+        program, n, size = self._lowered.program, self._size, self._lowered.n_unknowns
+        rows, columns = self._pattern
+        slopes = np.zeros(len(rows))
+        differentiate(program, float(t), self._state(x), np.arange(len(rows), dtype=np.uint32), slopes)
+        kept = columns >= 0
+        full: Any = sparse.csr_matrix((slopes[kept], (rows[kept], columns[kept])), shape=(size, size))
+        # The chain rule through the intermediate cells. Squaring reaches the end of a long sum in few rounds.
+        through, inner = full[n:, :n], full[n:, n:]
+        while inner.nnz:
+            through, inner = through + inner @ through, inner @ inner
+        jacobian = full[:n, :n] + full[:n, n:] @ through
+        return (sparse.diags(program.scale) @ jacobian if len(program.scale) else jacobian).tocsc()
+
+    @cached_property
+    def _pattern(self) -> tuple[I32, I32]:
+        return jacobian_pattern(self._lowered)
+
+    def _state(self, x: ArrayLike) -> Floats:
+        state = np.array(x, float, order="C")
+        if state.shape[:1] != (self._size,):
+            raise ValueError(f"the network has {self._size} species, but the state has shape {state.shape}")
+        return state
+
+
+def rhs(network: Network) -> RightHandSide:
+    """The network's right-hand side `f(t, x)`, with its sparse Jacobian as `f.jacobian(t, x)`."""
+    return RightHandSide(network)

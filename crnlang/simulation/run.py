@@ -1,0 +1,181 @@
+"""The result of a simulation, addressed by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from crnlang.diagnostics import UnknownName, counted
+from crnlang.files import FilePath, csv_lines, write_text
+from crnlang.ir import Column, Family, Floats, Ints, Kind, Network, Ref
+from crnlang.ir.algebra import Values
+from crnlang.ir.usage import Usage
+
+_MEASURE = re.compile(r"(amount|concentration)\((.+)\)")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a name such as `P`, `P[3]` or `amount(P)` asks for."""
+
+    family: Family
+    slot: int | None
+    measure: str | None
+
+    @classmethod
+    def named(cls, network: Network, name: str) -> Quantity:
+        match = None if name in network.families else _MEASURE.fullmatch(name)
+        return cls(*network.locate(match[2] if match else name), match[1] if match else None)
+
+    @property
+    def slots(self) -> Ints:
+        return np.arange(self.family.size) + self.family.offset if self.slot is None else np.array([self.slot])
+
+
+def species_needed(network: Network, select: Sequence[str] | None) -> Ints:
+    """The species that must be recorded to report these names."""
+    if select is None:
+        return np.arange(network.n_species)
+    quantities = [Quantity.named(network, name) for name in select]
+    return np.flatnonzero(Usage(network, [Ref(one.family.kind, one.slots) for one in quantities]).slots[Kind.SPECIES])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """`run["P"]` has time first and then the family's shape. `run["P[3]"]`, params and derived quantities work too."""
+
+    network: Network
+    t: Floats
+    recorded: Ints  # the species' slots, ascending
+    states: Floats  # (..., time, recorded species)
+    select: Sequence[str] | None = None
+    stats: Mapping[str, int] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Floats:
+        quantity = Quantity.named(self.network, name)
+        values = self._values(quantity)
+        return quantity.family.index_set.arrange(values) if quantity.slot is None else values[..., 0]
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self[name]
+        except UnknownName:
+            return False
+        return True
+
+    def amount(self, name: str) -> Floats:
+        return self[f"amount({name})"]
+
+    def concentration(self, name: str) -> Floats:
+        return self[f"concentration({name})"]
+
+    def keys(self) -> list[str]:
+        """What was selected: by default every species and derived quantity, by family."""
+        if self.select is not None:
+            return list(self.select)
+        return [family.name for kind in (Kind.SPECIES, Kind.DERIVED) for family in self.network.of_kind(kind)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def table(self) -> tuple[list[str], Floats]:
+        """A name for each selected member, and their values along the last axis.
+
+        Where a compartment makes the two differ, the name says whether it is an amount or a concentration.
+        """
+        names: list[str] = []
+        columns = [self.states[..., :0]]
+        for key in self.keys():
+            quantity = Quantity.named(self.network, key)
+            family = quantity.family
+            own = family.names() if quantity.slot is None else [family.name_of(quantity.slot)]
+            measure = quantity.measure or (_own_measure(family) if self._volume(family) != 1 else None)
+            names += [f"{measure}({name})" for name in own] if measure else own
+            columns.append(self._values(quantity))
+        return names, np.concatenate(columns, axis=-1)
+
+    def csv(self) -> Iterator[str]:
+        names, values = self.table()
+        yield from csv_lines([["time", *names]])
+        for t, row in zip(self.t.tolist(), values):
+            yield ",".join(map(repr, [t, *row.tolist()])) + "\n"
+
+    def to_csv(self, path: FilePath) -> None:
+        write_text(path, self.csv())
+
+    def _volume(self, family: Family) -> float:
+        return 1.0 if family.compartment is None else self.network.param_values[family.compartment]
+
+    def _values(self, quantity: Quantity) -> Floats:
+        family, slots = quantity.family, quantity.slots
+        if family.kind is Kind.SPECIES:
+            values = self.states[..., self._history.columns(slots)]
+        else:
+            values = self._history.ref(family.kind, slots)
+            values = np.broadcast_to(values, (len(slots), self._history.moments)).T.reshape(*self.states.shape[:-1], -1)
+        if quantity.measure in (None, _own_measure(family)):
+            return values
+        return values / self._volume(family) if family.as_amount else values * self._volume(family)
+
+    @cached_property
+    def _history(self) -> _History:
+        return _History(self)
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.network.name}: {counted(len(self.t), 'point')} to t = {self.t[-1]:g}>"
+
+
+def _own_measure(family: Family) -> str:
+    return "amount" if family.as_amount else "concentration"
+
+
+class _History(Values):
+    """Evaluates expressions at every recorded moment at once. Moments are a last axis, after the rows."""
+
+    def __init__(self, run: Run) -> None:
+        self.network, self.recorded = run.network, run.recorded
+        self.times = np.broadcast_to(run.t, run.states.shape[:-1]).ravel()
+        self.moments = len(self.times)
+        self.species = run.states.reshape(self.moments, len(run.recorded)).T
+        self.derived: dict[str, Floats] = {}
+
+    def columns(self, slots: Column) -> Column:
+        if len(self.recorded) == self.network.n_species:
+            return slots
+        missing = np.setdiff1d(slots, self.recorded)
+        if len(missing):
+            name = self.network.family_at(Kind.SPECIES, missing[0]).name_of(missing[0])
+            raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
+        return np.searchsorted(self.recorded, slots)
+
+    def number(self, value: Column) -> Column:
+        return np.asarray(value)[..., None]
+
+    def time(self) -> Column:
+        return self.times
+
+    def pick(self, condition: Column, then: Column, otherwise: Column) -> Column:
+        return np.where(self.number(condition), then, otherwise)
+
+    def totals(self, terms: Column, owners: Ints, count: int) -> Column:
+        totals = np.zeros((count, self.moments))
+        np.add.at(totals, owners, terms)
+        return totals
+
+    def ref(self, kind: Kind, slots: Column) -> Column:
+        if kind is Kind.PARAM:
+            return self.number(self.network.param_values[slots])
+        if kind is Kind.SPECIES:
+            return self.species[self.columns(slots)]
+        family = self.network.family_at(kind, int(np.min(slots)) if np.size(slots) else 0)
+        if family.name not in self.derived:
+            # In order, so that a long chain of definitions needs no deep recursion.
+            needed = Usage(self.network, [Ref(kind, family.offset)]).slots[kind]
+            for one in self.network.of_kind(kind):
+                if one.definition and one.name not in self.derived and (needed[one.slots].any() or one is family):
+                    self.derived[one.name] = np.broadcast_to(self(one.definition), (one.size, self.moments))
+        return self.derived[family.name][slots - family.offset]
