@@ -1,0 +1,57 @@
+"""A language and compiler for chemical reaction networks."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from crnlang.diagnostics import CrnError
+
+if TYPE_CHECKING:
+    from crnlang.formats import load, loads, save
+    from crnlang.ir import Network
+    from crnlang.numeric.rhs import rhs
+    from crnlang.simulation import Run, simulate
+    from crnlang.symbolic import indexed_odes, odes
+    from crnlang.transform import fold_constants
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that nobody waits for a library that they do not need.
+_HOMES = {
+    "Network": "ir",
+    "Run": "simulation",
+    "fold_constants": "transform",
+    "indexed_odes": "symbolic",
+    "load": "formats",
+    "loads": "formats",
+    "odes": "symbolic",
+    "rhs": "numeric.rhs",
+    "save": "formats",
+    "simulate": "simulation",
+}
+
+__all__ = [
+    "CrnError",
+    "Network",
+    "Run",
+    "fold_constants",
+    "indexed_odes",
+    "load",
+    "loads",
+    "odes",
+    "rhs",
+    "save",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crnlang' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"crnlang.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from crnlang.cli import main
+
+sys.exit(main())

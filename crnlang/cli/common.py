@@ -1,0 +1,128 @@
+"""What the commands share: argument types, loading, output and progress."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from crnlang.diagnostics import CrnError
+from crnlang.files import write_text
+
+if TYPE_CHECKING:
+    from crnlang.ir import Network
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Options = argparse.Namespace
+
+_QUIET_SECONDS = 1.0
+
+
+def command(commands: Commands, name: str, run: Callable[[Options], int | None]) -> argparse.ArgumentParser:
+    """A subcommand, described by its function's docstring. `options.usage_error(message)` reports a wrong call."""
+    summary = (run.__doc__ or "").partition("\n")[0].rstrip(".")
+    parser = commands.add_parser(name, help=summary[:1].lower() + summary[1:], description=run.__doc__)
+    parser.set_defaults(run=run, usage_error=parser.error)
+    return parser
+
+
+def number_type(kind: type, least: float, what: str) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            if least <= (value := kind(text)) < math.inf:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"expected {what}, found {text!r}")
+
+    return convert
+
+
+positive = number_type(float, math.ulp(0), "a positive number")
+count = number_type(int, 1, "a whole number from 1 up")
+whole = number_type(int, 0, "a whole number from 0 up")
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals and value.strip()):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, found {text!r}")
+    return name.strip(), value
+
+
+def output_path(text: str) -> str:
+    """Refuses before the work starts what could not be written after it."""
+    if Path(text).is_dir() or not Path(text).parent.is_dir():
+        raise CrnError(
+            "cannot write the file: " + ("it is a folder" if Path(text).is_dir() else "no such folder"), text
+        )
+    return text
+
+
+def add_file(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", nargs="+" if several else None, help="a .crn file, an SBML file or a bundled network"
+    )
+    parser.add_argument(
+        "--set",
+        metavar="NAME=VALUE",
+        type=assignment,
+        action="append",
+        default=[],
+        help="override a param, a set or a start value; may be repeated",
+    )
+
+
+def overrides(options: Options) -> dict[str, Any]:
+    from crnlang.compiler import written_value
+
+    return {name: written_value(value, f"--set {name}") for name, value in options.set}
+
+
+def load(options: Options, file: str | None = None) -> Network:
+    from crnlang import formats
+
+    return formats.load(file or options.file, overrides(options))
+
+
+def emit(pieces: Iterable[str], path: str | None) -> None:
+    """Results go to the file, or else to standard output."""
+    if path:
+        write_text(path, pieces)
+    else:
+        sys.stdout.writelines(pieces)
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(label: str, total: float | None) -> Iterator[Callable[..., None]]:
+    """Gives `report(done, detail="")`. The bar appears only on a terminal, and only once the work has taken a while."""
+    started = time.monotonic()
+    shown: list[Any] = []
+    with ExitStack() as stack:
+
+        def report(done: float, detail: str = "") -> None:
+            if not shown and time.monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
+                from rich.console import Console
+                from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+                columns = (
+                    TextColumn(label, markup=False),
+                    BarColumn(),
+                    TextColumn("{task.description}"),
+                    TimeElapsedColumn(),
+                )
+                bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+                shown.append((bar, bar.add_task("", total=total)))
+            for bar, task in shown:
+                bar.update(task, completed=done, description=detail)
+
+        yield report

@@ -1,0 +1,40 @@
+"""What all figures share. None goes through pyplot, so none needs a screen or changes a user's settings."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crnlang.diagnostics import CrnError
+from crnlang.files import FilePath, replacing
+
+
+def panels(rows: int = 1, columns: int = 1, height: float = 3.6, width: float = 7.2) -> tuple[Figure, list[Axes]]:
+    """A figure and its axes, row by row. `height` and `width` are a panel's, in inches."""
+    figure = Figure(figsize=(width * columns, height * rows), dpi=130, layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(alpha=0.25, linewidth=0.6)
+    return figure, axes
+
+
+def literal(text: str) -> str:
+    """Users' text as a label: not read as mathematics, nor hidden from the legend by a leading underscore."""
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def legend(panel: Axes) -> None:
+    panel.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
+
+
+def finish(figure: Figure, path: FilePath | None) -> Figure:
+    if path is not None:
+        kind = Path(path).suffix.lower()[1:]
+        if kind not in ("png", "svg", "pdf", "jpg", "jpeg"):
+            raise CrnError("cannot tell the picture's format from its name", str(path), "end it in .png, .svg or .pdf")
+        with replacing(path) as draft:
+            figure.savefig(draft, format=kind)
+    return figure
