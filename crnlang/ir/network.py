@@ -116,6 +116,7 @@ class Network:
     structural: frozenset[str] = frozenset()  # params and sets that shaped the network
     units: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[Diagnostic, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names, such as the ids of an SBML file
 
     @property
     def n_species(self) -> int:
@@ -178,6 +179,7 @@ class Network:
 
     def locate(self, name: str) -> tuple[Family, int | None]:
         """The family that a name such as `P` or `P[3]` belongs to, and its slot if it names one member."""
+        name = self.aliases.get(name, name)
         if name in self.families:
             return self.families[name], None
         stem, bracket, indices = name.strip().partition("[")
