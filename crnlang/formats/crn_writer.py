@@ -11,6 +11,7 @@ import numpy as np
 from crnlang.diagnostics import CrnError
 from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.infix import Infix, literal
+from crnlang.formats.reading import IMPORTED_TEXT
 from crnlang.ir import Expr, Family, Ints, Kind, Label, Network, Number
 from crnlang.ir.algebra import objects
 from crnlang.ir.batches import Batch, in_order
@@ -25,6 +26,8 @@ _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 def crn(network: Network, plain: bool = False) -> Iterator[str]:
     """With `plain`, or where that loses nothing, the dialect of nuskell and crnsimulator: simple names and numbers."""
+    if network in IMPORTED_TEXT and not plain:
+        return iter([IMPORTED_TEXT[network]])
     obstacle = _not_plain(network)
     if plain and obstacle:
         raise CrnError(f"the plain dialect has no way to say {obstacle}", network.name)

@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from crnlang.ir import Column, Kind, Network
 from crnlang.ir.algebra import objects
 
+# Simulators use these for their own time column.
+SBML_RESERVED = ("time", "Time", "TIME")
+
 _VALID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _PUNCTUATION = str.maketrans({"[": "_", ",": "_", "]": "", "'": "_prime", "-": "m"})
 

@@ -14,7 +14,7 @@ from itertools import chain
 
 import numpy as np
 
-from crnlang.formats.identifiers import Identifiers
+from crnlang.formats.identifiers import SBML_RESERVED, Identifiers
 from crnlang.formats.mathml import OPEN, MathML
 from crnlang.ir import Block, Column, Family, Ints, Kind, Network, Number, Ref
 from crnlang.ir.algebra import Objects, objects
@@ -24,9 +24,8 @@ from crnlang.ir.expr import leaves, map_columns, operators, shape_of
 from crnlang.ir.family import show_number
 from crnlang.ir.usage import exported_params
 
-# Simulators use these for their own time column.
-_RESERVED = ("time", "Time", "TIME")
 _UNITS = 'units="dimensionless"'
+_MASS_ACTION = 'sboTerm="SBO:0000012"'
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\t": "&#9;", "\r": "&#13;"}
 _SPECIAL = re.compile('[&<>"\x00-\x1f\ud800-\udfff\ufffe\uffff]')
 
@@ -42,7 +41,7 @@ def sbml(network: Network) -> Iterator[str]:
 class _Writer:
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.identifiers = Identifiers(network, _RESERVED)
+        self.identifiers = Identifiers(network, SBML_RESERVED)
         self.ids = dict(self.identifiers.tables)
         self.everywhere = self.identifiers.new("compartment")
         self.local_k = self.identifiers.new("k")
@@ -71,7 +70,7 @@ class _Writer:
     def document(self) -> Iterator[str]:
         namespace = "http://www.sbml.org/sbml/level3/version2/core"
         units = " ".join(f'{kind}Units="dimensionless"' for kind in ("substance", "time", "volume", "extent"))
-        yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+        yield '<?xml version="1.0" encoding="UTF-8"?>\n<!-- Created by crnlang -->\n'
         yield f'<sbml xmlns="{namespace}" xmlns:sbml="{namespace}" level="3" version="2">\n'
         yield f'<model id="{self.identifiers.new(self.network.name)}" name="{escape(self.network.name)}" {units}>\n'
         yield from _listed("Compartments", self._compartments())
@@ -178,7 +177,7 @@ class _Writer:
         for j, order in batch.orders:
             name = f"<ci>{{{j}}}</ci>"
             factors.append(name if order == 1 else self.math.combine("^", [name, self.math.literal(order)]))
-        return f"<kineticLaw>{OPEN}{self.math.combine('*', factors)}</math>{local}</kineticLaw>", [parts]
+        return f"<kineticLaw {_MASS_ACTION}>{OPEN}{self.math.combine('*', factors)}</math>{local}</kineticLaw>", [parts]
 
     def _whole_law(self, batch: Batch, field: int) -> tuple[str, list[list[str]]]:
         read = _SpeciesRead(self.network, self.ids).rows(batch.rate, (len(batch),))

@@ -1,0 +1,164 @@
+"""Finds the mass action in a kinetic law, and gives every rate per volume, as the language wants it.
+
+A law is the propensity of a stochastic run as it is written. Mass action here has n(n-1) where a law has n², so a
+law with a power of a species counts as mass action only if the file itself calls it that.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from crnlang.formats.sbml_import.formulas import CALL, call
+from crnlang.formats.sbml_import.model import Model, Reaction, Side
+from crnlang.ir import Call, Expr, Name, Number
+from crnlang.ir.expr import ONE, product
+
+
+@dataclass(frozen=True, slots=True)
+class Kinetics:
+    """One statement of the language."""
+
+    reactants: Side
+    products: Side
+    catalysts: Side
+    rates: dict[str, Expr]  # `rate`, `k`, or `kf` and `kr`
+
+
+@dataclass(frozen=True, slots=True)
+class _Monomial:
+    """Constant factors, over constant divisors, times powers of species."""
+
+    factors: tuple[Expr, ...] = ()
+    divisors: tuple[Expr, ...] = ()
+    powers: tuple[tuple[str, float], ...] = ()
+    is_negative: bool = False
+
+    def __mul__(self, other: _Monomial) -> _Monomial:
+        factors, divisors = self.factors + other.factors, self.divisors + other.divisors
+        return _Monomial(factors, divisors, self.powers + other.powers, self.is_negative != other.is_negative)
+
+
+def statements(model: Model, reaction: Reaction) -> list[Kinetics]:
+    """What the reaction is in the language: nothing, if it changes no species."""
+    left, right = _sides(model, reaction)
+    if not left and not right:
+        return []
+    terms = sorted(_monomials(model, reaction.law) or [], key=lambda term: term.is_negative)
+    signs = [term.is_negative for term in terms]
+    if signs == [False] or (signs == [False, True] and reaction.reversible):
+        directions = zip(terms, ((left, right), (right, left)))
+        found = [one for term, sides in directions if (one := _mass_action(model, reaction, term, *sides))]
+        if len(found) == len(terms):
+            return _joined(model, found)
+    return [Kinetics(left, right, [], {"rate": _per_volume(reaction.law, _volume(model, left, right))})]
+
+
+def _sides(model: Model, reaction: Reaction) -> tuple[Side, Side]:
+    """Without the species that rules set, and with a negative count moved to the other side."""
+    sides: tuple[Side, Side] = [], []
+    for place, side in enumerate((reaction.reactants, reaction.products)):
+        for id, count in side:
+            species, value = model.quantities[id], model.value(count)
+            if species.rule or species.rate or (isinstance(count, Number) and not value):
+                continue
+            if value < 0:
+                sides[1 - place].append((id, Number(-value) if isinstance(count, Number) else call("neg", count)))
+            else:
+                sides[place].append((id, count))
+    return sides
+
+
+def _totals(model: Model, side: Side) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for id, count in side:
+        totals[id] = totals.get(id, 0) + model.value(count)
+    return totals
+
+
+def _volume(model: Model, left: Side, right: Side) -> str | None:
+    """The compartment that a rate is per volume of: that of the first species that is not a catalyst."""
+    before, after = _totals(model, left), _totals(model, right)
+    first = model.quantities[min(before | after, key=lambda id: before.get(id, 0) == after.get(id, 0))]
+    return None if first.as_amount else first.compartment
+
+
+def _per_volume(expr: Expr, volume: str | None) -> Expr:
+    if volume is None:
+        return expr
+    return _without_factor(expr, Name(volume)) or call("/", expr, Name(volume))
+
+
+def _without_factor(expr: Expr, factor: Name) -> Expr | None:
+    if isinstance(expr, Call) and expr.operator in ("*", "/"):
+        for place, operand in enumerate(expr.operands if expr.operator == "*" else expr.operands[:1]):
+            if rest := _without_factor(operand, factor):
+                operands = (*expr.operands[:place], rest, *expr.operands[place + 1 :])
+                return product(*operands) if expr.operator == "*" else Call("/", operands)
+    return ONE if expr == factor else None
+
+
+def _monomials(model: Model, expr: Expr) -> list[_Monomial] | None:
+    """The expression as a sum of at most two monomials, if it is one."""
+    if isinstance(expr, Name) and (species := model.quantities[expr.text]).role == "species" and not species.rule:
+        return [_Monomial(powers=((expr.text, 1.0),))]
+    if model.is_constant(expr):
+        return [_Monomial((expr,))]
+    if not isinstance(expr, Call):
+        return None
+    if expr.operator == CALL:
+        return _monomials(model, model.inlined(expr))
+    parts = []
+    for operand in expr.operands if expr.operator in ("+", "*") else expr.operands[:1]:
+        if (part := _monomials(model, operand)) is None:
+            return None
+        parts.append(part)
+    terms = parts[0]
+    match expr.operator, expr.operands[-1], terms:
+        case "+", _, _:
+            terms = [term for part in parts for term in part]
+        case "*", _, _ if math.prod(map(len, parts)) <= 2:
+            for part in parts[1:]:
+                terms = [a * b for a in terms for b in part]
+        case "neg", _, _:
+            terms = [term * _Monomial(is_negative=True) for term in terms]
+        case "/", divisor, _ if model.is_constant(divisor):
+            terms = [term * _Monomial(divisors=(divisor,)) for term in terms]
+        case "^", Number(exponent), [_Monomial((), (), ((id, 1),), False)] if 0 < exponent < math.inf:
+            terms = [_Monomial(powers=((id, exponent),))]
+        case _:
+            return None
+    return terms if len(terms) <= 2 else None
+
+
+def _mass_action(model: Model, reaction: Reaction, term: _Monomial, left: Side, right: Side) -> Kinetics | None:
+    if not all(isinstance(count, Number) for _, count in left + right):
+        return None
+    powers: dict[str, float] = Counter()
+    for id, exponent in term.powers:
+        powers[id] += exponent
+    before, after = _totals(model, left), _totals(model, right)
+    if any(powers.get(id, 0) < count for id, count in before.items()):
+        return None
+    if not reaction.claims_mass_action and any(exponent != 1 for exponent in powers.values()):
+        return None
+    shared = {id for id in before if before[id] == after.get(id)} if before != after else set()
+    before, after = ({id: n for id, n in side.items() if id not in shared} for side in (before, after))
+    catalysts = {id: exponent - before.get(id, 0) for id, exponent in powers.items()}
+    k = product(*term.factors)
+    k = call("/", k, product(*term.divisors)) if term.divisors else k
+    if not 0 <= model.value(k) < math.inf:
+        return None
+    left, right, by = ([(id, Number(n)) for id, n in side.items() if n] for side in (before, after, catalysts))
+    return Kinetics(left, right, by, {"k": _per_volume(k, _volume(model, left + by, right + by))})
+
+
+def _joined(model: Model, directions: list[Kinetics]) -> list[Kinetics]:
+    """Two directions as one `<=>`, where they have the same catalysts."""
+    if len(directions) == 2:
+        forward, back = directions
+        if _totals(model, forward.catalysts) == _totals(model, back.catalysts):
+            rates = {"kf": forward.rates["k"], "kr": back.rates["k"]}
+            return [Kinetics(forward.reactants, forward.products, forward.catalysts, rates)]
+    return directions

@@ -1,0 +1,180 @@
+"""Writes a `Model` as `.crn` text that a person would want to edit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+
+from crnlang.formats import infix
+from crnlang.formats.sbml_import import kinetics
+from crnlang.formats.sbml_import.document import Element
+from crnlang.formats.sbml_import.formulas import CALL, ids_in, substituted
+from crnlang.formats.sbml_import.model import Model, Quantity, Reaction, Side
+from crnlang.formats.sbml_import.names import Group, Names
+from crnlang.ir import Call, Expr, Name, Number, Time
+from crnlang.ir.expr import ZERO, is_number
+from crnlang.syntax.words import spell_name
+
+Line = tuple[str, Element | None]  # with the element that it comes from
+
+_COMMENT_COLUMN = 60
+
+
+class Translation:
+    def __init__(self, model: Model) -> None:
+        self.model, self.names = model, Names(model)
+        self.spelt = self.names.spelt
+        self.start_params = {id: self.names.new(f"{id}_start") for id in self._read_at_start()}
+        self.spelt.update((name, name) for name in self.start_params.values())
+        self.own_pi = "pi" in self.names.taken or any("pi" in one.parameters for one in model.functions.values())
+
+        quantities = list(model.quantities.values())
+        ruled = (model.quantities[id] for id in model.start_values)
+        derived = [one for one in ruled if one.rule and one.role != "compartment"]
+        states = [one for one in quantities if not one.rule and one.id not in model.constants]
+        params = [one for one in quantities if not one.rule and one.id in model.constants and one.role != "compartment"]
+        sections = [
+            self._heading(),
+            self._functions(),
+            (self._lone("compartment", one, self._start(one)) for one in quantities if one.role == "compartment"),
+            map(self._params, self.names.groups(params)),
+            self._start_params(),
+            (line for group in self.names.groups(states) for line in self._species(group)),
+            (self._lone("let", one, self._text(one.definition)) for one in derived),
+            (line for reaction in model.reactions for line in self._reaction(reaction)),
+            ((f"d/dt {self.spelt[one.id]} = {self._text(one.rate)}", one.element) for one in states if one.rate),
+        ]
+        lines = [line for section in map(list, sections) if section for line in (*section, ("", None))]
+        self.text = "\n".join(text for text, _ in lines)
+        self.origins = [element for _, element in lines]
+
+    def settable(self, name: str) -> str:
+        """What to override in the text to set this id. Whatever reads a start value must follow it."""
+        if name in self.start_params and not self.model.quantities[name].rule:
+            return self.start_params[name]
+        return self.names.aliases.get(name, name)
+
+    def _read_at_start(self) -> list[str]:
+        """The changing quantities that start values read. The language lets those read only params."""
+        model, wanted = self.model, set[str]()
+        for one in (model.quantities[id] for id in reversed(model.start_values)):
+            if not one.rule or one.id in wanted:
+                wanted.update(id for id in ids_in(one.definition) if id not in model.constants)
+        return [id for id in model.start_values if id in wanted]
+
+    def _heading(self) -> Iterator[Line]:
+        if title := self.model.document.model.getName() or self.model.document.model.getId():
+            yield f"# {_one_line(title)}", None
+        if self.model.units:
+            yield f"units {', '.join(f'{key} = {unit}' for key, unit in self.model.units.items())}", None
+
+    def _functions(self) -> Iterator[Line]:
+        for id, function in self.model.functions.items():
+            own = {name: spell_name(name) for name in function.parameters}
+            if "time" in own and self.model.reads_time:
+                own["time"] = "time'"
+            body = self._phrase(function.body, own).text
+            yield f"function {self.spelt[id]}({', '.join(own.values())}) = {body}", function.element
+
+    def _lone(self, keyword: str, one: Quantity, value: str | None) -> Line:
+        text = f"{keyword} {self.spelt[one.id]}{self._home(one)}" + (f" = {value}" if value else "")
+        is_known = one.name in (one.id.rpartition(".")[2], self.names.aliases.get(one.id))
+        return _commented(text, "" if is_known else one.name), one.element
+
+    def _home(self, one: Quantity) -> str:
+        return f" in {self.spelt[one.compartment]}{' as amount' * one.as_amount}" if one.compartment else ""
+
+    def _start(self, one: Quantity) -> str:
+        return self.start_params.get(one.id) or self._at_start(one.definition)
+
+    def _at_start(self, expr: Expr) -> str:
+        def then(leaf: Name | Time) -> Expr:
+            return Name(self.start_params.get(leaf.text, leaf.text)) if isinstance(leaf, Name) else ZERO
+
+        return self._text(substituted(expr, then))
+
+    def _start_params(self) -> Iterator[Line]:
+        for id, name in self.start_params.items():
+            one = self.model.quantities[id]
+            yield f"param {name} = {self._at_start(one.definition)}", one.element
+
+    def _params(self, group: Group) -> Line:
+        values = list(map(self._start, group.members))
+        if not group.shape:
+            return self._lone("param", group.members[0], values[0])
+        return f"param {group.declared} = {_array(values, group.shape)}", group.members[0].element
+
+    def _species(self, group: Group) -> Iterator[Line]:
+        members = group.members
+        held = [one.is_boundary and not one.rate for one in members]
+        signed = any(one.role != "species" or not 0 <= self.model.start_values[one.id] < math.inf for one in members)
+        keyword = "variable" if signed else "constant" if all(held) else "species"
+        values = list(map(self._start, members))
+        # An array would fix the params that it reads, and cannot say that only some members are constant.
+        apart = [
+            (is_held and keyword != "constant")
+            or (bool(group.shape) and (one.id in self.start_params or not isinstance(one.start, Number)))
+            for one, is_held in zip(members, held)
+        ]
+        shared = _array(["0" if is_apart else value for value, is_apart in zip(values, apart)], group.shape)
+        if group.shape:
+            start = "" if shared == "0" else f" = {shared}"
+            yield f"{keyword} {group.declared}{self._home(members[0])}{start}", members[0].element
+        else:
+            yield self._lone(keyword, members[0], None if shared == "0" else shared)
+        for one, value, is_held, is_apart in zip(members, values, held, apart):
+            if is_apart:
+                yield f"{self.spelt[one.id]} @{'constant' if is_held else 'initial'} {value}", one.element
+
+    def _reaction(self, reaction: Reaction) -> Iterator[Line]:
+        label = reaction.id if reaction.name in ("", reaction.id) else f"{reaction.id}: {reaction.name}"
+        statements = kinetics.statements(self.model, reaction)
+        if not statements:
+            yield f"# {_one_line(label)} changes nothing. Its rate is {self._text(reaction.law)}", None
+        for one in statements:
+            rates = ", ".join(f"{key} = {self._text(rate)}" for key, rate in one.rates.items())
+            catalysts = f"by {self._side(one.catalysts)}" if one.catalysts else ""
+            arrow = "<=>" if len(one.rates) == 2 else "->"
+            parts = (self._side(one.reactants), arrow, self._side(one.products), catalysts, f"[{rates}]")
+            comment = "" if self.model.document.author == "crnlang" else label
+            yield _commented(" ".join(filter(None, parts)), comment), reaction.element
+
+    def _side(self, side: Side) -> str:
+        def term(id: str, count: Expr) -> str:
+            if is_number(count, 1):
+                return self.spelt[id]
+            text = self._text(count)
+            return f"{text if text.replace('.', '').isdecimal() else f'({text})'} {self.spelt[id]}"
+
+        return " + ".join(term(id, count) for id, count in side)
+
+    def _text(self, expr: Expr) -> str:
+        return self._phrase(expr, self.spelt).text
+
+    def _phrase(self, expr: Expr, spelt: Mapping[str, str]) -> infix.Phrase:
+        match expr:
+            case Name(id):
+                return infix.Phrase(spelt[id])
+            case Number(value, form):
+                return infix.Phrase("pi") if form and not self.own_pi else infix.literal(value)
+            case Call(operator, (Name(id), *operands)) if operator == CALL:
+                return infix.Phrase(f"{self.spelt[id]}({', '.join(self._phrase(one, spelt).text for one in operands)})")
+            case Call(operator, operands):
+                return infix.combine(operator, [self._phrase(one, spelt) for one in operands])
+        return infix.Phrase("time")
+
+
+def _array(values: list[str], shape: Iterable[int]) -> str:
+    """Nested lists, or the one value that they would all hold."""
+    if len(set(values)) > 1:
+        for length in reversed(tuple(shape)):
+            values = [f"[{', '.join(values[i : i + length])}]" for i in range(0, len(values), length)]
+    return values[0]
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _commented(text: str, comment: str) -> str:
+    return f"{text:<{_COMMENT_COLUMN - 2}}  # {_one_line(comment)}" if comment.strip() else text
