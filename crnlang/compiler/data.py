@@ -62,17 +62,17 @@ def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: 
         return _column(symbols, name, values if members.cells is None else values[members.cells], place)
     if members.cells is None:
         raise CrnError(f"`{name}` has {_size(members.shape)}, but its value has {_size(shape)}", place)
+    if shape == (members.size,):
+        return _column(symbols, name, _leaves(data), place)
     rows = [_leaves(row) for row in data]
-    values = np.concatenate(rows) if rows else np.zeros(0)
-    if len(values) != members.size:
-        raise CrnError(f"`{name}` has {_size((members.size,))}, but its value has {_size((len(values),))}", place)
-    if shape != (members.size,):
-        wanted = np.bincount(members.positions()[0], minlength=members.box[0]).tolist()
-        if wanted != [len(row) for row in rows] and not members.axes[0].is_blank:
-            raise CrnError(
-                f"the rows of `{name}` have lengths {wanted}, but its value's have {list(map(len, rows))}", place
-            )
-    return _column(symbols, name, values, place)
+    lengths = [len(row) for row in rows]
+    if sum(lengths) != members.size:
+        raise CrnError(f"`{name}` has {_size((members.size,))}, but its value has {_size((sum(lengths),))}", place)
+    first = next(place for place, axis in enumerate(members.axes) if not axis.is_blank)
+    wanted = np.bincount(members.positions()[first], minlength=members.box[first]).tolist()
+    if wanted != lengths:
+        raise CrnError(f"the rows of `{name}` have lengths {wanted}, but its value's have {lengths}", place)
+    return _column(symbols, name, np.concatenate(rows), place)
 
 
 def _is_list(data: Any) -> bool:

@@ -39,9 +39,9 @@ def guard(scope: Scope, node: tree.Expression, in_order: bool = False) -> Scope:
     for part in node.operands if isinstance(node, tree.Operation) and node.operator == "and" else [node]:
         condition = expressions.known_number(scope, part, "a condition")
         mask = condition.value != 0
-        if in_order and not np.all(mask):
-            mask = _on_every_axis(scope, part, mask)
-        scope = replace(scope.where(mask, part), clauses=(*scope.clauses, form(condition)))
+        if not np.all(mask):
+            mask = _on_every_axis(scope, part, mask) if in_order else mask
+            scope = replace(scope.where(mask, part), clauses=(*scope.clauses, form(condition)))
     return scope
 
 

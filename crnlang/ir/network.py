@@ -41,7 +41,7 @@ class Block:
     span: Span
     subnetworks: tuple[tuple[str, tuple[Number, ...]], ...] = ()  # outermost first, each with its indices
     variables: Mapping[str, Number] = field(default_factory=dict)
-    clauses: tuple[Expr, ...] = ()  # the loop's forms: `in` for a binder, anything else for a guard
+    clauses: tuple[Expr, ...] = ()  # the loop's forms: `for` is a binder, the rest guards; none once rows are dropped
     compartment: Ref | None = None  # the rate is per unit of this volume
     is_rule: bool = False  # a rate rule, `d/dt X = ...`, which is not counted as a reaction
     # Flat reactions keep their order: blocks of the same passage interleave by their offsets in the source.
@@ -75,7 +75,7 @@ class Block:
         if not mask.any():
             return None
         selection = Selection(mask, self.shape)
-        return self.with_columns(selection, selection.shape)
+        return replace(self.with_columns(selection, selection.shape), clauses=())
 
     def error(self, message: str, failing: Column) -> CrnError:
         """An error at the first failing row."""
