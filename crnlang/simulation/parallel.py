@@ -1,0 +1,71 @@
+"""Independent tasks on all cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, TypeVar
+
+from crnlang.diagnostics import CrnError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_CONNECT_SECONDS = 5
+
+
+def parallel_map(
+    function: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None = None, scheduler: str | None = None
+) -> Iterator[Result]:
+    """Yields `function(task)` for each task, in order.
+
+    The tasks run in `workers` threads, by default one for each core: the kernels and the solver release the GIL.
+    Given a `scheduler` address they run on that Dask cluster, and everything that they use must pickle.
+    """
+    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+        raise CrnError(f"`workers` must be a whole number from 1 up, not {workers}")
+    tasks = list(tasks)
+    if scheduler is not None:
+        return _on_cluster(function, tasks, scheduler)
+    if workers == 1 or len(tasks) < 2:
+        return map(function, tasks)
+    from joblib import Parallel, cpu_count, delayed
+
+    threads = Parallel(min(workers or cpu_count(), len(tasks)), backend="threading", return_as="generator")
+    return threads(delayed(function)(task) for task in tasks)
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Any]:
+    """A Dask client, with the cluster's failures turned into ours."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise CrnError("running on a cluster needs Dask", hint='install "crnlang[cluster]"') from None
+    from concurrent.futures import CancelledError
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError):
+        raise CrnError(f"no Dask scheduler answers at {address}", hint="an address reads tcp://HOST:PORT") from None
+    try:
+        yield client
+    except KilledWorker:
+        raise CrnError("a task ended every worker that ran it", hint="the workers may need more memory") from None
+    except (CancelledError, OSError):
+        raise CrnError(f"the connection to the Dask scheduler at {address} was lost") from None
+    except ImportError as error:
+        raise CrnError(f"the cluster cannot run the task: {error}", hint="install crnlang on all of it") from None
+    finally:
+        client.close()
+
+
+def _on_cluster(function: Callable[[Task], Result], tasks: list[Task], address: str) -> Iterator[Result]:
+    with cluster(address) as client:
+        # The function, which may hold a large network, travels once. As a task's result, unlike scattered data,
+        # it can be made again if its worker is lost.
+        shared = client.submit(lambda: function, pure=False)
+        futures = [client.submit(lambda run, task=task: run(task), shared, pure=False) for task in tasks][::-1]
+        while futures:
+            yield futures.pop().result()
