@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crnlang.jit import inline, kernel
+from crnlang.hmm import sweeps
+from crnlang.hmm.sweeps import Stretch, Tiles
+from crnlang.jit import kernel
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.uint32]
+
+_TABLE_BYTES = 2**26
 
 
 class Chain(NamedTuple):
@@ -45,118 +49,69 @@ class Expectations(NamedTuple):
     emissions: Floats  # expected uses of each entry of the evidence table
 
 
-@inline
-def _advance(chain: Chain, before: Floats, after: Floats) -> None:
-    after[:] = 0
-    for e in range(len(chain.sources)):
-        after[chain.targets[e]] += before[chain.sources[e]] * chain.probabilities[e]
-
-
-@kernel
 def forward(chain: Chain, evidence: Evidence, alpha: Floats) -> tuple[float, int]:
     """The log-likelihood and the first impossible position, or -1.
 
-    Fills `alpha`, each row normalised. With fewer rows than positions, at least two, it keeps only the latest.
+    Fills `alpha`, each row normalised. With fewer rows than positions, it keeps only the latest.
     """
-    log_likelihood, pending, size = 0.0, 1.0, len(chain.pi)
-    for r in range(len(evidence.bounds) - 1):
-        for l in range(evidence.bounds[r], evidence.bounds[r + 1]):
-            row, likelihoods, total = alpha[l % len(alpha)], evidence.table[evidence.rows[l]], 0.0
-            if l == evidence.bounds[r]:
-                for h in range(size):
-                    row[h] = chain.pi[h]
-            else:
-                _advance(chain, alpha[(l - 1) % len(alpha)], row)
-            for h in range(size):
-                row[h] *= likelihoods[evidence.columns[h]]
-                total += row[h]
-            if not total > 0:
-                return -math.inf, l
-            for h in range(size):
-                row[h] /= total
-            # Logarithms are slow, so totals are multiplied together for as long as that is safe.
-            if 1e-100 < total < 1e100 and 1e-100 < pending < 1e100:
-                pending *= total
-            else:
-                log_likelihood, pending = log_likelihood + math.log(pending) + math.log(total), 1.0
-    return log_likelihood + math.log(pending), -1
+    pi = _padded(chain.pi)
+    wide = np.zeros((len(alpha), len(pi)))
+    outcome = sweeps.forward(_tiles(chain)[0], pi, _whole(evidence), np.zeros(len(pi)), wide)
+    alpha[:] = wide[:, : len(chain.pi)]
+    return outcome
 
 
-@kernel
 def backward(chain: Chain, evidence: Evidence, alpha: Floats, beta: Floats) -> tuple[Floats, Floats, Floats]:
     """The expected starts, moves and emissions. Fills `beta` as `forward` fills `alpha`, though not normalised."""
-    size, edges = len(chain.pi), len(chain.sources)
-    starts, moves, emissions = np.zeros(size), np.zeros(edges), np.zeros(evidence.table.shape)
-    ahead = np.empty(size)
-    for r in range(len(evidence.bounds) - 1):
-        first, last = evidence.bounds[r], evidence.bounds[r + 1] - 1
-        for l in range(last, first - 1, -1):
-            row, filtered, total = beta[l % len(beta)], alpha[l], 0.0
-            row[:] = 1.0 if l == last else 0.0
-            if l < last:
-                for e in range(edges):
-                    row[chain.sources[e]] += chain.probabilities[e] * ahead[chain.targets[e]]
-            for h in range(size):
-                total += filtered[h] * row[h]
-            if l < last:
-                for e in range(edges):
-                    moves[e] += filtered[chain.sources[e]] / total * ahead[chain.targets[e]]
-            likelihoods, counts = evidence.table[evidence.rows[l]], emissions[evidence.rows[l]]
-            for h in range(size):
-                # A state that cannot be reached here may explain the rest so well that it would overflow.
-                row[h] = min(row[h] / total, 1e250)
-                counts[evidence.columns[h]] += filtered[h] * row[h]
-                ahead[h] = row[h] * likelihoods[evidence.columns[h]]
-                if l == first:
-                    starts[h] += filtered[h] * row[h]
-    for e in range(edges):
-        moves[e] = moves[e] * chain.probabilities[e] if chain.probabilities[e] else 0.0
-    return starts, moves, emissions
+    wide = _padded(beta)
+    counts = _count(chain, evidence, [(_whole(evidence), _padded(alpha))], wide)
+    beta[:] = wide[:, : len(chain.pi)]
+    return counts
 
 
 def log_likelihood(chain: Chain, evidence: Evidence) -> tuple[float, int]:
-    return forward(chain, evidence, np.empty((2, len(chain.pi))))
+    return forward(chain, evidence, np.empty((1, len(chain.pi))))
 
 
 def expectations(chain: Chain, evidence: Evidence) -> Expectations:
     """The E-step. If a position is impossible, the counts are 0."""
-    alpha = np.empty((len(evidence.rows), len(chain.pi)))
-    score, impossible = forward(chain, evidence, alpha)
-    if impossible >= 0:
-        return Expectations(score, impossible, 0 * chain.pi, 0 * chain.probabilities, 0 * evidence.table)
-    return Expectations(score, impossible, *backward(chain, evidence, alpha, np.empty((2, len(chain.pi)))))
+    tiles, pi = _tiles(chain)[0], _padded(chain.pi)
+    stretches, alpha = _stretches(evidence, np.dtype(float))
+    latest, saved, score = np.zeros(len(pi)), [], 0.0
+    for number, stretch in enumerate(stretches):
+        saved.append(latest.copy())
+        part, impossible = sweeps.forward(tiles, pi, stretch, latest, alpha)
+        score += part
+        if impossible >= 0:
+            nothing = (np.zeros(np.shape(like)) for like in (chain.pi, chain.probabilities, evidence.table))
+            return Expectations(score, number * len(alpha) + impossible, *nothing)
+
+    def replay() -> Iterator[tuple[Stretch, Floats]]:
+        for stretch, before in zip(stretches[::-1], saved[::-1]):
+            if stretch is not stretches[-1]:
+                sweeps.forward(tiles, pi, stretch, before, alpha)
+            yield stretch, alpha
+
+    return Expectations(score, -1, *_count(chain, evidence, replay(), np.empty((1, len(pi)))))
 
 
 def viterbi(chain: Chain, evidence: Evidence) -> tuple[Indices, float]:
     """The likeliest state at each position, over all sequences, and the log-probability of those paths."""
+    tiles = _tiles(chain)[0]
     with np.errstate(divide="ignore"):
-        logs = chain._replace(pi=np.log(chain.pi), probabilities=np.log(chain.probabilities))
-        table = np.log(evidence.table)
-    pointers = np.empty((len(evidence.rows), len(chain.pi)), np.min_scalar_type(len(chain.pi) - 1))
-    return _viterbi(logs, evidence._replace(table=table), pointers)
-
-
-@kernel
-def _viterbi(chain: Chain, evidence: Evidence, pointers: NDArray[np.unsignedinteger]) -> tuple[Indices, float]:
-    size = len(chain.pi)
-    path, score, best, following = np.empty(len(evidence.rows), np.uint32), 0.0, np.empty(size), np.empty(size)
-    for r in range(len(evidence.bounds) - 1):
-        first, end = evidence.bounds[r], evidence.bounds[r + 1]
-        for l in range(first, end):
-            for h in range(size):
-                following[h], pointers[l, h] = chain.pi[h] if l == first else -math.inf, 0
-            for e in range(len(chain.sources) if l > first else 0):
-                candidate = best[chain.sources[e]] + chain.probabilities[e]
-                if candidate > following[chain.targets[e]]:
-                    following[chain.targets[e]], pointers[l, chain.targets[e]] = candidate, chain.sources[e]
-            for h in range(size):
-                best[h] = following[h] + evidence.table[evidence.rows[l], evidence.columns[h]]
-        state = np.argmax(best)
-        score += best[state]
-        for l in range(end - 1, first - 1, -1):
-            path[l] = state
-            state = pointers[l, state]
-    return path, score
+        tiles, pi = tiles._replace(weights=np.log(tiles.weights)), np.log(_padded(chain.pi))
+        evidence = evidence._replace(table=np.log(evidence.table))
+    stretches, pointers = _stretches(evidence, np.min_scalar_type(len(pi) - 1))
+    best, spare, saved = np.zeros(len(pi)), np.empty(len(pi)), []
+    for stretch in stretches:
+        saved.append(best.copy())
+        sweeps.maximise(tiles, pi, stretch, best, spare, pointers)
+    path, state = np.empty(len(evidence.rows), np.uint32), int(best.argmax())
+    for number in reversed(range(len(stretches))):
+        if number < len(stretches) - 1:
+            sweeps.maximise(tiles, pi, stretches[number], saved[number], spare, pointers)
+        state = sweeps.trace(pointers, state, path[number * len(pointers) :][: len(pointers)])
+    return path, float(best.max())
 
 
 @kernel
@@ -173,3 +128,52 @@ def sample_path(chain: Chain, uniforms: Floats) -> Indices:
                 left, chosen = left - options[option], option
         path[l] = chain.targets[first + chosen] if l else chosen
     return path
+
+
+def _padded(values: NDArray[Any], dtype: type = float) -> NDArray[Any]:
+    """The last axis filled up to whole quads with zeros, which makes states that are never reached."""
+    size = values.shape[-1]
+    wide: NDArray[Any] = np.zeros((*values.shape[:-1], size + -size % 4), dtype)
+    wide[..., :size] = values
+    return wide
+
+
+def _tiles(chain: Chain) -> tuple[Tiles, NDArray[np.intp]]:
+    """The transitions as tiles, and the place of each among their weights."""
+    size = len(chain.pi)
+    quads, lanes = np.divmod(chain.targets.astype(np.intp), 4)
+    keys, tile = np.unique(quads * size + chain.sources, return_inverse=True)
+    weights, places = np.zeros(4 * len(keys)), 4 * tile + lanes
+    weights[places] = chain.probabilities
+    first = np.searchsorted(keys, np.arange(0, size + 4, 4) // 4 * size)
+    return Tiles(first.astype(np.uint32), (keys % size).astype(np.uint32), weights), places
+
+
+def _whole(evidence: Evidence) -> Stretch:
+    opens = np.zeros(len(evidence.rows) + 1, bool)
+    opens[evidence.bounds] = True
+    table, rows = np.ascontiguousarray(evidence.table, float), np.ascontiguousarray(evidence.rows, np.uint32)
+    return Stretch(table, _padded(evidence.columns, np.uint32), rows, opens)
+
+
+def _stretches(evidence: Evidence, dtype: np.dtype[Any]) -> tuple[list[Stretch], NDArray[Any]]:
+    """The positions in stretches, and a table with a row for each position of one. The others are swept twice."""
+    whole, length = _whole(evidence), len(evidence.rows)
+    step = max(1, min(length, _TABLE_BYTES // (len(whole.columns) * dtype.itemsize)))
+    stretches = [
+        whole._replace(rows=whole.rows[l : l + step], opens=whole.opens[l : l + step + 1])
+        for l in range(0, length, step)
+    ]
+    return stretches, np.empty((step, len(whole.columns)), dtype)
+
+
+def _count(
+    chain: Chain, evidence: Evidence, last_first: Iterable[tuple[Stretch, Floats]], beta: Floats
+) -> tuple[Floats, Floats, Floats]:
+    tiles, places = _tiles(chain)
+    reverse = _tiles(chain._replace(sources=chain.targets, targets=chain.sources))[0]
+    ahead, starts = np.zeros(beta.shape[1]), np.zeros(beta.shape[1])
+    moves, emissions = np.zeros(len(tiles.weights)), np.zeros(evidence.table.shape)
+    for stretch, alpha in last_first:
+        sweeps.backward(tiles, reverse, stretch, alpha, ahead, beta, (starts, moves, emissions))
+    return starts[: len(chain.pi)], moves[places] * chain.probabilities, emissions

@@ -1,0 +1,178 @@
+"""The inner loops of `chain`, which take states four at a time.
+
+Each sweeps a stretch of positions and leaves in one vector what the next stretch needs, so a long sequence need not be
+held at once. A table of results with fewer rows than the stretch has positions is used as a ring.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crnlang.hmm.quads import load, parts, quad, store, where_greater
+from crnlang.jit import hot_kernel, inline
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.uint32]
+
+# A state that cannot be reached may explain the rest so well that its beta would overflow.
+_LARGEST_BETA = 1e250
+
+
+class Tiles(NamedTuple):
+    """A sparse matrix. Tile t leads from state `sources[t]` to four states, and quad q has tiles `first[q]` onward."""
+
+    first: Indices
+    sources: Indices
+    weights: Floats
+
+
+class Stretch(NamedTuple):
+    table: Floats
+    columns: Indices  # for each state, padded to whole quads
+    rows: Indices  # for each position
+    opens: NDArray[np.bool_]  # whether a sequence starts at each position, and at the one after the last
+
+
+@inline
+def _all(value: float) -> Any:
+    return quad(value, value, value, value)
+
+
+@inline
+def _sum(value: Any) -> float:
+    a, b, c, d = parts(value)
+    return (a + c) + (b + d)
+
+
+@inline
+def _likelihoods(stretch: Stretch, l: int, q: int) -> Any:
+    row, columns = stretch.table[stretch.rows[l]], stretch.columns
+    h = np.uintp(4 * q)
+    return quad(row[columns[h]], row[columns[h | 1]], row[columns[h | 2]], row[columns[h | 3]])
+
+
+@inline
+def _product(tiles: Tiles, vector: Floats, q: int) -> Any:
+    total = _all(0.0)
+    for t in range(tiles.first[q], tiles.first[q + 1]):
+        total = total + _all(vector[tiles.sources[t]]) * load(tiles.weights, t)
+    return total
+
+
+@hot_kernel
+def forward(tiles: Tiles, pi: Floats, stretch: Stretch, latest: Floats, alpha: Floats) -> tuple[float, int]:
+    """The log-likelihood and the first impossible position, or -1. `latest` is the normalised alpha so far."""
+    log_likelihood, pending, quads, slot = 0.0, 1.0, len(pi) // 4, 0
+    for l in range(len(stretch.rows)):
+        row, sums = alpha[slot], _all(0.0)
+        for q in range(quads):
+            joint = (load(pi, q) if stretch.opens[l] else _product(tiles, latest, q)) * _likelihoods(stretch, l, q)
+            store(row, q, joint)
+            sums = sums + joint
+        total = _sum(sums)
+        if not total > 0:
+            return -math.inf, l
+        for q in range(quads):
+            share = load(row, q) / _all(total)
+            store(row, q, share)
+            store(latest, q, share)
+        # Logarithms are slow, so totals are multiplied together for as long as that is safe.
+        if 1e-100 < total < 1e100 and 1e-100 < pending < 1e100:
+            pending *= total
+        else:
+            log_likelihood, pending = log_likelihood + math.log(pending) + math.log(total), 1.0
+        slot = slot + 1 if slot + 1 < len(alpha) else 0
+    return log_likelihood + math.log(pending), -1
+
+
+@hot_kernel
+def backward(
+    tiles: Tiles,
+    reverse: Tiles,
+    stretch: Stretch,
+    alpha: Floats,
+    ahead: Floats,
+    beta: Floats,
+    counts: tuple[Floats, Floats, Floats],
+) -> None:
+    """Adds to the counts of starts, of moves (by tile, and not yet times its weights) and of emissions.
+
+    `ahead` is beta times the likelihoods, at the position after.
+    """
+    starts, moves, emissions = counts
+    quads, slot = len(ahead) // 4, (len(stretch.rows) - 1) % len(beta)
+    for l in range(len(stretch.rows) - 1, -1, -1):
+        row, filtered, sums, closes = beta[slot], alpha[l], _all(0.0), stretch.opens[l + 1]
+        for q in range(quads):
+            rest = _all(1.0) if closes else _product(reverse, ahead, q)
+            store(row, q, rest)
+            sums = sums + rest * load(filtered, q)
+        total, used, largest = _all(_sum(sums)), emissions[stretch.rows[l]], _all(_LARGEST_BETA)
+        for q in range(quads):
+            if not closes:
+                scaled = load(ahead, q) / total
+                scaled = where_greater(scaled, largest, largest, scaled)
+                for t in range(tiles.first[q], tiles.first[q + 1]):
+                    store(moves, t, load(moves, t) + _all(filtered[tiles.sources[t]]) * scaled)
+            rest = load(row, q) / total
+            rest = where_greater(rest, largest, largest, rest)
+            store(row, q, rest)
+            store(ahead, q, rest * _likelihoods(stretch, l, q))
+            gamma = rest * load(filtered, q)
+            if stretch.opens[l]:
+                store(starts, q, load(starts, q) + gamma)
+            h, columns = np.uintp(4 * q), stretch.columns
+            a, b, c, d = parts(gamma)
+            if columns[h] == columns[h | 1] == columns[h | 2] == columns[h | 3]:
+                used[columns[h]] += (a + c) + (b + d)
+            else:
+                used[columns[h]] += a
+                used[columns[h | 1]] += b
+                used[columns[h | 2]] += c
+                used[columns[h | 3]] += d
+        slot = slot - 1 if slot else len(beta) - 1
+
+
+@hot_kernel
+def maximise(
+    tiles: Tiles, pi: Floats, stretch: Stretch, best: Floats, spare: Floats, pointers: NDArray[np.unsignedinteger]
+) -> None:
+    """`forward` in logarithms, with maxima for sums. Where a sequence starts, all point to the last one's best end."""
+    quads = len(pi) // 4
+    for l in range(len(stretch.rows)):
+        end = _largest(best) if stretch.opens[l] else 0
+        for q in range(quads):
+            if stretch.opens[l]:
+                top, origin = _all(best[end]) + load(pi, q), _all(end)
+            else:
+                top, origin = _all(-math.inf), _all(0.0)
+                for t in range(tiles.first[q], tiles.first[q + 1]):
+                    candidate = _all(best[tiles.sources[t]]) + load(tiles.weights, t)
+                    origin = where_greater(candidate, top, _all(tiles.sources[t]), origin)
+                    top = where_greater(candidate, top, candidate, top)
+            store(spare, q, top + _likelihoods(stretch, l, q))
+            store(pointers[l], q, origin)
+        for q in range(quads):
+            store(best, q, load(spare, q))
+
+
+@inline
+def _largest(values: Floats) -> int:
+    place = 0
+    for h in range(len(values)):
+        if values[h] > values[place]:
+            place = h
+    return place
+
+
+@hot_kernel
+def trace(pointers: NDArray[np.unsignedinteger], state: int, path: Indices) -> int:
+    """Fills the path that ends in `state`, and returns the state before it."""
+    for l in range(len(path) - 1, -1, -1):
+        path[l] = state
+        state = np.intp(pointers[l, state])
+    return state
