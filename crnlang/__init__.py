@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from crnlang.numeric.rhs import rhs
     from crnlang.simulation import Run, simulate
     from crnlang.symbolic import indexed_odes, odes
-    from crnlang.transform import fold_constants
+    from crnlang.transform import fold_constants, make_bimolecular
 
 __version__ = "0.1.0"
 
@@ -25,6 +25,7 @@ _HOMES = {
     "indexed_odes": "symbolic",
     "load": "formats",
     "loads": "formats",
+    "make_bimolecular": "transform",
     "odes": "symbolic",
     "rhs": "numeric.rhs",
     "save": "formats",
@@ -39,6 +40,7 @@ __all__ = [
     "indexed_odes",
     "load",
     "loads",
+    "make_bimolecular",
     "odes",
     "rhs",
     "save",

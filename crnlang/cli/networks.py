@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import argparse
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crnlang.cli.common import Commands, Options, add_file, command, load, note, output_path
+from crnlang.cli.common import Commands, Options, add_file, command, load, note, number_type, output_path, positive
 from crnlang.diagnostics import CrnError, counted
 
 if TYPE_CHECKING:
     from crnlang.ir import Network
+
+# COPASI and libRoadRunner take a time that is about quadratic in the reactions, and a few seconds at this many.
+_SLOW_TO_LOAD = 1000
+_FORMAT_OPTIONS = ("plain", "indexed", "compact", "until", "points", "rtol", "atol", "select")
 
 
 def register(commands: Commands) -> None:
@@ -26,11 +31,26 @@ def register(commands: Commands) -> None:
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
-    formats = ".xml for SBML, .crn for flat text, .py for a stand-alone right-hand side, .tex or .txt for the ODEs"
+    formats = (
+        ".xml for SBML, .omex for a COMBINE archive, .crn for flat text, .py for a stand-alone right-hand side, "
+        ".tex or .txt for the ODEs"
+    )
     parser.add_argument("-o", "--output", metavar="OUT", type=output_path, required=True, help=formats)
     parser.add_argument("--fold-constants", action="store_true", help="move constant species into the rate constants")
+    parser.add_argument("--bimolecular", action="store_true", help="use helper species, for at most two reactants")
+    parser.add_argument(
+        "--fast", metavar="RATE", type=positive, help="the helpers' rate (default: 1000 times the network's own)"
+    )
+    parser.add_argument("--compact", action="store_true", help="for .xml and .omex: a form that loads faster elsewhere")
     parser.add_argument("--plain", action="store_true", help="for .crn: the dialect of nuskell and crnsimulator")
     parser.add_argument("--indexed", action="store_true", help="for .tex and .txt: one equation a family, with sums")
+    course = parser.add_argument_group("the time course in a .omex file")
+    points = number_type(int, 2, "a whole number from 2 up")
+    course.add_argument("--until", metavar="T", type=positive, help="default 100, and 1000 for a Baum-Welch network")
+    course.add_argument("--points", metavar="N", type=points, help="rows of output (default 201)")
+    course.add_argument("--rtol", metavar="R", type=positive, help="relative tolerance (default 1e-8)")
+    course.add_argument("--atol", metavar="A", type=positive, help="absolute tolerance (default 1e-12)")
+    course.add_argument("--select", metavar="NAME", action="append", help="plot only this; may be repeated")
 
 
 def check(options: Options) -> int:
@@ -51,7 +71,7 @@ def info(options: Options) -> None:
 
 
 def compile_network(options: Options) -> None:
-    """Write a network as SBML, flat text, Python or equations."""
+    """Write a network as SBML, a COMBINE archive, flat text, Python or equations."""
     write_network(load(options), options)
 
 
@@ -74,10 +94,44 @@ def print_info(network: Network, as_json: bool) -> None:
 
 
 def write_network(network: Network, options: Options) -> None:
-    from crnlang.formats import save
+    from crnlang.formats.writing import options_for, save
     from crnlang.transform import fold_constants
 
+    accepted = options_for(options.output)
+    chosen = {name: value for name in _FORMAT_OPTIONS if (value := getattr(options, name))}
+    for name in sorted(chosen.keys() - accepted):
+        options.usage_error(f"--{name} does not apply to {Path(options.output).suffix} files")
+    if options.fast and not options.bimolecular:
+        options.usage_error("--fast needs --bimolecular")
     if options.fold_constants:
         network = fold_constants(network)
-    save(network, options.output, **{name: True for name in ("plain", "indexed") if getattr(options, name)})
+    if options.bimolecular:
+        network = _bimolecular(network, options.fast)
+        chosen |= dict.fromkeys({"plain"} & accepted, True)
+    save(network, options.output, **chosen)
     note(f"wrote {options.output}: {size(network)}")
+    if "compact" in accepted and network.n_reactions > _SLOW_TO_LOAD:
+        _advise(network, options)
+
+
+def _bimolecular(network: Network, fast: float | None) -> Network:
+    from crnlang.transform.bimolecular import default_fast, make_bimolecular
+
+    fast = fast or default_fast(network)
+    result = make_bimolecular(network, fast)
+    helpers, reactions = result.n_species - network.n_species, result.n_reactions - network.n_reactions
+    if helpers:
+        note(f"bimolecular: {helpers:,} more species and {reactions:,} more reactions, with --fast {fast:g}")
+    else:
+        note("bimolecular: no helpers are needed")
+    return result
+
+
+def _advise(network: Network, options: Options) -> None:
+    from crnlang.transform import fold_constants
+
+    note(f"note: COPASI and libRoadRunner are slow to load more than {_SLOW_TO_LOAD:,} reactions")
+    if not options.compact and any(block.mass_action for block in network.blocks):
+        note("  --compact writes catalysts as modifiers and shares rate laws, which loads faster")
+    if (folded := fold_constants(network).n_reactions) < network.n_reactions and not options.bimolecular:
+        note(f"  --fold-constants leaves {counted(folded, 'reaction')}")

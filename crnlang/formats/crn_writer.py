@@ -12,6 +12,7 @@ from crnlang.diagnostics import CrnError
 from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.infix import Infix, literal
 from crnlang.formats.reading import IMPORTED_TEXT
+from crnlang.formats.starts import start_formulas
 from crnlang.ir import Expr, Family, Ints, Kind, Label, Network, Number
 from crnlang.ir.algebra import objects
 from crnlang.ir.batches import Batch, in_order
@@ -82,12 +83,16 @@ class _Writer:
             kind: objects([name for one in network.of_kind(kind) for name in self._names(one)]) for kind in Kind
         }
         self.infix = Infix(self.names)
+        self.params = exported_params(network)
+        self.starts = objects([literal(value).text for value in network.x0.tolist()])
+        for slots, formula in start_formulas(network, self.params):
+            self.starts[slots] = self.infix.texts(formula, len(slots))
 
     def document(self) -> Iterator[str]:
         network = self.network
         if network.units:
             yield f"units {', '.join(f'{quantity} = {unit}' for quantity, unit in network.units.items())}\n"
-        yield from map(self._param, exported_params(network))
+        yield from map(self._param, self.params)
         for family in network.of_kind(Kind.SPECIES):
             yield from self._species(family)
         for family in network.of_kind(Kind.DERIVED):
@@ -147,14 +152,14 @@ class _Writer:
     def _species(self, family: Family) -> Iterator[str]:
         if not family.size:
             return
-        values, constant = self.network.x0[family.slots], self.network.constant[family.slots]
+        values, constant = self.starts[family.slots], self.network.constant[family.slots]
         keyword = "variable" if family.signed else "constant" if constant.all() else "species"
         is_uniform = (values == values[0]).all() and constant.any() == (keyword == "constant")
-        start = f" = {literal(values[0]).text}" if is_uniform and values[0] else ""
+        start = f" = {values[0]}" if is_uniform and values[0] != "0" else ""
         yield f"{keyword} {self._declared(family)}{self._home(family)}{start}\n"
         for name, value, held in zip(self.names[Kind.SPECIES][family.slots], values.tolist(), constant.tolist()):
-            if not is_uniform and (value or (held and keyword != "constant")):
-                yield f"{name} @{'constant' if held else 'initial'} {literal(value).text}\n"
+            if not is_uniform and (value != "0" or (held and keyword != "constant")):
+                yield f"{name} @{'constant' if held else 'initial'} {value}\n"
 
     def _lines(self, batch: Batch, numbers: Ints) -> list[str]:
         rate = f"{{{len(batch.left)}}}"

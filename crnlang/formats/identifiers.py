@@ -13,16 +13,18 @@ from crnlang.ir.algebra import objects
 SBML_RESERVED = ("time", "Time", "TIME")
 
 _VALID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_VALID_IN_SBML = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _PUNCTUATION = str.maketrans({"[": "_", ",": "_", "]": "", "'": "_prime", "-": "m"})
 
 
 class Identifiers:
     """Gives every slot its own identifier: its name if that is one already, and otherwise `alpha_3_H1` or the like."""
 
-    def __init__(self, network: Network, reserved: Iterable[str] = ()) -> None:
+    def __init__(self, network: Network, reserved: Iterable[str] = (), may_start_with_underscore: bool = False) -> None:
         self._taken = set(reserved)
         self._tries: dict[str, int] = {}
-        own = {name for name in network.families if _VALID.fullmatch(name) and name not in self._taken}
+        valid = _VALID_IN_SBML if may_start_with_underscore else _VALID
+        own = set(filter(valid.fullmatch, network.families)) - self._taken
         own = {name for name in own if not network.families[name].index_set.shape}
         self._taken |= own
         self.tables: dict[Kind, Column] = {

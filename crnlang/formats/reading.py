@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from crnlang.compiler import compile_file, compile_source, sources
-from crnlang.diagnostics import CrnWarning, Source
+from crnlang.diagnostics import CrnError, CrnWarning, Source
 from crnlang.files import FilePath, bundled, read_source
 from crnlang.ir import Network
 
@@ -22,6 +22,10 @@ _XML = re.compile(r"\s*<(?!=)")
 def load(file: FilePath, params: Mapping[str, Any] | None = None) -> Network:
     """Compiles a `.crn` file, an SBML file or a bundled network. `params` overrides params, sets and start values."""
     path = sources.find(file)
+    if path.suffix.lower() == ".omex":
+        raise CrnError(
+            "COMBINE archives are written, but not read", str(file), "unzip it, and name the SBML file inside"
+        )
     is_bundled = path.parent == bundled("networks")
     return _warned(compile_file(path, params) if is_bundled else _compile(read_source(path), params))
 

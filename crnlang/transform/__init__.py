@@ -1,5 +1,6 @@
 """Passes from one network to another."""
 
+from crnlang.transform.bimolecular import make_bimolecular
 from crnlang.transform.fold import fold_constants
 
-__all__ = ["fold_constants"]
+__all__ = ["fold_constants", "make_bimolecular"]

@@ -52,6 +52,13 @@ def _minus(a: Expr, b: Expr | None = None) -> Expr:
     return call("neg", a) if b is None else call("+", a, call("neg", b))
 
 
+def _times(*factors: Expr) -> Expr:
+    """Some tools write a difference as `a + -1 * b`."""
+    if len(factors) > 1 and is_number(factors[0], -1):
+        return call("neg", _times(*factors[1:]))
+    return _variadic("*", ONE)(*factors)
+
+
 def _root(degree: Expr, x: Expr) -> Expr:
     return call("sqrt", x) if is_number(degree, 2) else call("^", x, _inverse(degree))
 
@@ -97,7 +104,7 @@ def _reciprocals(name: str, of: str) -> dict[str, Callable[..., Expr]]:
 
 _BY_NAME: dict[str, Callable[..., Expr]] = {
     "PLUS": _variadic("+", ZERO),
-    "TIMES": _variadic("*", ONE),
+    "TIMES": _times,
     "MINUS": _minus,
     "DIVIDE": _fixed("/", 2),
     "POWER": _fixed("^", 2),
@@ -144,6 +151,7 @@ class Formulas:
     def __init__(self, arities: Mapping[str, int]) -> None:
         self.arities = arities
         self.reads_time = False
+        self.called: set[str] = set()
 
     def read(self, node: Any, scope: Callable[[str], Expr]) -> Expr:
         """`scope` says what an id stands for."""
@@ -174,6 +182,7 @@ class Formulas:
             raise Unsupported(f"the function `{name}` has no definition")
         if self.arities[name] != len(arguments):
             raise Unsupported(f"`{name}` has the wrong number of arguments")
+        self.called.add(name)
         return Call(CALL, (Name(name), *arguments))
 
 

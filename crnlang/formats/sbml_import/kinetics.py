@@ -7,7 +7,6 @@ law with a power of a species counts as mass action only if the file itself call
 from __future__ import annotations
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 from crnlang.formats.sbml_import.formulas import CALL, call
@@ -77,6 +76,10 @@ def _totals(model: Model, side: Side) -> dict[str, float]:
     return totals
 
 
+def _side(totals: dict[str, float]) -> Side:
+    return [(id, Number(count)) for id, count in totals.items() if count]
+
+
 def _volume(model: Model, left: Side, right: Side) -> str | None:
     """The compartment that a rate is per volume of: that of the first species that is not a catalyst."""
     before, after = _totals(model, left), _totals(model, right)
@@ -103,12 +106,14 @@ def _monomials(model: Model, expr: Expr) -> list[_Monomial] | None:
     """The expression as a sum of at most two monomials, if it is one."""
     if isinstance(expr, Name) and (species := model.quantities[expr.text]).role == "species" and not species.rule:
         return [_Monomial(powers=((expr.text, 1.0),))]
+    if isinstance(expr, Call) and expr.operator == CALL:
+        body = model.inlined(expr)
+        if not (isinstance(body, Call) and model.is_constant(expr)):
+            return _monomials(model, body)
     if model.is_constant(expr):
         return [_Monomial((expr,))]
     if not isinstance(expr, Call):
         return None
-    if expr.operator == CALL:
-        return _monomials(model, model.inlined(expr))
     parts = []
     for operand in expr.operands if expr.operator in ("+", "*") else expr.operands[:1]:
         if (part := _monomials(model, operand)) is None:
@@ -135,9 +140,9 @@ def _monomials(model: Model, expr: Expr) -> list[_Monomial] | None:
 def _mass_action(model: Model, reaction: Reaction, term: _Monomial, left: Side, right: Side) -> Kinetics | None:
     if not all(isinstance(count, Number) for _, count in left + right):
         return None
-    powers: dict[str, float] = Counter()
+    powers: dict[str, float] = {}
     for id, exponent in term.powers:
-        powers[id] += exponent
+        powers[id] = powers.get(id, 0) + exponent
     before, after = _totals(model, left), _totals(model, right)
     if any(powers.get(id, 0) < count for id, count in before.items()):
         return None
@@ -150,7 +155,7 @@ def _mass_action(model: Model, reaction: Reaction, term: _Monomial, left: Side, 
     k = call("/", k, product(*term.divisors)) if term.divisors else k
     if not 0 <= model.value(k) < math.inf:
         return None
-    left, right, by = ([(id, Number(n)) for id, n in side.items() if n] for side in (before, after, catalysts))
+    left, right, by = map(_side, (before, after, catalysts))
     return Kinetics(left, right, by, {"k": _per_volume(k, _volume(model, left + by, right + by))})
 
 

@@ -62,6 +62,7 @@ class Model:
     functions: dict[str, Function] = field(default_factory=dict)
     reactions: list[Reaction] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
+    called: set[str] = field(default_factory=set)  # the functions that some formula uses
     reads_time: bool = False
     warnings: list[Diagnostic] = field(default_factory=list)
     # `settle` fills these. Each start value follows those that it reads.

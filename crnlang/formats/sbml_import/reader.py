@@ -53,7 +53,7 @@ class _Reader:
         for quantity in list(self.quantities.values()):
             self._complete(quantity)
         model.units = {key: unit for key in UNITS if (unit := self._unit(key))}
-        model.reads_time = self.formulas.reads_time
+        model.reads_time, model.called = self.formulas.reads_time, self.formulas.called
         model.settle()
         self._refuse_changes()
         return model

@@ -26,6 +26,7 @@ class Translation:
         self.spelt = self.names.spelt
         self.start_params = {id: self.names.new(f"{id}_start") for id in self._read_at_start()}
         self.spelt.update((name, name) for name in self.start_params.values())
+        self.functions_wanted = model.functions.keys() - model.called
         self.own_pi = "pi" in self.names.taken or any("pi" in one.parameters for one in model.functions.values())
 
         quantities = list(model.quantities.values())
@@ -34,8 +35,6 @@ class Translation:
         states = [one for one in quantities if not one.rule and one.id not in model.constants]
         params = [one for one in quantities if not one.rule and one.id in model.constants and one.role != "compartment"]
         sections = [
-            self._heading(),
-            self._functions(),
             (self._lone("compartment", one, self._start(one)) for one in quantities if one.role == "compartment"),
             map(self._params, self.names.groups(params)),
             self._start_params(),
@@ -44,7 +43,9 @@ class Translation:
             (line for reaction in model.reactions for line in self._reaction(reaction)),
             ((f"d/dt {self.spelt[one.id]} = {self._text(one.rate)}", one.element) for one in states if one.rate),
         ]
-        lines = [line for section in map(list, sections) if section for line in (*section, ("", None))]
+        body = list(map(list, sections))
+        parts = [list(self._heading()), self._functions(), *body]
+        lines = [line for part in parts if part for line in (*part, ("", None))]
         self.text = "\n".join(text for text, _ in lines)
         self.origins = [element for _, element in lines]
 
@@ -68,13 +69,20 @@ class Translation:
         if self.model.units:
             yield f"units {', '.join(f'{key} = {unit}' for key, unit in self.model.units.items())}", None
 
-    def _functions(self) -> Iterator[Line]:
-        for id, function in self.model.functions.items():
-            own = {name: spell_name(name) for name in function.parameters}
-            if "time" in own and self.model.reads_time:
-                own["time"] = "time'"
-            body = self._phrase(function.body, own).text
-            yield f"function {self.spelt[id]}({', '.join(own.values())}) = {body}", function.element
+    def _functions(self) -> list[Line]:
+        """All but those that only spelt out mass action, where an edit would have no effect."""
+        lines: dict[str, Line] = {}
+        while pending := self.functions_wanted - lines.keys():
+            lines |= {id: self._function(id) for id in pending}
+        return [lines[id] for id in self.model.functions if id in lines]
+
+    def _function(self, id: str) -> Line:
+        function = self.model.functions[id]
+        own = {name: spell_name(name) for name in function.parameters}
+        if "time" in own and self.model.reads_time:
+            own["time"] = "time'"
+        body = self._phrase(function.body, own).text
+        return f"function {self.spelt[id]}({', '.join(own.values())}) = {body}", function.element
 
     def _lone(self, keyword: str, one: Quantity, value: str | None) -> Line:
         text = f"{keyword} {self.spelt[one.id]}{self._home(one)}" + (f" = {value}" if value else "")
@@ -158,6 +166,7 @@ class Translation:
             case Number(value, form):
                 return infix.Phrase("pi") if form and not self.own_pi else infix.literal(value)
             case Call(operator, (Name(id), *operands)) if operator == CALL:
+                self.functions_wanted.add(id)
                 return infix.Phrase(f"{self.spelt[id]}({', '.join(self._phrase(one, spelt).text for one in operands)})")
             case Call(operator, operands):
                 return infix.combine(operator, [self._phrase(one, spelt) for one in operands])

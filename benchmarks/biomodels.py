@@ -1,0 +1,66 @@
+"""Compares curated BioModels with libRoadRunner: python benchmarks/biomodels.py --corpus PATH"""
+
+import argparse
+import csv
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import roadrunner
+
+import crnlang
+
+UNTIL, POINTS = 100, 51
+
+
+def models(corpus):
+    with open(corpus / "biomodels" / "models.tsv") as index:
+        return [(corpus / "biomodels" / row["file"], row["scope"]) for row in csv.DictReader(index, delimiter="\t")]
+
+
+def peer_amounts(path, ids=None):
+    """Every species' amount over time, by id."""
+    peer = roadrunner.RoadRunner(str(path))
+    peer.integrator.relative_tolerance, peer.integrator.absolute_tolerance = 1e-10, 1e-18
+    peer.integrator.maximum_num_steps = 1_000_000
+    ids = ids or [*peer.model.getFloatingSpeciesIds(), *peer.model.getBoundarySpeciesIds()]
+    return dict(zip(ids, np.array(peer.simulate(0, UNTIL, POINTS, ids)).T))
+
+
+def own_amounts(path, ids):
+    run = crnlang.simulate(crnlang.load(path), UNTIL, POINTS, rtol=1e-10)
+    return {id: run.amount(id) for id in ids}
+
+
+def difference(got, expected):
+    """The largest difference, relative to each species' largest value, or to a millionth of the largest of all."""
+    floor = 1e-6 * max(np.abs(values).max() for values in expected.values())
+    return max(np.abs(got[id] - values).max() / max(np.abs(values).max(), floor) for id, values in expected.items())
+
+
+def round_trip(path, folder):
+    """SBML to .crn to SBML."""
+    text, again = Path(folder, "model.crn"), Path(folder, "model.xml")
+    crnlang.save(crnlang.load(path), text)
+    crnlang.save(crnlang.load(text), again)
+    return again
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path, required=True)
+    print("model, scope, difference from libRoadRunner: directly, after the round trip, and for its own run of that")
+    for path, scope in models(parser.parse_args().corpus):
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                again = round_trip(path, folder)
+            except crnlang.CrnError as error:
+                print(path.stem, scope, "refused:", error.diagnostics[0].message)
+                continue
+            expected = peer_amounts(path)
+            runs = own_amounts(path, expected), own_amounts(again, expected), peer_amounts(again, list(expected))
+            print(path.stem, scope, *(f"{difference(run, expected):.1e}" for run in runs))
+
+
+if __name__ == "__main__":
+    main()
