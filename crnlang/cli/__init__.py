@@ -9,10 +9,10 @@ import warnings
 from collections.abc import Sequence
 
 from crnlang import __version__
-from crnlang.cli import networks, simulate
+from crnlang.cli import bw, networks, simulate
 from crnlang.diagnostics import CrnError, CrnWarning
 
-_MODULES = (networks, simulate)
+_MODULES = (networks, simulate, bw)
 
 
 def parser() -> argparse.ArgumentParser:

@@ -1,0 +1,89 @@
+"""Follows a learner until it has converged, has stalled, or has reached a limit, and says honestly which.
+
+A network can come to rest short of a Baum-Welch fixed point, so rest proves nothing. What counts is the *residual*:
+the largest change that one classical step would make to the parameters.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import count, takewhile
+
+import numpy as np
+
+from crnlang.hmm.model import Floats
+from crnlang.ir import Ints, Network
+
+TOLERANCE = 1e-6
+LONGEST_TIME = 1e12
+MOST_ITERATIONS = 100_000
+
+# A run with no limit goes some way below the tolerance, and believes in rest only after a long time of it.
+_AIM = TOLERANCE / 10
+_PATIENCE = 100
+_CHECKS_PER_DECADE = 12
+_FIRST_CHECK = 1e-3
+
+States = Iterator[tuple[float, Floats]]  # a time or a number of iterations, and the parameters then
+Step = Callable[
+    [Floats], tuple[float, Floats]
+]  # the parameters' log-likelihood, and the parameters after a classical step
+
+
+class Course:
+    """The record of one run. `unit` is the least time in which rest can be told from a slow start."""
+
+    def __init__(self, step: Step, unit: float = 1.0) -> None:
+        self._step, self._unit = step, unit
+        self.clock: list[float] = []
+        self.parameters: list[Floats] = []
+        self.log_likelihoods: list[float] = []
+        self.residuals: list[float] = []
+        self.stepped = np.zeros(0)  # the latest parameters after one classical step
+
+    def follow(self, states: States, to_the_end: bool, report: Callable[[Course], None] | None = None) -> None:
+        for clock, parameters in states:
+            log_likelihood, self.stepped = self._step(parameters)
+            residual = float(np.abs(self.stepped - parameters).max()) if log_likelihood > -np.inf else np.inf
+            # The clock comes last, so that whatever it counts is complete if the run is interrupted here.
+            self.parameters.append(parameters)
+            self.log_likelihoods.append(log_likelihood)
+            self.residuals.append(residual)
+            self.clock.append(clock)
+            if report:
+                report(self)
+            if not to_the_end and (residual < _AIM or self._is_at_rest(_PATIENCE)):
+                return
+
+    @property
+    def status(self) -> str:
+        return "converged" if self.residuals[-1] < TOLERANCE else "stalled" if self._is_at_rest(2) else "stopped"
+
+    def _is_at_rest(self, factor: float) -> bool:
+        """Whether the parameters have all but stood still while the clock grew by this factor."""
+        if self.clock[-1] < self._unit * factor:
+            return False
+        first = bisect_right(self.clock, self.clock[-1] / factor) - 1
+        allowed = min(TOLERANCE, 1e-3 * self.residuals[-1])
+        return all(np.abs(earlier - self.parameters[-1]).max() < allowed for earlier in self.parameters[first:])
+
+
+def trajectory(
+    network: Network,
+    slots: Ints,
+    until: float | None,
+    rtol: float = 1e-6,
+    atol: float = 1e-9,
+    progress: Callable[[float], None] | None = None,
+) -> States:
+    """These species' values at times that grow geometrically, since learning spans many scales of time."""
+    from crnlang.simulation.integrator import Integrator
+
+    end = until or LONGEST_TIME
+    times = (min(_FIRST_CHECK, end / 100) * 10 ** (k / _CHECKS_PER_DECADE) for k in count())
+    yield 0.0, network.x0[slots]
+    with Integrator(network, end, rtol, atol, progress) as integrator:
+        for t in (*takewhile(lambda t: t < 0.99 * end, times), end):
+            integrator.advance(t)
+            yield t, integrator.state(slots)

@@ -1,0 +1,34 @@
+"""The paper's three ways to run the network. Each gives the parameters as the network's own species hold them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crnlang.hmm.convergence import States
+from crnlang.hmm.networks import SUBNETWORKS
+from crnlang.ir import Ints, Network
+from crnlang.simulation.equilibrium import Equilibrium
+
+# What goes to equilibrium together. Within BW1's stages the positions follow one another, in the paper's order.
+STAGES = {
+    "bw1": [[name] for name in SUBNETWORKS],
+    "bw2": [["forward", "backward", "gamma", "xi"], ["theta", "psi", "pi"]],
+}
+
+
+def parameter_slots(network: Network, prime: str = "") -> Ints:
+    """The species that hold pi, theta and psi, in the order of `HMM.parameters`."""
+    return np.r_[tuple(network.families[name + prime].slots for name in ("pi", "theta", "psi"))]
+
+
+def rounds(network: Network, method: str, limit: int) -> States:
+    """BW1 or BW2 on a primed network: each stage settles with the rest held, then the primed species are copied."""
+    stages = [Equilibrium(network.only(set(stage) & set(network.subnetworks))) for stage in STAGES[method]]
+    held, learned = parameter_slots(network), parameter_slots(network, "'")
+    x = network.x0.copy()
+    yield 0, x[held]
+    for iteration in range(1, limit + 1):
+        for stage in stages:
+            stage.settle(x)
+        x[held] = x[learned]
+        yield iteration, x[held]
