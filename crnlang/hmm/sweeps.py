@@ -174,5 +174,5 @@ def trace(pointers: NDArray[np.unsignedinteger], state: int, path: Indices) -> i
     """Fills the path that ends in `state`, and returns the state before it."""
     for l in range(len(path) - 1, -1, -1):
         path[l] = state
-        state = np.intp(pointers[l, state])
+        state = int(np.intp(pointers[l, state]))
     return state

@@ -1,5 +1,6 @@
 """Figures. Each function returns a matplotlib figure, and saves it if it is given a path."""
 
 from crnlang.plot.runs import plot_run
+from crnlang.plot.signals import plot_dwells, plot_trace
 
-__all__ = ["plot_run"]
+__all__ = ["plot_dwells", "plot_run", "plot_trace"]

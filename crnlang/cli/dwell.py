@@ -1,0 +1,264 @@
+"""`dwell`: noisy signals that stay at a few levels."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crnlang.cli.common import (
+    Commands,
+    Options,
+    command,
+    count,
+    emit,
+    note,
+    number_type,
+    output_path,
+    positive,
+    progress_bar,
+    whole,
+)
+from crnlang.diagnostics import counted
+from crnlang.files import csv_lines
+
+if TYPE_CHECKING:
+    from crnlang.dwell import Profile
+    from crnlang.dwell.signals import Signals
+
+_ROWS_AT_ONCE = 50_000
+
+_several = number_type(int, 2, "a whole number from 2 up")
+
+
+def register(commands: Commands) -> None:
+    summary = "learn the levels and dwell times of noisy signals"
+    group = commands.add_parser("dwell", help=summary, description=f"{summary.capitalize()}.")
+    commands = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    parser = _learning_command(commands, "fit", fit)
+    add = parser.add_argument
+    add("--method", choices=("classical", "bw3"), default="classical", help="bw3 learns the chains by chemistry")
+    add("--iterations", metavar="N", type=whole, help="the most steps of classical EM on the chains")
+    add("--until", metavar="T", type=positive, help="the longest that the network runs")
+    add("--max-duration", metavar="D", type=_several, help="bins in each dwell histogram (default: from the chains)")
+    add("--no-tail", action="store_true", help="allow no dwell longer than --max-duration")
+    add("-o", "--output", metavar="PROFILE.json", type=output_path, help="default: standard output")
+    _add_plots(parser)
+
+    parser = _reading_command(commands, "decode", decode)
+    add = parser.add_argument
+    add("--profile", metavar="PROFILE.json", required=True, help="what `dwell fit` wrote")
+    add("--decoder", choices=("hybrid", "posterior", "chains"), default="hybrid", help="default: hybrid")
+    add("--dwells", action="store_true", help="write a row for each dwell, not for each sample")
+    add("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+    _add_plots(parser)
+
+    add = _reading_command(commands, "classify", classify).add_argument
+    add("--profile", metavar="PROFILE.json", action="append", required=True, help="a candidate; give two or more")
+    add("--window", metavar="N", type=count, required=True, help="samples in each window")
+    add("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+
+    add = command(commands, "sample", sample).add_argument
+    add("--profile", metavar="PROFILE.json", required=True, help="what `dwell fit` wrote")
+    add("--length", metavar="N", type=count, required=True, help="the number of samples")
+    add("--seed", metavar="S", type=whole, help="for a repeatable signal")
+    add("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+
+    add = _learning_command(commands, "compile", compile_network).add_argument
+    add("-o", "--output", metavar="OUT", type=output_path, required=True, help="as for `crnlang compile`")
+
+
+def fit(options: Options) -> None:
+    """Learn a profile: the levels of signals, and how long they stay at each."""
+    from crnlang import dwell
+    from crnlang.dwell.hum import without_hum
+
+    if options.no_tail and not options.max_duration:
+        options.usage_error("--no-tail needs --max-duration")
+    if (options.iterations if options.method == "bw3" else options.until) is not None:
+        options.usage_error("--iterations is for --method classical, and --until for --method bw3")
+    model = _model(options)
+    signals = _read(options, options.signal)
+    with progress_bar("fitting", None) as report:
+        profile = dwell.fit(
+            signals,
+            **model,
+            method=options.method,
+            max_duration=options.max_duration,
+            tail=not options.no_tail,
+            iterations=options.iterations,
+            until=options.until,
+            progress=lambda stage: report(0, stage),
+        )
+    emit([profile.to_json()], options.output)
+    note("\n".join(_summary(profile)))
+    if options.plot or options.plot_dwells:
+        signals = without_hum(signals, [], "remove" if profile.training.hum else "keep")
+        _plot(options, signals, dwell.decode(signals, profile, hum="keep"), profile)
+
+
+def decode(options: Options) -> None:
+    """Write the level at each sample of a signal as CSV. Level 0 has the lowest mean."""
+    import numpy as np
+
+    from crnlang import dwell
+
+    profile, given = dwell.Profile.load(options.profile), _read(options, [options.signal])
+    signals = _without_hum(options, given, [profile])
+    levels = dwell.decode(signals, profile, options.decoder, hum="keep")
+    if options.dwells:
+        at, lengths, cut = signals.dwells(levels)
+        places = _places(signals, np.cumsum(lengths) - lengths, "start")
+        columns = {**places, "length": lengths, "level": at, "whole": 1 - cut}
+    else:
+        columns = {**_places(signals, np.arange(len(levels)), "sample"), "value": given.values, "level": levels}
+    emit(_csv(columns), options.output)
+    _plot(options, signals, levels, profile)
+
+
+def classify(options: Options) -> None:
+    """Write, for each window of a signal, the likeliest profile and the log-likelihood under each."""
+    import numpy as np
+
+    from crnlang import dwell
+
+    if len(set(options.profile)) < max(2, len(options.profile)):
+        options.usage_error("give two or more different profiles, each with --profile")
+    profiles, names = [dwell.Profile.load(path) for path in options.profile], options.profile
+    signals = _without_hum(options, _read(options, [options.signal]), profiles)
+    windows = dwell.classify(signals, profiles, options.window, hum="keep")
+    if len({Path(name).stem for name in names}) == len(names):
+        names = [Path(name).stem for name in names]
+    columns = {**_places(signals, windows.bounds[:-1], "start"), "length": np.diff(windows.bounds)}
+    columns["profile"] = np.array(names)[windows.best]
+    columns |= {f"log_likelihood[{name}]": scores for name, scores in zip(names, windows.log_likelihoods.T)}
+    emit(csv_lines([columns, *zip(*(column.tolist() for column in columns.values()))]), options.output)
+    for index, name in enumerate(names):
+        note(f"{name}: {np.sum(windows.best == index):,} of {counted(len(windows.best), 'window')}")
+
+
+def sample(options: Options) -> None:
+    """Simulate a signal from a profile, and write it with its true levels as CSV."""
+    from crnlang import dwell
+
+    values, levels = dwell.Profile.load(options.profile).sample(options.length, options.seed)
+    emit(_csv({"value": values, "level": levels}), options.output)
+
+
+def compile_network(options: Options) -> None:
+    """Write the reaction network that learns the dwell times of signals."""
+    from crnlang import dwell, formats
+
+    model = _model(options)
+    network = dwell.network(*dwell.starting_point(_read(options, options.signal), **model))
+    formats.save(network, options.output)
+    note(f"{counted(network.n_species, 'species')}, {counted(network.n_reactions, 'reaction')}, leaderless wiring")
+
+
+def _reading_command(
+    commands: Commands, name: str, run: Callable[[Options], None], nargs: Any = None
+) -> argparse.ArgumentParser:
+    parser = command(commands, name, run)
+    add = parser.add_argument
+    add("signal", metavar="SIGNAL", nargs=nargs, help="a CSV, text, .npy or .abf file")
+    add("--column", metavar="C", help="a name, or a number counted from 1; needed if there are several")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark, where the file could be read either way")
+    add("--hum", choices=("auto", "remove", "keep"), default="auto", help="auto removes mains hum if it is strong")
+    return parser
+
+
+def _learning_command(commands: Commands, name: str, run: Callable[[Options], None]) -> argparse.ArgumentParser:
+    parser = _reading_command(commands, name, run, "+")
+    add = parser.add_argument
+    add("--levels", metavar="K", type=_several, required=True, help="the number of levels")
+    add("--chain", metavar="N", type=count, default=3, help="the most stages in a chain; 1 is geometric (default 3)")
+    add("--mixture", metavar="M", type=count, default=1, help="chains for each level (default 1)")
+    add("--emissions", metavar="MEAN:VARIANCE,...", type=_emissions, help="freeze the levels at these values")
+    # A current is often negative, and argparse would take `-2.7:0.06` for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    return parser
+
+
+def _add_plots(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="draw the decoded trace")
+    parser.add_argument("--plot-dwells", metavar="OUT.png", type=output_path, help="draw dwells against the model")
+
+
+def _emissions(text: str) -> list[tuple[float, float]]:
+    try:
+        pairs = [(float(mean), float(variance)) for mean, variance in (pair.split(":") for pair in text.split(","))]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected pairs such as 45:20,50:20, found {text!r}") from None
+    return pairs
+
+
+def _model(options: Options) -> dict[str, Any]:
+    if options.emissions and len(options.emissions) != options.levels:
+        options.usage_error(f"--levels is {options.levels}, but --emissions has {len(options.emissions)}")
+    return {name: getattr(options, name) for name in ("levels", "chain", "mixture", "emissions", "hum")}
+
+
+def _read(options: Options, paths: list[str]) -> Signals:
+    from crnlang.dwell import read_signal
+    from crnlang.dwell.signals import Signals
+
+    return Signals.of([run for path in paths for run in read_signal(path, options.column, options.decimal)])
+
+
+def _without_hum(options: Options, given: Signals, profiles: list[Profile]) -> Signals:
+    from crnlang.dwell.hum import without_hum
+
+    signals = without_hum(given, [profile.explicit for profile in profiles], options.hum)
+    if signals is not given:
+        note(_hum_note((given.values - signals.values).std()))
+    return signals
+
+
+def _hum_note(size: float) -> str:
+    return f"removed periodic hum of RMS {size:.3g}; --hum keep leaves it in"
+
+
+def _summary(profile: Profile) -> Iterator[str]:
+    training = profile.training
+    if training.hum:
+        yield _hum_note(training.hum)
+    yield "level        mean    variance  mean dwell  states  next level"
+    for level, row in enumerate(zip(profile.means, profile.variances, profile.mean_dwells)):
+        states = (profile.chains.topology.levels == level).sum()
+        jumps = ", ".join(
+            f"{other} ({share:.0%})" for other, share in enumerate(profile.jumps[level]) if share >= 0.005
+        )
+        yield f"{level:5}{''.join(f'{value:12.5g}' for value in row)}{states:8}  {jumps}"
+    method = "bw3, leaderless wiring" if training.method == "bw3" else training.method
+    yield (
+        f"{training.status} ({method}): log-likelihood {training.log_likelihood:.2f} "
+        f"on {counted(training.samples, 'sample')}, residual {training.residual:.1e}"
+    )
+
+
+def _places(signals: Signals, positions: Any, name: str) -> dict[str, Any]:
+    """Columns that count samples from 1 within each sweep, and sweeps if there are several."""
+    sweeps = signals.bounds.searchsorted(positions, "right")
+    columns = {"sweep": sweeps} if len(signals.bounds) > 2 else {}
+    return columns | {name: positions - signals.bounds[sweeps - 1] + 1}
+
+
+def _csv(columns: dict[str, Any]) -> Iterator[str]:
+    """For columns of numbers, which may be long."""
+    yield ",".join(columns) + "\n"
+    row = ",".join(["%r"] * len(columns)) + "\n"
+    for start in range(0, len(columns["level"]), _ROWS_AT_ONCE):
+        parts = (column[start : start + _ROWS_AT_ONCE].tolist() for column in columns.values())
+        yield "".join(map(row.__mod__, zip(*parts)))
+
+
+def _plot(options: Options, signals: Signals, levels: Any, profile: Profile) -> None:
+    if options.plot or options.plot_dwells:
+        from crnlang.plot import plot_dwells, plot_trace
+
+        for draw, path in ((plot_trace, options.plot), (plot_dwells, options.plot_dwells)):
+            if path:
+                draw(signals, levels, profile, path)

@@ -1,0 +1,51 @@
+"""Using profiles: the level at each sample, and the profile that suits each window."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crnlang.diagnostics import CrnError
+from crnlang.dwell.hum import without_hum
+from crnlang.dwell.model import Path
+from crnlang.dwell.profile import Profile
+from crnlang.dwell.signals import Signals, SignalsLike
+from crnlang.hmm.chain import Floats
+
+DECODERS = ("hybrid", "posterior", "chains")
+
+
+class Windows(NamedTuple):
+    bounds: NDArray[np.int64]  # window w is samples bounds[w]:bounds[w + 1], all signals end to end
+    log_likelihoods: Floats  # windows by profiles
+    best: NDArray[np.intp]
+
+
+def decode(signals: SignalsLike, profile: Profile, decoder: str = "hybrid", hum: str = "auto") -> Path:
+    """The level at each sample, all signals end to end. Level 0 has the lowest mean.
+
+    `hybrid` is Viterbi on the histograms, and `posterior` takes each sample's likeliest level under them.
+    `chains` is Viterbi on the chains, which is poor unless they are geometric.
+    """
+    if decoder not in DECODERS:
+        raise CrnError(f"the decoder must be one of {', '.join(DECODERS)}, not {decoder!r}")
+    model = profile.chains if decoder == "chains" else profile.explicit
+    signals = without_hum(Signals.of(signals), [model], hum)
+    return model.expectations(signals).emissions.argmax(1) if decoder == "posterior" else model.viterbi(signals)
+
+
+def classify(signals: SignalsLike, profiles: Sequence[Profile], window: int, hum: str = "auto") -> Windows:
+    """Scores consecutive windows under each profile's chains. The last window of a signal may be shorter."""
+    if not isinstance(window, int | np.integer) or window < 1:
+        raise CrnError(f"the window must be a whole number of samples from 1 up, not {window!r}")
+    if not profiles:
+        raise CrnError("there are no profiles to choose from")
+    signals = without_hum(Signals.of(signals), [profile.explicit for profile in profiles], hum)
+    step = min(window, len(signals.values))
+    starts = [np.arange(first, end, step) for first, end in zip(signals.bounds, signals.bounds[1:])]
+    windows = signals._replace(bounds=np.concatenate([*starts, signals.bounds[-1:]]))
+    scores = np.array([[profile.chains.log_likelihood(run) for profile in profiles] for run in windows.split()])
+    return Windows(windows.bounds, scores, scores.argmax(1))

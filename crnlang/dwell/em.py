@@ -1,0 +1,117 @@
+"""Expectation maximisation of a model, and of explicit dwell histograms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crnlang.dwell.model import Model
+from crnlang.dwell.signals import Signals, SignalsLike
+from crnlang.dwell.topology import RAREST, Durations
+from crnlang.hmm.chain import Floats
+
+Step = Callable[[Floats], tuple[Floats, float]]
+
+ITERATIONS = 300
+
+_NEGLIGIBLE_GAIN = 0.01
+_NEGLIGIBLE_GAIN_A_SAMPLE = 2e-7
+_BANDWIDTH = 0.1  # of the smoothing of histograms, as a share of the duration
+_PRIOR_DWELLS = 0.5  # within a bandwidth
+
+
+class Learned(NamedTuple):
+    model: Model
+    log_likelihood: float
+    status: str  # converged, stopped, or for a network also stalled
+    residual: float  # the largest change that one more classical step makes to a transition
+
+
+def learn(
+    signals: SignalsLike, start: Model, variance_floor: float | None = None, iterations: int = ITERATIONS
+) -> Learned:
+    """EM on the allowed transitions and, if their variance has a floor, on the emissions."""
+    signals, levels, deviations = Signals.of(signals), len(start.means), np.sqrt(start.variances)
+
+    def pack(model: Model) -> Floats:
+        roots = np.sqrt(model.topology.chain.probabilities)
+        return np.concatenate([(model.means - start.means) / deviations, np.sqrt(model.variances) / deviations, roots])
+
+    def unpack(x: Floats) -> Model:
+        topology = start.topology.reweighted(x[2 * levels :] ** 2)
+        if variance_floor is None:
+            return Model(start.means, start.variances, topology)
+        variances = np.maximum((x[levels : 2 * levels] * deviations) ** 2, variance_floor)
+        return Model(start.means + x[:levels] * deviations, variances, topology)
+
+    def step(x: Floats) -> tuple[Floats, float]:
+        model, score = unpack(x).step(signals, variance_floor)
+        return pack(model), score
+
+    end, converged = _accelerated(step, pack(start), iterations, len(signals.values))
+    return assessed(unpack(end), signals, "converged" if converged else "stopped")
+
+
+def assessed(model: Model, signals: Signals, status: str) -> Learned:
+    after, score = model.step(signals)
+    change = after.topology.chain.probabilities - model.topology.chain.probabilities
+    return Learned(model, score, status, float(np.abs(change).max()))
+
+
+def learn_histograms(
+    signals: SignalsLike, emissions: Model, start: Durations, iterations: int = ITERATIONS, smooth: bool = True
+) -> Durations:
+    """EM on the bins alone. Plain EM makes them jagged; `smooth` keeps each a smooth multiple of its start."""
+    signals, firsts = Signals.of(signals), start.firsts
+
+    def unpack(x: Floats) -> Durations:
+        bins = np.split(np.maximum(x**2, RAREST), firsts[1:])
+        return replace(start, histograms=[each / each.sum() for each in bins])
+
+    def step(x: Floats) -> tuple[Floats, float]:
+        topology = unpack(x).topology()
+        found = Model(emissions.means, emissions.variances, topology).expectations(signals)
+        _, sources, targets, _ = topology.chain
+        # A dwell's first state leads to the state of its duration or, if that is 1, to another level.
+        bins = np.where(topology.levels[sources] == topology.levels[targets], targets, sources)
+        counts = np.bincount(bins, found.moves * np.isin(sources, firsts), len(x)).astype(float)
+        pairs = zip(np.split(counts, firsts[1:]), start.histograms)
+        shapes = [_smoothed(seen, base) if smooth else seen + RAREST for seen, base in pairs]
+        return np.sqrt(np.concatenate([shape / shape.sum() for shape in shapes])), found.log_likelihood
+
+    return unpack(_accelerated(step, np.sqrt(np.concatenate(start.histograms)), iterations, len(signals.values))[0])
+
+
+def _smoothed(counts: Floats, base: Floats) -> Floats:
+    """`base` times the local ratio of seen to expected dwells. The last bin holds the tail, and so stands alone."""
+    logs = np.log(np.arange(1, len(base) + 1))
+    logs[-1] += 10
+    near = np.exp(-0.5 * ((logs[:, None] - logs) / _BANDWIDTH) ** 2)
+    return base * (near @ counts + _PRIOR_DWELLS) / (near @ base * counts.sum() + _PRIOR_DWELLS)
+
+
+def _accelerated(step: Step, x: Floats, iterations: int, samples: int) -> tuple[Floats, bool]:
+    """Where EM ends, and whether it converged. Each two steps are extrapolated, as in the SQUAREM method.
+
+    `step` gives the next point and the log-likelihood of this one. It takes square roots, so any point is valid.
+    """
+    tolerance = max(_NEGLIGIBLE_GAIN, _NEGLIGIBLE_GAIN_A_SAMPLE * samples)
+    previous, reach = -np.inf, 4.0
+    for _ in range(iterations // 3):
+        once, score = step(x)
+        if score - previous < tolerance:
+            return once, True
+        (twice, to_beat), previous = step(once), score
+        slope, bend = once - x, twice - 2 * once + x
+        stride = np.clip(np.linalg.norm(slope) / (np.linalg.norm(bend) + 1e-100), 1, reach)
+        leap, reached = step(x + 2 * stride * slope + stride**2 * bend)
+        if reached >= to_beat:
+            x, reach = leap, max(reach, 4 * stride)
+        else:
+            x, reach, previous = twice, max(stride / 4, 1), previous if stride == 1 else -np.inf
+    for _ in range(iterations % 3):
+        x = step(x)[0]
+    return x, False

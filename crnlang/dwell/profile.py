@@ -1,0 +1,122 @@
+"""What is learned from a signal, and the file that keeps it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crnlang.diagnostics import CrnError, Span
+from crnlang.dwell.model import Model, Path
+from crnlang.dwell.topology import Durations, Topology
+from crnlang.files import FilePath, read_source, write_text
+from crnlang.hmm.chain import Floats
+
+FORMAT = "crnlang dwell profile"
+VERSION = 1
+
+
+class Training(NamedTuple):
+    method: str
+    samples: int
+    hum: float  # the root mean square of what was removed
+    log_likelihood: float
+    status: str
+    residual: float
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Two views of the same levels: chains, which score and sample, and histograms, which decode."""
+
+    chains: Model
+    durations: Durations
+    training: Training
+
+    @property
+    def means(self) -> Floats:
+        return self.chains.means
+
+    @property
+    def variances(self) -> Floats:
+        return self.chains.variances
+
+    @property
+    def jumps(self) -> Floats:
+        return self.durations.jumps
+
+    @property
+    def mean_dwells(self) -> Floats:
+        return self.chains.topology.mean_dwells()
+
+    @property
+    def explicit(self) -> Model:
+        return Model(self.means, self.variances, self.durations.topology())
+
+    def sample(self, length: int, seed: int | np.random.Generator | None = None) -> tuple[Floats, Path]:
+        """A signal, and its true levels."""
+        return self.chains.sample(length, seed)
+
+    def to_json(self) -> str:
+        topology = self.chains.topology
+        pi, sources, targets, probabilities = (each.tolist() for each in topology.chain)
+        fields = {
+            "format": FORMAT,
+            "version": VERSION,
+            "means": self.means.tolist(),
+            "variances": self.variances.tolist(),
+            "jumps": self.jumps.tolist(),
+            "states": topology.levels.tolist(),
+            "pi": pi,
+            "transitions": list(zip(sources, targets, probabilities)),
+            "histograms": [histogram.tolist() for histogram in self.durations.histograms],
+            "tails": self.durations.tails.tolist(),
+            **self.training._asdict(),
+        }
+        return "{\n" + ",\n".join(f'  "{name}": {json.dumps(value)}' for name, value in fields.items()) + "\n}\n"
+
+    def save(self, path: FilePath) -> None:
+        write_text(path, [self.to_json()])
+
+    @classmethod
+    def load(cls, path: FilePath) -> Profile:
+        source = read_source(path)
+        try:
+            return _parse(json.loads(source.text))
+        except json.JSONDecodeError as error:
+            raise CrnError(f"the profile is not JSON: {error.msg}", Span(source, error.pos, error.pos + 1)) from None
+        except CrnError as error:
+            raise CrnError(error.diagnostics[0].message, source.path, error.diagnostics[0].hint) from None
+        except KeyError as error:
+            raise CrnError(f"the profile has no {error}", source.path) from None
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise CrnError(f"the profile has a field of the wrong shape: {error}", source.path) from None
+
+
+def _parse(fields: Any) -> Profile:
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise CrnError("this is not a dwell profile", hint="`crnlang dwell fit` writes one")
+    if fields["version"] != VERSION:
+        raise CrnError(f"the profile has format version {fields['version']}", hint="upgrade crnlang to read it")
+    durations = Durations.of(fields["histograms"], fields["jumps"], fields["tails"])
+    states, pi = fields["states"], np.array(fields["pi"], float)
+    if set(states) != set(range(len(durations.histograms))):
+        raise CrnError(f"`states` must name each level from 0 to {len(durations.histograms) - 1}, and no other")
+    edges = {(source, target): probability for source, target, probability in fields["transitions"]}
+    if not {state for pair in edges for state in pair} <= set(range(len(states))):
+        raise CrnError(f"`transitions` must be between states 0 to {len(states) - 1}")
+    if pi.shape != (len(states),) or not _sums_to_one(pi):
+        raise CrnError(f"`pi` must be {len(states)} probabilities that sum to 1")
+    topology = Topology.of(states, edges, pi)
+    if not _sums_to_one(topology.matrix()):
+        raise CrnError("the `transitions` out of each state must be probabilities that sum to 1")
+    model = Model(fields["means"], fields["variances"], topology)
+    if np.any(np.diff(model.means) < 0):
+        raise CrnError("`means` must be in rising order")
+    return Profile(model, durations, Training(*(fields[name] for name in Training._fields)))
+
+
+def _sums_to_one(rows: Floats) -> bool:
+    return bool(np.all(rows >= 0) and np.allclose(rows.sum(-1), 1, rtol=0, atol=1e-4))

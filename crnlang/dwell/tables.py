@@ -1,0 +1,148 @@
+"""Columns of numbers in text, as instruments and spreadsheets write them."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from crnlang.diagnostics import CrnError, Source, Span, counted
+from crnlang.hmm.chain import Floats
+
+_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_MISSING = re.compile(r"|n/?a|null|none|[-?.]|#.*", re.IGNORECASE)
+_ONE_WITH_COMMA = re.compile(r"\s*[-+−]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
+_GROUPED = re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})*|0)(\.\d*)?")
+_SKIPPED = re.compile(r"""[\s,;"]*$|\s*(%|//|#(?![A-Z/0]+[!?]|N/A))""")  # a spreadsheet's #N/A is not a comment
+_EITHER_WAY = "say which with --decimal comma or --decimal point"
+
+
+class Table:
+    """The layout is taken from the middle of the file, which is data whatever stands above it."""
+
+    def __init__(self, source: Source, decimal: str | None, several: bool) -> None:
+        """`several` says that the caller expects more than one column."""
+        self.source, self.decimal = source, decimal
+        lines = source.text.split("\n")
+        self.numbers = [number for number, line in enumerate(lines) if not _SKIPPED.match(line)]
+        self.lines = [lines[number] for number in self.numbers]
+        middle = len(self.lines) // 2
+        for typical in self.lines[middle : middle + 100] or [""]:
+            self.delimiter = self._delimiter(typical, several)
+            cells = next(self._rows([typical]))
+            if numeric := [index for index, cell in enumerate(cells) if _NUMBER.fullmatch(cell.strip())]:
+                break
+        else:
+            raise CrnError("the file has no column of numbers", source.path)
+        self.width, headers = len(cells), []
+        for row in self._rows(self.lines):
+            cells = [cell.strip() for cell in row]
+            if self._is_data(cells, numeric):
+                break
+            headers.append(cells)
+        del self.lines[: len(headers)], self.numbers[: len(headers)]
+        # One line of numbers can only be the signal itself.
+        self.sideways = len(self.lines) == 1
+        headers = [row for row in headers if len(row) >= self.width - (not cells[-1])]
+        self.names = [
+            [name for row in headers for name in row[index : index + 1] if name] for index in range(self.width)
+        ]
+        if self.sideways or (self.width == 2 and not (cells[-1] or self.names[-1]) and numeric == [0]):
+            self.names = self.names[:1]
+
+    def column(self, index: int) -> Floats:
+        cells = []
+        for place, row in enumerate(self._rows(self.lines)):
+            if len(row) != self.width and (len(row) <= index or self.delimiter in ", " or len(row) > self.width):
+                found = counted(len(row), "column")
+                raise CrnError(f"this line has {found}, where others have {self.width}", self._span(place))
+            cells.append(row[index].strip())
+        if self.sideways:
+            cells = [cell.strip() for cell in row if cell.strip()]
+        plain = self._with_points(cells)
+        try:
+            values = np.array(plain, float)
+        except ValueError:
+            values = np.array([_number(cell) for cell in plain])
+        if len(bad := np.flatnonzero(~np.isfinite(values))):
+            cell = cells[bad[0]]
+            found = f"`{cell[:40]}` is not a finite number" if cell else f"column {index + 1} is empty here"
+            hint = "a signal cannot have gaps: delete the line, or cut the recording there and pass both parts"
+            raise CrnError(found, self._span(bad[0], cell), hint)
+        return values
+
+    def _delimiter(self, typical: str, several: bool) -> str:
+        for delimiter in ";\t|":
+            if delimiter in (typical if len(typical.split()) > 1 else typical.strip()):
+                return delimiter
+        bare = re.sub(r'"[^"]*"', "0", typical).strip()
+        if re.search(r"\d,\s|\s,|,$", bare) or ("," in bare and "." in bare and " " not in bare):
+            return ","
+        if " " in bare:
+            return " " if all(_NUMBER.fullmatch(cell) for cell in bare.split()) or "," not in bare else ","
+        if not _ONE_WITH_COMMA.fullmatch(bare):
+            return ","
+        # Either one column with decimal commas, or two of whole numbers.
+        body = [line for line in self.lines if _ONE_WITH_COMMA.fullmatch(line)]
+        commas = sum("," in line for line in body)
+        headed = not _ONE_WITH_COMMA.fullmatch(self.lines[0])
+        header = self.lines[self.lines.index(body[0]) - 1] if headed and body else ""
+        if self.decimal:
+            return ";" if self.decimal == "comma" or commas < len(body) else ","
+        if commas < len(body) or not commas or (header and "," not in header and not several):
+            return ";"
+        if several or header:
+            return ","
+        place = self._span(self.lines.index(typical))
+        raise CrnError("this could be one number with a decimal comma, or two columns", place, _EITHER_WAY)
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        for line in lines:
+            if '"' not in line:
+                yield line.split(None if self.delimiter == " " else self.delimiter)
+                continue
+            try:
+                text = line.strip() if self.delimiter == " " else line
+                yield next(csv.reader([text], delimiter=self.delimiter, skipinitialspace=True))
+            except csv.Error as error:
+                raise CrnError(str(error), self._span(self.lines.index(line))) from None
+
+    def _is_data(self, cells: list[str], numeric: list[int]) -> bool:
+        """A damaged first row is data too, so that it is reported and not dropped as a title."""
+        if len(cells) != self.width:
+            return all(_NUMBER.fullmatch(cell) for cell in cells)
+        known = [_NUMBER.fullmatch(cells[index]) or _MISSING.fullmatch(cells[index]) for index in numeric]
+        # An index column is often saved with an empty name.
+        return all(known) and bool(cells[0] or numeric[0]) and any(cells[index] for index in numeric)
+
+    def _with_points(self, cells: list[str]) -> list[str]:
+        text = "\n".join(cells).replace("−", "-").replace("_", "?")
+        if self.decimal == "comma":
+            text = re.sub(r"\.(?=\d{3}\b)", "", text).replace(".", "?").replace(",", ".")
+        elif "," in text:
+            first = next(place for place, cell in enumerate(cells) if "," in cell)
+            grouped = all(_GROUPED.fullmatch(cell) for cell in cells)
+            if grouped and (self.decimal or "." in text):
+                text = text.replace(",", "")
+            elif "." in text or (grouped and not all("," in cell for cell in cells)):
+                found = "has a comma that may mark decimals or thousands"
+                raise CrnError(f"`{cells[first][:40]}` {found}", self._span(first, cells[first]), _EITHER_WAY)
+            elif not self.decimal:
+                text = text.replace(",", ".")
+        return text.split("\n")
+
+    def _span(self, place: int, cell: str = "") -> Span:
+        place = min(place, len(self.lines) - 1)
+        start = sum(len(line) + 1 for line in self.source.text.split("\n")[: self.numbers[place]])
+        start += max(self.lines[place].find(cell), 0)
+        return Span(self.source, start, start + len(cell or self.lines[place]))
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
