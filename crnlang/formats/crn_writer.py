@@ -13,7 +13,7 @@ from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.infix import Infix, literal
 from crnlang.formats.reading import IMPORTED_TEXT
 from crnlang.formats.starts import start_formulas
-from crnlang.ir import Expr, Family, Ints, Kind, Label, Network, Number
+from crnlang.ir import Column, Expr, Family, Ints, Kind, Label, Network, Number
 from crnlang.ir.algebra import objects
 from crnlang.ir.batches import Batch, in_order
 from crnlang.ir.columns import flat
@@ -60,12 +60,20 @@ def _plain(network: Network) -> Iterator[str]:
     yield "\n"
 
     def lines(batch: Batch, numbers: Ints) -> list[str]:
+        if not batch.left:
+            return [f"{line}\n" for line in _idle(batch, names)]
         template = f"{_side(batch.left)} -> {_side(batch.right)}".strip() + f" [k = {{{len(batch.left)}}}]\n"
         k = network.value_of(batch.rate) * (network.value_of(batch.volume) if batch.volume else 1)
         constants = map(show_number, flat(k, (len(batch),)).tolist())
         return list(map(template.format, *names[batch.species.T].tolist(), constants))
 
     yield from map("".join, in_order(network.blocks, lines))
+
+
+def _idle(batch: Batch, names: Column) -> list[str]:
+    """Reactions whose counts are all 0 do nothing, but a reaction must name a species."""
+    slots = flat(batch.column(batch.block.terms[0].species.slots), (len(batch),))
+    return [f"{name} -> {name} [k = 0]" for name in names[slots]]
 
 
 def _side(counts: Sequence[float]) -> str:
@@ -162,6 +170,8 @@ class _Writer:
                 yield f"{name} @{'constant' if held else 'initial'} {value}\n"
 
     def _lines(self, batch: Batch, numbers: Ints) -> list[str]:
+        if not batch.left:
+            return _idle(batch, self.names[Kind.SPECIES])
         rate = f"{{{len(batch.left)}}}"
         if batch.block.is_rule:
             template = f"d/dt {{0}} = {rate}"
