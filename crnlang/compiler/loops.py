@@ -108,7 +108,9 @@ def members(scope: Scope, clauses: Sequence[tree.Clause], node: tree.Node) -> tu
         return scope, whole
     check_limit(whole.size, 2**62, "combinations of indices", scope.span(node))
     cells = flat(whole.find([column.value for column in table]), scope.shape)
-    is_whole = len(cells) == whole.size and np.array_equal(cells, np.arange(len(cells)))
+    # A set of tuples takes a flat list of values, also when it happens to hold every combination.
+    has_tuples = len(bound) > sum(isinstance(clause, tree.Binder) for clause in clauses)
+    is_whole = not has_tuples and len(cells) == whole.size and np.array_equal(cells, np.arange(len(cells)))
     return scope, whole if is_whole else IndexSet(whole.axes, cells)
 
 
