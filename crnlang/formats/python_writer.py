@@ -131,7 +131,7 @@ class _Stages:
                 operands = list(map(template, expr.operands))
                 if expr.operator == "if" and isinstance(expr.operands[0], Number):
                     operands[0] = sympy.Ne(operands[0], 0)
-                return combine(expr.operator, operands)
+                return _Where(*operands) if expr.operator == "if" else combine(expr.operator, operands)
             if isinstance(expr, Sum):
                 first, self.size = self.size, self.size + expr.count
                 earlier.extend(self._stage(expr.term, [first + expr.owners], [1.0]))
@@ -153,6 +153,17 @@ class _Stages:
         yield "    (\n" + "".join(f"        {part},\n" for part in parts) + "    ),\n"
 
 
+class _Where(sympy.Function):
+    """A choice. SymPy's own `Piecewise` multiplies its cases out when one stands in a condition."""
+
+    is_real = True
+
+    def _eval_derivative(self, x: Any) -> Any:
+        condition, then, otherwise = self.args
+        slopes = then.diff(x), otherwise.diff(x)
+        return slopes[0] if slopes[0] == slopes[1] else _Where(condition, *slopes)
+
+
 def _slope(law: Any, x: Any) -> Any:
     # SymPy leaves the slope of a step function unevaluated. It is 0 wherever it exists.
     slope = law.diff(x)
@@ -163,6 +174,9 @@ class _Printer(SciPyPrinter):
     def _print_Pow(self, power: Any, rational: bool = False) -> str:
         # NumPy refuses whole numbers to negative whole powers, and Python's own numbers turn complex.
         return f"numpy.float_power({self._print(power.base)}, {self._print(power.exp)})"
+
+    def _print__Where(self, choice: Any) -> str:
+        return f"numpy.where({', '.join(map(self._print, choice.args))})"
 
     def _print_ComplexInfinity(self, _: Any) -> str:
         return "inf"
