@@ -1,0 +1,138 @@
+"""Every back end against the naive expansion of random programs. CRNLANG_SEEDS=3000 runs more of them."""
+
+import os
+import runpy
+from functools import cache
+
+import libsbml
+import numpy as np
+import pytest
+import roadrunner
+import sympy
+from programs import generate
+from scipy import sparse
+from scipy.integrate import solve_ivp
+
+import crnlang
+
+pytestmark = pytest.mark.filterwarnings("ignore::crnlang.diagnostics.CrnWarning")
+
+TIME = 0.37
+
+# With its cache, libRoadRunner cannot compile an assignment rule that is read in two separate conditional branches.
+roadrunner.Config.setValue(roadrunner.Config.LLVM_SYMBOL_CACHE, False)
+
+
+def seeds(quick):
+    return pytest.mark.parametrize("seed", range(int(os.environ.get("CRNLANG_SEEDS", quick))))
+
+
+@cache
+def case(seed):
+    """A program, its network, and a state in which no term vanishes."""
+    program = generate(seed)
+    return program, crnlang.loads(program.text), np.random.default_rng(seed).uniform(0.2, 1.5, len(program.species))
+
+
+def assert_close(actual, expected, tolerance=1e-10):
+    actual = actual.toarray() if sparse.issparse(actual) else np.asarray(actual, float)
+    scale = 1 + np.abs(expected).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, equal_nan=False, strict=True)
+
+
+def assert_same_system(network, program, x):
+    assert network.species == program.species
+    assert_close(network.x0, program.x0)
+    assert_close(crnlang.rhs(network)(TIME, x), program.rhs(TIME, x))
+
+
+@seeds(150)
+def test_species_counts_and_rhs(seed):
+    program, network, x = case(seed)
+    assert network.n_reactions == len(program.reactions)
+    assert network.subnetwork_sizes() == program.subnetworks
+    assert_same_system(network, program, x)
+
+
+@seeds(60)
+def test_jacobian(seed):
+    program, network, x = case(seed)
+    assert_close(crnlang.rhs(network).jacobian(TIME, x), program.jacobian(TIME, x))
+
+
+@seeds(30)
+def test_sympy(seed):
+    program, network, x = case(seed)
+    odes = crnlang.odes(network)
+    assert [symbol.name for symbol in odes] == program.species
+    values = {symbol: sympy.Float(value) for symbol, value in zip(odes, x)}
+    for symbol in set().union(*(expr.free_symbols for expr in odes.values())) - set(odes):
+        values[symbol] = sympy.Float(TIME)
+    assert_close([float(expr.xreplace(values)) for expr in odes.values()], program.rhs(TIME, x))
+
+
+@seeds(25)
+def test_python_file(seed, tmp_path):
+    program, network, x = case(seed)
+    crnlang.save(network, tmp_path / "system.py")
+    module = runpy.run_path(tmp_path / "system.py")
+    assert list(module["SPECIES"]) == program.species
+    assert_close(module["X0"], program.x0)
+    assert_close(module["rhs"](TIME, x), program.rhs(TIME, x))
+    assert_close(module["jacobian"](TIME, x), program.jacobian(TIME, x))
+
+
+@seeds(60)
+def test_flat_text_reads_back(seed, tmp_path):
+    program, network, x = case(seed)
+    crnlang.save(network, tmp_path / "flat.crn")
+    flat = crnlang.load(tmp_path / "flat.crn")
+    assert flat.n_reactions == len(program.reactions)
+    assert_same_system(flat, program, x)
+
+
+@seeds(60)
+def test_folded_constants(seed, tmp_path):
+    program, network, x = case(seed)
+    x = np.where([name in program.constant for name in program.species], program.x0, x)
+    folded = crnlang.fold_constants(network)
+    assert_same_system(folded, program, x)
+    crnlang.save(folded, tmp_path / "flat.crn")
+    assert_same_system(crnlang.load(tmp_path / "flat.crn"), program, x)
+
+
+@seeds(30)
+def test_simulation(seed):
+    program = generate(seed, jumps=False)
+    # Random networks may explode, so each runs for about one of its own time scales.
+    x = program.x0 + 0.5
+    until = 1 / (1 + max(np.abs(program.jacobian(0, x)).sum(axis=1).max(), np.abs(program.rhs(0, x)).max()))
+    run = crnlang.simulate(crnlang.loads(program.text), until, points=3, rtol=1e-10, atol=1e-12)
+    expected = solve_ivp(program.rhs, (0, until), program.x0, t_eval=run.t, rtol=1e-10, atol=1e-12)
+    assert_close([run[name] for name in program.species], expected.y, 1e-7)
+    derived = program.derived_values(until, expected.y[:, -1])
+    assert_close([run[name][-1] for name in derived], np.array(list(derived.values()), float), 1e-6)
+
+
+@seeds(25)
+def test_sbml(seed, tmp_path):
+    program, network, x = case(seed)
+    crnlang.save(network, tmp_path / "net.xml")
+    document = libsbml.readSBMLFromFile(str(tmp_path / "net.xml"))
+    document.checkConsistency()
+    assert [document.getError(i).getMessage() for i in range(document.getNumErrors())] == []
+    model = document.getModel()
+    assert model.getNumReactions() == len(program.reactions)
+    # A `variable` becomes a parameter, since SBML's species are not meant to be negative.
+    keys = {one.getName(): one.getId() for one in model.getListOfParameters() if one.getName() in program.rules}
+    for one in model.getListOfSpecies():
+        keys[one.getName()] = one.getId() if one.getHasOnlySubstanceUnits() else f"[{one.getId()}]"
+    assert sorted(keys) == sorted(program.species)
+
+    runner = roadrunner.RoadRunner(str(tmp_path / "net.xml"))
+    assert_close([runner[keys[name]] for name in program.species], program.x0)
+    runner.model.setTime(TIME)
+    for name, value in zip(program.species, x):
+        runner[keys[name]] = value
+    rates = [0 if name in program.constant else runner[f"{keys[name]}'"] for name in program.species]
+    assert_close(rates, program.rhs(TIME, x))
