@@ -65,7 +65,7 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
 
 def _check_overrides(plan: Outline, source: Source) -> None:
     for name, value in plan.overrides.items():
-        stem = name.partition("[")[0]
+        stem = name if name in plan.symbols.entries else name.partition("[")[0]
         keyword = plan.symbols.keyword(stem)
         if keyword is None and not plan.report.errors:
             raise CrnError(

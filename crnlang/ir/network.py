@@ -117,6 +117,7 @@ class Network:
     units: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[Diagnostic, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names, such as the ids of an SBML file
+    start_params: Mapping[str, str] = field(default_factory=dict)  # what to set for a species whose start others read
 
     @property
     def n_species(self) -> int:
@@ -227,7 +228,7 @@ class Network:
     def _with_value(self, name: str, value: Any) -> Network:
         if name.partition("[")[0] in self.structural:
             raise CrnError(f"`{name}` shapes the network, so it can only be set as a whole, when the file is loaded")
-        family, slot = self.locate(name)
+        family, slot = self.locate(self.start_params.get(name, name))
         if family.kind is Kind.DERIVED:
             raise CrnError(f"`{name}` is a derived quantity and cannot be set")
         try:
