@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError
+from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic
 from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.infix import Infix, literal
 from crnlang.formats.reading import IMPORTED_TEXT
@@ -53,6 +54,11 @@ def _not_plain(network: Network) -> str | None:
 
 
 def _plain(network: Network) -> Iterator[str]:
+    if derived := ", ".join(f"`{family.name}`" for family in network.of_kind(Kind.DERIVED)):
+        message = f"the plain dialect has no derived quantities, so it leaves out {derived}"
+        warnings.warn(str(Diagnostic(message, network.name, severity="warning")), CrnWarning, stacklevel=2)
+    if network.units:
+        yield f"# {_units(network)}\n"
     names = Identifiers(network, KEYWORDS).tables[Kind.SPECIES]
     # Every species gets a line, which keeps their order.
     for name, value, constant in zip(names, network.x0.tolist(), network.constant.tolist()):
@@ -74,6 +80,10 @@ def _idle(batch: Batch, names: Column) -> list[str]:
     """Reactions whose counts are all 0 do nothing, but a reaction must name a species."""
     slots = flat(batch.column(batch.block.terms[0].species.slots), (len(batch),))
     return [f"{name} -> {name} [k = 0]" for name in names[slots]]
+
+
+def _units(network: Network) -> str:
+    return f"units {', '.join(f'{quantity} = {unit}' for quantity, unit in network.units.items())}"
 
 
 def _side(counts: Sequence[float]) -> str:
@@ -99,7 +109,7 @@ class _Writer:
     def document(self) -> Iterator[str]:
         network = self.network
         if network.units:
-            yield f"units {', '.join(f'{quantity} = {unit}' for quantity, unit in network.units.items())}\n"
+            yield f"{_units(network)}\n"
         yield from map(self._param, self.params)
         for family in network.of_kind(Kind.SPECIES):
             yield from self._species(family)

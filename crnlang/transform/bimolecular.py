@@ -16,7 +16,7 @@ import numpy as np
 
 from crnlang.diagnostics import CrnError
 from crnlang.ir import Block, Call, Expr, Family, IndexSet, Ints, Kind, Network, Number, Ref, Start, Term
-from crnlang.ir.batches import Batch, split
+from crnlang.ir.batches import Batch, batches, split
 from crnlang.ir.expr import product
 from crnlang.ir.family import Axis
 
@@ -35,8 +35,8 @@ def make_bimolecular(network: Network, fast: float | None = None) -> Network:
     if not 0 < fast < math.inf:
         raise CrnError(f"`fast` must be a positive rate, not {fast}")
     parts = [split(block) for block in network.blocks]
-    catalysts = {batch: _catalysts(batch) for batches in parts for batch in batches if sum(batch.left) > 2}
-    if not catalysts:
+    catalysts = {batch: _catalysts(batch) for part in parts for batch in part if sum(batch.left) > 2}
+    if not any(catalysts.values()):
         return network
     helpers = _Helpers(network.n_species, (row for rows in catalysts.values() for row in rows))
     # Each helper is its product over a power of this scale, so that nanomolar species get nanomolar helpers.
@@ -55,9 +55,9 @@ def make_bimolecular(network: Network, fast: float | None = None) -> Network:
         return replace(block, terms=tuple(terms))
 
     blocks: list[Block] = []
-    for place, (block, batches) in enumerate(zip(network.blocks, parts)):
-        is_kept = catalysts.keys().isdisjoint(batches)
-        blocks += [block] if is_kept else [rewritten(batch, -2 - place) for batch in batches if batch.changes]
+    for place, (block, part) in enumerate(zip(network.blocks, parts)):
+        is_kept = catalysts.keys().isdisjoint(part)
+        blocks += [block] if is_kept else [rewritten(batch, -2 - place) for batch in part if batch.changes]
     return _with_helpers(
         replace(network, blocks=tuple(blocks)), np.array(helpers.pairs), fast, scale, network.blocks[0]
     )
@@ -65,14 +65,13 @@ def make_bimolecular(network: Network, fast: float | None = None) -> Network:
 
 def default_fast(network: Network) -> float:
     """A power of ten far above the fastest rate per molecule, were every species near the largest start value."""
-    scale = _scale(network)
+    decades = math.log10(_scale(network))
     rates = [
-        np.max(network.value_of(batch.rate)) * scale ** (sum(batch.left) - 1)
-        for block in network.blocks
-        if block.mass_action
-        for batch in split(block)
+        math.log10(k) + decades * (sum(batch.left) - 1)
+        for batch in batches(block for block in network.blocks if block.mass_action)
+        if (k := np.max(network.value_of(batch.rate))) > 0
     ]
-    return _SEPARATION * 10.0 ** math.ceil(math.log10(max(rates, default=0) or 1) - 1e-9)
+    return _SEPARATION * float(f"1e{math.ceil(max(rates, default=0) - 1e-9)}")
 
 
 def _scale(network: Network) -> float:

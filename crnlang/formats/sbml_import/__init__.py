@@ -37,9 +37,11 @@ def import_sbml(source: Source, overrides: Mapping[str, Any]) -> tuple[Network, 
             return replace(error, place=model.document.span(translation.origins[line - 1]))
         return replace(error, place=source.path) if error.place == text.path else error
 
+    aliases, setters = translation.names.aliases, translation.setters()
+    renamed = aliases | setters
     try:
-        network = compile_source(text, {translation.settable(name): value for name, value in overrides.items()})
+        network = compile_source(text, {renamed.get(name, name): value for name, value in overrides.items()})
     except CrnError as error:
         raise CrnError.of(map(in_the_file, error.diagnostics)) from None
-    name, aliases = Path(source.path).stem, translation.names.aliases
-    return replace(network, name=name, aliases=aliases, warnings=tuple(model.warnings)), text.text
+    name, warnings = Path(source.path).stem, tuple(model.warnings)
+    return replace(network, name=name, aliases=aliases, start_params=setters, warnings=warnings), text.text

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
-from crnlang.diagnostics import Diagnostic
+from crnlang.diagnostics import MAX_EXPRESSION, Diagnostic
 from crnlang.formats.sbml_import.document import Document, Element
 from crnlang.formats.sbml_import.formulas import CALL, NAN, ids_in, substituted
 from crnlang.ir import Call, Expr, Name, Number, Time
@@ -68,6 +68,7 @@ class Model:
     # `settle` fills these. Each start value follows those that it reads.
     start_values: dict[str, float] = field(default_factory=dict)
     constants: set[str] = field(default_factory=set)
+    calls: int = 0
 
     def settle(self) -> None:
         """Finds every quantity's value at the start, and those whose formulas read nothing that is simulated."""
@@ -91,7 +92,7 @@ class Model:
             case Name(id):
                 return (self.start_values if arguments is None else arguments)[id]
             case Call(operator, (Name(id), *operands)) if operator == CALL:
-                function, values = self.functions[id], [self.value(one, arguments) for one in operands]
+                function, values = self._called(id), [self.value(one, arguments) for one in operands]
                 return self.value(function.body, dict(zip(function.parameters, values)))
             case Call(operator, operands):
                 return float(apply(operator, [self.value(one, arguments) for one in operands]))
@@ -104,10 +105,17 @@ class Model:
             return all(map(self.is_constant, expr.operands[expr.operator == CALL :]))
         return expr.text in self.constants if isinstance(expr, Name) else not isinstance(expr, Time)
 
+    def _called(self, id: str) -> Function:
+        """Functions that each call the next twice would take forever to follow."""
+        self.calls += 1
+        if self.calls > MAX_EXPRESSION + len(self.document.source.text):
+            raise self.document.error(f"`{id}` is called too often by other functions", self.functions[id].element)
+        return self.functions[id]
+
     def inlined(self, use: Call) -> Expr:
         """The body of the function that is called, with these arguments."""
         name, *operands = use.operands
         assert isinstance(name, Name)
-        function = self.functions[name.text]
+        function = self._called(name.text)
         arguments = dict(zip(function.parameters, operands))
         return substituted(function.body, lambda leaf: arguments[leaf.text] if isinstance(leaf, Name) else leaf)

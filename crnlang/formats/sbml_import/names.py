@@ -36,7 +36,7 @@ class Names:
         self.aliases: dict[str, str] = {}  # the names in the network of the ids that it does not keep
         self.taken = {*model.quantities, *model.functions}
         for id in model.functions:
-            self.spelt[id] = spell_name(self.new(id) if id in BUILT_IN else id)
+            self.spelt[id] = spell_name(self.new(id) if id in BUILT_IN or id == "time" else id)
         repeats = Counter(one.name for one in model.quantities.values())
         families: dict[str, list[tuple[Quantity, list[str]]]] = {}
         for one in model.quantities.values():

@@ -62,8 +62,14 @@ class _Reader:
         if len(self.model.warnings) < MAX_ERRORS:
             self.model.warnings.append(Diagnostic(message, self.document.span(element), severity="warning"))
 
+    def _checked(self, id: str, element: Element) -> str:
+        """Ids go into the text as they are, so none may hold anything but a name."""
+        if not (id.isascii() and id.isidentifier()):
+            raise self.document.error(f"{id!r} is not a valid id", element)
+        return id
+
     def _declare(self, element: Element, role: str, prefix: str = "") -> Quantity:
-        id = prefix + element.getId()
+        id = prefix + self._checked(element.getId(), element)
         if id in self.quantities or id in self.model.functions:
             raise self.document.error(f"the id `{id}` is used twice", element)
         self.quantities[id] = quantity = Quantity(id, element.getName(), role, element)
@@ -82,8 +88,9 @@ class _Reader:
         return Name(id)
 
     def _function(self, definition: Element) -> None:
-        id = definition.getId()
-        parameters = [definition.getArgument(i).getName() for i in range(definition.getNumArguments())]
+        id = self._checked(definition.getId(), definition)
+        arguments = map(definition.getArgument, range(definition.getNumArguments()))
+        parameters = [self._checked(one.getName() or "", definition) for one in arguments]
         if id in self.model.functions:
             raise self.document.error(f"the id `{id}` is used twice", definition)
         # COPASI and others write what SBML cannot say as a function with a stand-in body and an annotation.
@@ -186,7 +193,7 @@ class _Reader:
                 message = f"`{id}` is set by a rule and also changed by `{reaction}`"
                 raise self.document.error(message, reference, 'give it boundaryCondition="true"')
             count = _stoichiometry(reference)
-            if reference.isSetStoichiometryMath():
+            if reference.isSetStoichiometryMath() and reference.getStoichiometryMath().isSetMath():
                 what = f"the stoichiometry of `{id}` in `{reaction}`"
                 count = self._formula(reference.getStoichiometryMath().getMath(), reference, what)
             elif reference.getId() in self.used:
@@ -241,5 +248,6 @@ def _value(parameter: Element) -> Expr | None:
 
 
 def _stoichiometry(reference: Element) -> Expr:
-    value = reference.getStoichiometry()
+    # libsbml turns a Level 2 formula that is one fraction into these two attributes.
+    value = reference.getStoichiometry() / (reference.getDenominator() or math.nan)
     return ONE if value == 1 or math.isnan(value) else Number(value)

@@ -49,11 +49,10 @@ class Translation:
         self.text = "\n".join(text for text, _ in lines)
         self.origins = [element for _, element in lines]
 
-    def settable(self, name: str) -> str:
-        """What to override in the text to set this id. Whatever reads a start value must follow it."""
-        if name in self.start_params and not self.model.quantities[name].rule:
-            return self.start_params[name]
-        return self.names.aliases.get(name, name)
+    def setters(self) -> dict[str, str]:
+        """The param that sets a start value which others read, by the quantity's id and by its name."""
+        by_id = {id: param for id, param in self.start_params.items() if not self.model.quantities[id].rule}
+        return by_id | {self.names.aliases.get(id, id): param for id, param in by_id.items()}
 
     def _read_at_start(self) -> list[str]:
         """The changing quantities that start values read. The language lets those read only params."""
