@@ -53,7 +53,7 @@ def main():
             wrongly = fit.status == "converged" and hmmlearn_residual(sequences, fit.model) >= 1e-6
             tally["wrongly converged" if wrongly else fit.status] += 1
             shortfalls.append(hmm.learn(sequences, start, "classical").log_likelihood - fit.log_likelihood)
-            print(f"{seed:3} {start} L = {sum(map(len, sequences)):4}  {fit.summary()}", flush=True)
+            print(f"{seed:3} {start!r} L = {sum(map(len, sequences)):4}  {fit.summary()}", flush=True)
         spread = ", ".join(f"{value:.2f}" for value in np.quantile(shortfalls, [0, 0.5, 1]))
         print(f"{wiring}: {dict(tally)}; classical minus network log-likelihood (least, median, most): {spread}")
         print(f"{time.process_time() - started:.0f} s of CPU time, with the classical runs")

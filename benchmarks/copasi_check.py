@@ -34,8 +34,8 @@ def compare(network, folder, until=100, rtol=1e-9, atol=1e-12):
     functions = set(basico.get_reactions(model=model)["function"])
     course = basico.run_time_course(duration=until, intervals=1, r_tol=rtol, a_tol=atol, use_sbml_id=True, model=model)
     basico.remove_datamodel(model)
-    # COPASI leaves out the species that are constant.
-    by_copasi = [start if held else course[one].iloc[-1] for one, start, held in zip(ids, network.x0, network.constant)]
+    # COPASI leaves out the species that nothing changes.
+    by_copasi = [course[one].iloc[-1] if one in course else start for one, start in zip(ids, network.x0)]
     return {
         "libsbml messages": document.getNumErrors(),
         "COPASI functions": functions,

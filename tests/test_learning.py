@@ -46,9 +46,9 @@ def test_a_round_of_bw2_by_integration_is_a_classical_step(wiring):
 @pytest.mark.parametrize("wiring", ["paper", "leaderless"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_positive_fixed_point_is_an_equilibrium(wiring, seed):
-    truth = hmm.HMM([0.5, 0.5], [[0.8, 0.2], [0.25, 0.75]], [[0.7, 0.15, 0.15], [0.15, 0.15, 0.7]])
+    truth = hmm.HMM([0.5, 0.5], [[0.93, 0.07], [0.1, 0.9]], [[0.8, 0.12, 0.08], [0.08, 0.12, 0.8]])
     sequences, _ = hmm.sample(truth, 300, 2, seed)
-    fixed = hmm.learn(sequences, truth, "classical", iterations=3000)
+    fixed = hmm.learn(sequences, truth, "classical", iterations=500)
     assert fixed.residual < 1e-13 and fixed.model.parameters().min() > 0.01
     moved, resting = (hmm.network(sequences, model, wiring) for model in (truth, fixed.model))
     assert (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from crnlang.ir.columns import flat
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.types import F64, I64, U32, joined
 
-_HEADER = 6
+_HEADER = 7
 
 
 class Table(NamedTuple):
@@ -22,10 +23,11 @@ class Table(NamedTuple):
     factors: Ints
     targets: Ints
     weights: Sequence[float] = (1.0,)
+    restoring: bool = False  # the product is negative if any factor is, even if two are
 
 
 class Products(NamedTuple):
-    """Tables packed for the kernels. A header holds a table's three sizes and its three offsets."""
+    """Tables packed for the kernels. A header holds a table's three sizes, its three offsets and whether it is restoring."""
 
     headers: I64
     k: F64
@@ -43,78 +45,89 @@ def pack(tables: Sequence[Table]) -> Products:
         view = cells[offset : offset + count * (arity + width)].reshape(count, arity + width)
         view[:, :arity], view[:, arity:] = table.factors, table.targets
     k = joined([flat(table.k, table.factors.shape[:1]) for table in tables], np.float64)
-    return Products(np.hstack([sizes, offsets]).ravel(), k, cells, joined([t.weights for t in tables], np.float64))
+    headers = np.column_stack([sizes, offsets, np.array([table.restoring for table in tables], int)])
+    return Products(headers.ravel(), k, cells, joined([table.weights for table in tables], np.float64))
 
 
 def unpack(products: Products) -> list[tuple[U32, U32]]:
     """Each table's factors and targets."""
     parts = []
-    for count, arity, width, _, offset, _ in products.headers.reshape(-1, _HEADER).tolist():
+    for count, arity, width, _, offset, _, _ in products.headers.reshape(-1, _HEADER).tolist():
         view = products.cells[offset : offset + count * (arity + width)].reshape(count, arity + width)
         parts.append((view[:, :arity], view[:, arity:]))
     return parts
 
 
 @inline
-def _add_rows(count: int, arity: int, width: int, k: F64, cells: U32, weights: F64, w: F64, out: F64) -> None:
-    for row in range(count):
+def _add_rows(products: Products, at: int, arity: int, width: int, restoring: bool, w: F64, out: F64) -> None:
+    headers = products.headers
+    k, cells = products.k[headers[at + 3] :], products.cells[headers[at + 4] :]
+    weights = products.weights[headers[at + 5] :]
+    for row in range(headers[at]):
         first = np.uint64(row * (arity + width))
-        value = k[row]
+        value, lowest = k[row], 1.0
         for j in range(arity):
-            value *= w[cells[first + np.uint64(j)]]
+            factor = w[cells[first + np.uint64(j)]]
+            value *= factor
+            lowest = factor if factor < lowest else lowest
+        if restoring:
+            value = math.copysign(value, lowest)
         for j in range(width):
             out[cells[first + np.uint64(arity + j)]] += weights[j] * value
 
 
 @hot_kernel
 def add_products(products: Products, w: F64, out: F64) -> None:
-    headers = products.headers
-    for at in range(0, len(headers), _HEADER):
-        count, arity, width = headers[at], headers[at + 1], headers[at + 2]
-        k, cells, weights = (
-            products.k[headers[at + 3] :],
-            products.cells[headers[at + 4] :],
-            products.weights[headers[at + 5] :],
-        )
+    for at in range(0, len(products.headers), _HEADER):
+        arity, width, restoring = products.headers[at + 1], products.headers[at + 2], products.headers[at + 6] != 0
         # The common sizes are spelt out so that the compiler unrolls their loops.
-        if width == 1 and arity == 1:
-            _add_rows(count, 1, 1, k, cells, weights, w, out)
-        elif width == 1 and arity == 2:
-            _add_rows(count, 2, 1, k, cells, weights, w, out)
-        elif width == 1 and arity == 3:
-            _add_rows(count, 3, 1, k, cells, weights, w, out)
-        elif width == 1 and arity == 4:
-            _add_rows(count, 4, 1, k, cells, weights, w, out)
-        elif width == 2 and arity == 1:
-            _add_rows(count, 1, 2, k, cells, weights, w, out)
-        elif width == 2 and arity == 2:
-            _add_rows(count, 2, 2, k, cells, weights, w, out)
-        elif width == 3 and arity == 1:
-            _add_rows(count, 1, 3, k, cells, weights, w, out)
-        elif width == 3 and arity == 2:
-            _add_rows(count, 2, 3, k, cells, weights, w, out)
+        size = (arity, width, restoring)
+        if size == (1, 1, False):
+            _add_rows(products, at, 1, 1, False, w, out)
+        elif size == (2, 1, False):
+            _add_rows(products, at, 2, 1, False, w, out)
+        elif size == (3, 1, False):
+            _add_rows(products, at, 3, 1, False, w, out)
+        elif size == (4, 1, False):
+            _add_rows(products, at, 4, 1, False, w, out)
+        elif size == (1, 2, False):
+            _add_rows(products, at, 1, 2, False, w, out)
+        elif size == (2, 2, False):
+            _add_rows(products, at, 2, 2, False, w, out)
+        elif size == (1, 3, False):
+            _add_rows(products, at, 1, 3, False, w, out)
+        elif size == (2, 3, True):
+            _add_rows(products, at, 2, 3, True, w, out)
         else:
-            _add_rows(count, arity, width, k, cells, weights, w, out)
+            _add_rows(products, at, arity, width, restoring, w, out)
+
+
+@inline
+def _differentiate_rows(products: Products, at: int, arity: int, width: int, w: F64, slots: U32, entries: F64) -> None:
+    headers = products.headers
+    k, cells = products.k[headers[at + 3] :], products.cells[headers[at + 4] :]
+    weights, restoring = products.weights[headers[at + 5] :], headers[at + 6] != 0
+    for row in range(headers[at]):
+        first = np.uint64(row * (arity + width))
+        for varied in range(arity):
+            slope = k[row]
+            for j in range(arity):
+                slope *= 1.0 if j == varied else w[cells[first + np.uint64(j)]]
+            if restoring and w[cells[first + np.uint64(varied)]] < 0:
+                slope = abs(slope)
+            for j in range(width):
+                entries[slots[np.uint64((row * arity + varied) * width + j)]] += weights[j] * slope
 
 
 @hot_kernel
 def differentiate_products(products: Products, w: F64, slots: U32, entries: F64) -> int:
     """Adds the slope for each row, factor and target, in that order, to its entry. Returns how many there were."""
-    headers, done = products.headers, 0
-    for at in range(0, len(headers), _HEADER):
-        count, arity, width = headers[at], headers[at + 1], headers[at + 2]
-        k, cells, weights = (
-            products.k[headers[at + 3] :],
-            products.cells[headers[at + 4] :],
-            products.weights[headers[at + 5] :],
-        )
-        for row in range(count):
-            first = np.uint64(row * (arity + width))
-            for varied in range(arity):
-                slope = k[row]
-                for j in range(arity):
-                    slope *= 1.0 if j == varied else w[cells[first + np.uint64(j)]]
-                for j in range(width):
-                    entries[slots[np.uint64(done)]] += weights[j] * slope
-                    done += 1
+    done = 0
+    for at in range(0, len(products.headers), _HEADER):
+        arity, width = products.headers[at + 1], products.headers[at + 2]
+        if arity == 2:
+            _differentiate_rows(products, at, 2, width, w, slots[done:], entries)
+        else:
+            _differentiate_rows(products, at, arity, width, w, slots[done:], entries)
+        done += products.headers[at] * arity * width
     return done

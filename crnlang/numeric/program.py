@@ -72,9 +72,9 @@ def lower(network: Network, moving: Bools, integrating: bool) -> Lowered:
             )
             continue
         else:
-            fluxes.append(
-                Table(_k(network, batch), _factors(batch, cells, clips, range(len(batch.left))), targets, weights)
-            )
+            factors = _factors(batch, cells, clips, range(len(batch.left)))
+            restoring = clips and sum(left for left, right in zip(batch.left, batch.right) if right < left) > 1
+            fluxes.append(Table(_k(network, batch), factors, targets, weights, restoring))
         touched[targets] = True
 
     first_sum = end_of_sums = cells.size
@@ -108,13 +108,13 @@ def _k(network: Network, batch: Batch) -> Column:
 def _factors(batch: Batch, cells: Cells, clips: bool, columns: range | list[int]) -> Ints:
     """The cells that multiply the rate constant.
 
-    A solver may step a little below zero. Where a species is used up, one factor keeps its sign, so that the reaction
-    runs backwards and restores it. Every other factor is the positive part, so that the error cannot feed on itself.
+    A solver may step a little below zero. A species that is used up keeps its sign, so that the reaction runs
+    backwards and restores it. Any other counts only with its positive part, so that the error cannot feed on itself.
     """
-    powers = [(j, copy) for j in columns for copy in range(int(batch.left[j]))]
-    factors = np.empty((len(batch), len(powers)), np.int32)
-    for place, (j, copy) in enumerate(powers):
-        keeps_sign = not clips or (copy == 0 and batch.right[j] < batch.left[j])
+    repeated = [j for j in columns for _ in range(int(batch.left[j]))]
+    factors = np.empty((len(batch), len(repeated)), np.int32)
+    for place, j in enumerate(repeated):
+        keeps_sign = not clips or batch.right[j] < batch.left[j]
         factors[:, place] = (cells.of_species if keeps_sign else cells.of_positive_part)[batch.species[:, j]]
     return factors
 

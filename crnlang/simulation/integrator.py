@@ -85,7 +85,7 @@ class Integrator:
         self._stops = [horizon, *(t for t in reversed(system.switches) if 1e-12 * horizon < t < horizon * (1 - 1e-12))]
         self._solver.stop_at(self._stops[-1])
         self._floor = -10 * self.atol * math.sqrt(len(y0)) if system.program.clips else -math.inf
-        self._steps = 0
+        self._last_good, self._steps = y0, 0
 
     def __enter__(self) -> Integrator:
         return self
@@ -147,23 +147,28 @@ class Integrator:
     def _reach(self, t: float) -> None:
         solver = self._solver
         while t - solver.t > 1e-14 * t:
-            before = solver.t
+            before, self._last_good[:] = solver.t, solver.y
             flag = solver.step_towards(t)
-            if flag == sundials.TOO_MUCH_WORK and solver.t > before and self._steps < MAX_STEPS:
+            is_under_way = flag == sundials.TOO_MUCH_WORK and solver.t > before and self._steps < MAX_STEPS
+            lowest = solver.y.min()
+            if self._floor > -math.inf and not (lowest >= self._floor and (flag >= 0 or is_under_way)):
+                self._retry_with_constraints(before)
+            elif flag < 0 and not is_under_way:
+                raise self._failure(flag)
+            elif not math.isfinite(lowest):
+                self._check_finite(solver.y, "the value")
+            elif is_under_way:
                 self._steps += self._steps_per_call
                 if self._progress:
                     self._progress(solver.t)
-            elif flag < 0:
-                raise self._failure(flag)
-            lowest = solver.y.min()
-            if not math.isfinite(lowest):
-                self._check_finite(solver.y, "the value")
-            # Clipping keeps most networks positive at no cost. Constraints slow every step, so they come second.
-            if lowest < self._floor:
-                self._floor = -math.inf
-                np.maximum(solver.y, 0, out=solver.y)
-                solver.forbid_negative()
-                solver.restart(solver.t)
+
+    def _retry_with_constraints(self, t: float) -> None:
+        """The program alone keeps most networks positive, at no cost. CVODE's constraints slow every step."""
+        self._floor = -math.inf
+        np.maximum(self._last_good, 0, out=self._solver.y)
+        self._solver.forbid_negative()
+        self._solver.restart(t)
+        self._solver.stop_at(self._stops[-1])
 
     def _check_finite(self, values: Floats, what: str) -> None:
         if not np.isfinite(values).all():
