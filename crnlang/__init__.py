@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from crnlang.diagnostics import CrnError
 
 if TYPE_CHECKING:
+    from crnlang.analysis import analyze, conservation_laws
     from crnlang.formats import load, loads, save
     from crnlang.ir import Network
     from crnlang.numeric.rhs import rhs
@@ -21,6 +22,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "Network": "ir",
     "Run": "simulation",
+    "analyze": "analysis",
+    "conservation_laws": "analysis",
     "fold_constants": "transform",
     "indexed_odes": "symbolic",
     "load": "formats",
@@ -36,6 +39,8 @@ __all__ = [
     "CrnError",
     "Network",
     "Run",
+    "analyze",
+    "conservation_laws",
     "fold_constants",
     "indexed_odes",
     "load",
