@@ -16,8 +16,9 @@ from crnlang.syntax import tree
 from crnlang.syntax.builder import Builder
 from crnlang.syntax.mistakes import explain, offset_of
 
+OPERAND_ENDS = frozenset({"NAME", "NUMBER", "STRING", "CLOSE", "RPAR", "UNBRACE"})
 # A brace after one of these ends a header such as `for n in 1..N`. Any other brace opens a set.
-_BEFORE_BLOCK = {"NAME", "NUMBER", "STRING", "CLOSE", "RPAR", "UNBRACE", "_ELSE"}
+_BEFORE_BLOCK = OPERAND_ENDS | {"_ELSE"}
 
 
 class _JoinLines(PostLex):
@@ -78,6 +79,19 @@ def parse(source: Source) -> list[tree.Statement]:
         assert isinstance(statements, list)
         return statements
     raise CrnError.of(errors)
+
+
+def tokens(source: Source) -> list[Token]:
+    """The tokens of a file without syntax errors. Line breaks and comments lie between them."""
+    try:
+        with collector_paused():
+            parser = _parser().parse_interactive(source.text, start="program")
+            found = parser.exhaust_lexer()
+            parser.feed_eof()
+    except UnexpectedInput:
+        parse(source)  # for its messages
+        raise
+    return [token for token in found if token.type != "_NEWLINE"]
 
 
 def parse_value(source: Source) -> tree.Expression:

@@ -7,8 +7,11 @@ import re
 KEYWORDS = frozenset(
     ("param", "set", "species", "constant", "let", "subnetwork", "for", "in", "if", "else", "by", "and", "or", "not")
 )
+# Special only where they start a statement or follow a `use`, and so free as names.
+SOFT_KEYWORDS = frozenset(("compartment", "variable", "function", "alias", "units", "use", "with"))
 
-_NAME = re.compile(r"[^\W\d][\w']*")
+NAME = r"[^\W\d][\w']*"
+_NAME = re.compile(NAME)
 
 
 def is_plain(text: str) -> bool:

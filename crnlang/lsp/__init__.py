@@ -1,0 +1,1 @@
+"""The language server. `analysis` and `queries` know the language, and `server` knows the protocol."""

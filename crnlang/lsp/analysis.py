@@ -1,0 +1,122 @@
+"""One version of an open file, compiled as far as it goes. Templates are counted, and never written out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from crnlang.compiler import sources
+from crnlang.compiler.driver import compile_tree
+from crnlang.diagnostics import CrnError, Diagnostic, Source, Span
+from crnlang.ir import Network
+from crnlang.syntax import tree
+from crnlang.syntax.parser import parse
+
+
+class Definition(NamedTuple):
+    kind: str  # the keyword that declares it, or `label`, `index` or `argument`
+    span: Span
+
+
+@dataclass
+class Analysis:
+    source: Source
+    statements: Sequence[tree.Statement] = ()
+    network: Network | None = None  # only without errors
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    used: dict[str, tree.Use] = field(default_factory=dict)  # by path, the statement here that leads to each file
+
+
+def analyze(source: Source, earlier: Analysis | None = None) -> Analysis:
+    """A line that is being typed rarely parses, so a file with syntax errors keeps its `earlier` definitions."""
+    analysis = Analysis(source)
+    try:
+        analysis.statements = parse(source)
+    except CrnError as error:
+        analysis.diagnostics = error.diagnostics
+        analysis.definitions = earlier.definitions if earlier else {}
+        return analysis
+    _find_definitions(analysis)
+    try:
+        analysis.network = compile_tree(source, analysis.statements, {})
+        analysis.diagnostics = list(analysis.network.warnings)
+    except CrnError as error:
+        analysis.diagnostics = error.diagnostics
+    return analysis
+
+
+def body_of(node: tree.Statement) -> list[tree.Statement]:
+    if isinstance(node, tree.Conditional):
+        return node.body + node.otherwise
+    return node.body if isinstance(node, tree.Loop | tree.Subnetwork) else []
+
+
+def statements_in(statements: Sequence[tree.Statement]) -> Iterator[tree.Statement]:
+    """These statements and all that they hold, in the order of the file."""
+    pending = list(reversed(statements))
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(body_of(node))
+
+
+def _find_definitions(analysis: Analysis) -> None:
+    """A name is defined by its declaration, or else where it first stands as a species or a label."""
+    declared: dict[str, Definition] = {}
+    mentioned: dict[str, Definition] = {}
+    files: list[tuple[Source, Sequence[tree.Statement], tree.Use | None]] = [
+        (analysis.source, analysis.statements, None)
+    ]
+    for source, statements, entry in files:
+        for node in statements_in(statements):
+            for kind, name, is_declared in _names_in(node):
+                table = declared if is_declared else mentioned
+                if name.text not in table:
+                    table[name.text] = Definition(kind, Span(source, name.start, name.end))
+            if isinstance(node, tree.Use) and (path := used_file(source, node)) and _key(path) not in analysis.used:
+                analysis.used[_key(path)] = entry or node
+                with suppress(CrnError):  # the compiler reports it
+                    files.append((*sources.read(path), entry or node))
+    analysis.definitions = mentioned | declared
+
+
+def used_file(source: Source, node: tree.Use) -> Path | None:
+    try:
+        return sources.used_path(node.path.text, Span(source, node.start, node.end))
+    except CrnError:
+        return None
+
+
+def _key(path: Path | str) -> str:
+    return str(Path(path).resolve())
+
+
+def place_here(analysis: Analysis, diagnostic: Diagnostic) -> Span:
+    """Where to show a message: one about another file is shown at the `use` that leads there."""
+    place = diagnostic.place
+    if isinstance(place, Span) and place.source is analysis.source:
+        return place
+    use = analysis.used.get(_key(place.source.path if isinstance(place, Span) else place or ""))
+    return Span(analysis.source, use.start, use.end) if use else Span(analysis.source, 0, 0)
+
+
+def _names_in(node: tree.Statement) -> Iterator[tuple[str, tree.Name, bool]]:
+    match node:
+        case tree.Reaction():
+            yield from (("species", term.species, False) for term in (*node.reactants, *node.products, *node.catalysts))
+        case tree.StartValue() | tree.RateRule():
+            yield "species", node.species, False
+        case tree.Function():
+            yield "function", node.name, True
+        case tree.Alias():
+            yield "alias", node.name, True
+        case tree.Declaration():
+            yield node.keyword, node.name, True
+            sets = [clause.members for clause in node.clauses if isinstance(clause, tree.Binder)]
+            for literal in (*sets, node.value):
+                if isinstance(literal, tree.Operation) and literal.operator == "set":
+                    parts = (part for member in literal.operands for part in tree.components(member))
+                    yield from (("label", part, False) for part in parts if isinstance(part, tree.Name))

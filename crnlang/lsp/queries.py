@@ -1,0 +1,155 @@
+"""What an editor asks about a place in a file: its meaning, its definition, and what could be written there."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from crnlang.compiler.expressions import CONSTANTS
+from crnlang.compiler.functions import BUILT_IN
+from crnlang.diagnostics import Source, Span, counted
+from crnlang.ir import Family, Kind, Network
+from crnlang.ir.family import show_number
+from crnlang.lsp.analysis import Analysis, Definition, body_of, statements_in, used_file
+from crnlang.syntax import tree
+from crnlang.syntax.words import KEYWORDS, NAME, SOFT_KEYWORDS, spell_name
+
+_LEXEME = re.compile(rf'#.*|"(?:[^"\\]|\\.)*"?|@ *[a-z]*|(?P<name>{NAME}|`[^`]+`)')
+_EXCERPT = 200
+_NOUNS = {Kind.SPECIES: "species", Kind.PARAM: "value", Kind.DERIVED: "derived value"}
+
+
+def definition(analysis: Analysis, offset: int) -> Span | None:
+    if found := _definition(analysis, offset):
+        return found.span
+    for node in _enclosing(analysis, offset):
+        if isinstance(node, tree.Use) and offset <= node.end and (path := used_file(analysis.source, node)):
+            return Span(Source(str(path), ""), 0, 0)
+    return None
+
+
+def hover(analysis: Analysis, offset: int) -> str | None:
+    """Markdown: the name's declaration, size and value, and the number of reactions that the statement stands for."""
+    parts, network = [], analysis.network
+    enclosing = _enclosing(analysis, offset)
+    node = enclosing[-1] if enclosing else None
+    names_subnetwork = isinstance(node, tree.Subnetwork) and offset <= node.start + len(node.name.text)
+    if (found := _definition(analysis, offset)) and not names_subnetwork:
+        lines = [_line_at(found.span)]
+        is_local = found.kind in ("index", "argument")
+        family = network.families.get(_name_at(analysis.source, offset) or "") if network and not is_local else None
+        lines += [f"# {_describe(network, family)}"] if network and family else []
+        parts.append(_code_block("\n".join(lines)))
+    if network and node and offset <= analysis.source.line_end(node.end):
+        inside = [one for one in statements_in([node]) if isinstance(one, tree.Reaction)]
+        if inside:
+            parts.append(counted(_count(network, analysis.source, node.start, inside[-1].end), "reaction"))
+    return "\n\n".join(parts) or None
+
+
+def completions(analysis: Analysis, line: str, offset: int) -> dict[str, str]:
+    """The kind of each word that could follow the start of a `line`. The analysis may be of an earlier version."""
+    last = [*_LEXEME.finditer(line)][-1:]
+    lexeme = last[0][0] if last and last[0].end() == len(line) else ""
+    if lexeme.startswith("@"):
+        return dict.fromkeys(("initial", "constant"), "keyword")
+    if lexeme.startswith(("#", '"')):
+        return {}
+    names = analysis.definitions | _locals(analysis, offset)
+    return {
+        **dict.fromkeys(sorted(KEYWORDS | SOFT_KEYWORDS), "keyword"),
+        **dict.fromkeys(BUILT_IN, "function"),
+        **dict.fromkeys([*CONSTANTS, "time"], "built-in"),
+        **{spell_name(name): found.kind for name, found in names.items()},
+    }
+
+
+def _name_at(source: Source, offset: int) -> str | None:
+    for match in _LEXEME.finditer(source.text, source.text.rfind("\n", 0, offset) + 1, source.line_end(offset)):
+        if match.end() >= offset:
+            name = match["name"] if match.start() <= offset else None
+            return name.strip("`") if name and name not in KEYWORDS else None
+    return None
+
+
+def _definition(analysis: Analysis, offset: int) -> Definition | None:
+    name = _name_at(analysis.source, offset)
+    keys = (
+        item.key
+        for node in _enclosing(analysis, offset)
+        if isinstance(node, tree.Reaction) and node.rates
+        for item in node.rates.items
+    )
+    if name is None or any(key and key.start <= offset <= key.end for key in keys):
+        return None
+    return _locals(analysis, offset).get(name) or analysis.definitions.get(name)
+
+
+def _enclosing(analysis: Analysis, offset: int) -> list[tree.Statement]:
+    """The last statement that starts at or before the offset, after the blocks that hold it."""
+    path, statements = [], analysis.statements
+    while place := bisect_right(statements, offset, key=lambda node: node.start):
+        path.append(statements[place - 1])
+        statements = body_of(path[-1])
+    return path
+
+
+def _locals(analysis: Analysis, offset: int) -> dict[str, Definition]:
+    found = {}
+    with suppress(RecursionError):  # the compiler reports what is nested too deeply
+        for node in _enclosing(analysis, offset):
+            for kind, name in _bound_names(node, offset):
+                found[name.text] = Definition(kind, Span(analysis.source, name.start, name.end))
+    return found
+
+
+def _bound_names(node: tree.Statement, offset: int) -> Iterator[tuple[str, tree.Name]]:
+    if isinstance(node, tree.Function):
+        yield from (("argument", name) for name in node.parameters)
+    clauses = list(node.clauses) if isinstance(node, tree.Loop | tree.Declaration) else []
+    for part in tree.walk(clauses if isinstance(node, tree.Loop) else [] if body_of(node) else node):
+        if isinstance(part, tree.Comprehension) and part.start <= offset < part.end:
+            clauses = clauses + part.clauses
+    yield from (("index", name) for clause in clauses if isinstance(clause, tree.Binder) for name in clause.names)
+
+
+def _describe(network: Network, family: Family) -> str:
+    members = family.index_set
+    if members.shape:
+        axes = ", ".join(str(axis) for axis in members.axes if not axis.is_blank)
+        shape = " × ".join(f"{length:,}" for length in members.shape)
+        extent = "" if len(members.shape) == 1 and members.cells is None else f" in a {shape} array"
+        return f"{family.name}[{axes}]: {counted(family.size, _NOUNS[family.kind])}{extent}"
+    if family.kind is Kind.SPECIES:
+        verb = "is held" if network.constant[family.offset] else "starts"
+        return f"{family.name} {verb} at {show_number(network.x0[family.offset])}"
+    if family.kind is Kind.PARAM:
+        return f"{family.name} is {show_number(network.param_values[family.offset])}"
+    return f"{family.name} is a derived quantity"
+
+
+def _count(network: Network, source: Source, start: int, end: int) -> int:
+    """The reactions that stem from this stretch of the file."""
+    total = 0
+    for block in network.blocks:
+        if block.span.source is source and not block.is_rule:
+            places = block.span.start if block.passage is None else block.offsets
+            within = int(np.count_nonzero((start <= places) & (places < end)))
+            total += within * (block.size if block.passage is None else 1)
+    return total
+
+
+def _line_at(span: Span) -> str:
+    text = span.source.text
+    first = max(text.rfind("\n", 0, span.start) + 1, span.start - _EXCERPT // 2)
+    line = text[first : span.source.line_end(span.start)].strip()
+    return line if len(line) <= _EXCERPT else f"{line[:_EXCERPT]} ..."
+
+
+def _code_block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}crn\n{text}\n{fence}"
