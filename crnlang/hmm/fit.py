@@ -52,6 +52,11 @@ class Fit:
         when = f"at t = {self.clock:.4g}" if self.method == "bw3" else f"at iteration {int(self.clock):,}"
         return f"{method}: {self.status} {when}, log-likelihood {self.log_likelihood:.4f}, residual {self.residual:.1e}"
 
+    def _repr_html_(self) -> str:
+        from crnlang.display import fit_html
+
+        return fit_html(self)
+
     def __repr__(self) -> str:
         return f"<Fit {self.summary()}>"
 

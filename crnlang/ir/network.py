@@ -276,6 +276,11 @@ class Network:
     def _names(self) -> dict[Kind, Column]:
         return {}
 
+    def _repr_markdown_(self) -> str:
+        from crnlang.display import network_markdown
+
+        return network_markdown(self)
+
     def __repr__(self) -> str:
         return f"<Network {self.name}: {counted(self.n_species, 'species')}, {counted(self.n_reactions, 'reaction')}>"
 

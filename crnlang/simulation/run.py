@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from crnlang.files import FilePath, csv_lines, write_text
 from crnlang.ir import Column, Family, Floats, Ints, Kind, Network, Ref
 from crnlang.ir.algebra import Values
 from crnlang.ir.usage import Usage
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _MEASURE = re.compile(r"(amount|concentration)\((.+)\)")
 
@@ -107,6 +111,12 @@ class Run:
     def to_csv(self, path: FilePath) -> None:
         write_text(path, self.csv())
 
+    def to_pandas(self) -> DataFrame:
+        """A column for each member, as in the CSV. Rows are indexed by time, or by run and time."""
+        from crnlang.display import data_frame
+
+        return data_frame(self)
+
     def _volume(self, family: Family) -> float:
         return 1.0 if family.compartment is None else self.network.param_values[family.compartment]
 
@@ -124,6 +134,11 @@ class Run:
     @cached_property
     def _history(self) -> _History:
         return _History(self)
+
+    def _repr_html_(self) -> str:
+        from crnlang.display import run_html
+
+        return run_html(self)
 
     def __repr__(self) -> str:
         return f"<Run of {self.network.name}: {counted(len(self.t), 'point')} to t = {self.t[-1]:g}>"
