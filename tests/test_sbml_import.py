@@ -71,6 +71,8 @@ MODELS = {
     "rules": """
         compartment c; c := 2 * w; w = 1.5; species A in c = 1, $R in c, $S in c = 2, $F in c = 3
         R := 1 + sin(time); S' = -S * p; p = -0.1; p' = A; total := A + R; R + S + F -> A; 0.1 * R * S * F""",
+    "a size from a fixed species": """
+        compartment a = 1, b; species $W in a = 3, X in b = 1; half := W / 2; b := 1 + half; X -> ; X""",
     "start values read others": """
         species A = 2, B, C; B = 3 * A + late; late := A + time; k = B / 10; C = k; A -> C; k * A""",
     "piecewise": "species A = 1; -> A; piecewise(1, time < 1, -A, time < 2 && A > 0, 0.5)",
@@ -193,6 +195,12 @@ def test_any_id_works_anywhere(old):
 def test_numbers_keep_every_digit():
     text = sbml("x = 1 + 2").replace('<cn type="integer"> 1 </cn>', '<cn type="e-notation">1.1<sep/>-21</cn>')
     assert crnlang.loads(text.replace("> 2 <", "> 0 <")).param_values[0] == 1.1e-21
+
+
+@pytest.mark.parametrize(("operator", "value"), [("root", 10), ("log", 2)])
+def test_a_degree_or_base_may_be_left_out(operator, value):
+    formula = f"<apply><{operator}/><cn>100</cn></apply>"
+    assert crnlang.loads(re.sub("(?s)<apply>.*</apply>", formula, sbml("x = 1 + 2"))).param_values[0] == value
 
 
 def test_a_long_sum_is_not_a_deep_one():

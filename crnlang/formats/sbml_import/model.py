@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
@@ -79,10 +79,16 @@ class Model:
             cycle = error.args[1][::-1]
             message = f"`{cycle[0]}` is defined in terms of itself: {' reads '.join(cycle)}"
             raise self.document.error(message, self.quantities[cycle[0]].element) from None
+        held: set[str] = set()  # species that nothing changes, and rules that read no others
         for one in (self.quantities[id] for id in order):
             self.start_values[one.id] = self.value(one.definition)
             if self.is_constant(one.rule) if one.rule else (one.role != "species" and one.rate is None):
                 self.constants.add(one.id)
+            elif self.is_constant(one.rule, held) if one.rule else (one.is_boundary and one.rate is None):
+                held.add(one.id)
+                if one.role == "compartment":
+                    one.start, one.rule = one.rule, None
+                    self.constants.add(one.id)
 
     def value(self, expr: Expr, arguments: Mapping[str, float] | None = None) -> float:
         """The value at the start."""
@@ -98,12 +104,14 @@ class Model:
                 return float(apply(operator, [self.value(one, arguments) for one in operands]))
         return 0.0
 
-    def is_constant(self, expr: Expr) -> bool:
+    def is_constant(self, expr: Expr, also: Container[str] = ()) -> bool:
         if isinstance(expr, Call):
             if expr.operator == CALL and self.reads_time:
-                return self.is_constant(self.inlined(expr))
-            return all(map(self.is_constant, expr.operands[expr.operator == CALL :]))
-        return expr.text in self.constants if isinstance(expr, Name) else not isinstance(expr, Time)
+                return self.is_constant(self.inlined(expr), also)
+            return all(self.is_constant(one, also) for one in expr.operands[expr.operator == CALL :])
+        if isinstance(expr, Name):
+            return expr.text in self.constants or expr.text in also
+        return not isinstance(expr, Time)
 
     def _called(self, id: str) -> Function:
         """Functions that each call the next twice would take forever to follow."""
