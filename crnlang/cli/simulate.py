@@ -8,12 +8,17 @@ from crnlang.cli.common import (
     add_file,
     command,
     emit,
+    count,
     load,
+    note,
     number_type,
     output_path,
     positive,
     progress_bar,
+    whole,
 )
+from crnlang.cli.parallel import add_parallel
+from crnlang.diagnostics import counted
 
 
 def register(commands: Commands) -> None:
@@ -30,12 +35,20 @@ def register(commands: Commands) -> None:
     parser.add_argument("--only", metavar="SUBNETWORK", action="append", help="run only this; may be repeated")
     parser.add_argument("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
     parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="also draw the run")
+    parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
+    parser.add_argument("--volume", metavar="V", type=positive, help="molecules to each unit of amount (default 1)")
+    parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default 1)")
+    parser.add_argument("--seed", metavar="S", type=whole, help="makes the runs repeatable (default: a new one)")
+    add_parallel(parser)
 
 
 def simulate(options: Options) -> None:
     """Run a network and write its time course as CSV."""
     from crnlang import simulation
 
+    for name in ("volume", "runs", "seed", "workers", "scheduler"):
+        if getattr(options, name) is not None and not options.stochastic:
+            options.usage_error(f"--{name} needs --stochastic")
     network = load(options)
     with progress_bar("simulating", options.until) as report:
         run = simulation.simulate(
@@ -46,8 +59,17 @@ def simulate(options: Options) -> None:
             options.atol,
             select=options.select,
             only=options.only,
-            progress=lambda t: report(t, f"t = {t:.4g}"),
+            stochastic=options.stochastic,
+            volume=options.volume,
+            runs=options.runs,
+            seed=options.seed,
+            workers=options.workers,
+            scheduler=options.scheduler,
+            progress=lambda t: report(t, f"{t / options.until:.0%}" if options.runs else f"t = {t:.4g}"),
         )
+    if options.stochastic:
+        events = counted(run.stats["events"], "event")
+        note(f"{counted(options.runs or 1, 'run')} in volume {run.volume:g} with seed {run.seed}: {events}")
     if options.plot:
         from crnlang.plot import plot_run
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crnlang.diagnostics import UnknownName, counted
+from crnlang.diagnostics import CrnError, UnknownName, counted
 from crnlang.files import FilePath, csv_lines, write_text
 from crnlang.ir import Column, Family, Floats, Ints, Kind, Network, Ref
 from crnlang.ir.algebra import Values
@@ -19,7 +19,7 @@ from crnlang.ir.usage import Usage
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MEASURE = re.compile(r"(amount|concentration)\((.+)\)")
+_MEASURE = re.compile(r"(amount|concentration|count)\((.+)\)")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,10 @@ def species_needed(network: Network, select: Sequence[str] | None) -> Ints:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """`run["P"]` has time first and then the family's shape. `run["P[3]"]`, params and derived quantities work too."""
+    """`run["P"]` has time first and then the family's shape. `run["P[3]"]`, params and derived quantities work too.
+
+    Several stochastic runs are one more axis, before time.
+    """
 
     network: Network
     t: Floats
@@ -58,6 +61,8 @@ class Run:
     states: Floats  # (..., time, recorded species)
     select: Sequence[str] | None = None
     stats: Mapping[str, int] = field(default_factory=dict)
+    volume: float | None = None  # of a stochastic run, as is the seed
+    seed: int | None = None
 
     def __getitem__(self, name: str) -> Floats:
         quantity = Quantity.named(self.network, name)
@@ -76,6 +81,10 @@ class Run:
 
     def concentration(self, name: str) -> Floats:
         return self[f"concentration({name})"]
+
+    def count(self, name: str) -> Floats:
+        """The number of molecules in a stochastic run."""
+        return self[f"count({name})"]
 
     def keys(self) -> list[str]:
         """What was selected: by default every species and derived quantity, by family."""
@@ -102,8 +111,21 @@ class Run:
             columns.append(self._values(quantity))
         return names, np.concatenate(columns, axis=-1)
 
-    def csv(self) -> Iterator[str]:
+    def summary(self) -> tuple[list[str], Floats, Floats | None]:
+        """As `table`, with the mean over the runs and, if there are several, their sample standard deviation."""
         names, values = self.table()
+        if values.ndim == 2 or len(values) == 1:
+            return names, values.reshape(len(self.t), len(names)), None
+        # From the first run, so that a value on which all runs agree comes out exactly.
+        first = np.nan_to_num(values[0], posinf=0, neginf=0)
+        values -= first
+        return names, first + values.mean(axis=0), values.std(axis=0, ddof=1)
+
+    def csv(self) -> Iterator[str]:
+        """For several runs, a name's column holds the mean, and `sd(name)` the standard deviation."""
+        names, values, spread = self.summary()
+        if spread is not None:
+            names, values = [*names, *(f"sd({name})" for name in names)], np.hstack([values, spread])
         yield from csv_lines([["time", *names]])
         for t, row in zip(self.t.tolist(), values):
             yield ",".join(map(repr, [t, *row.tolist()])) + "\n"
@@ -129,7 +151,15 @@ class Run:
             values = np.broadcast_to(values, (len(slots), self._history.moments)).T.reshape(*self.states.shape[:-1], -1)
         if quantity.measure in (None, _own_measure(family)):
             return values
+        if quantity.measure == "count":
+            return self._count(family, values if family.as_amount else values * self._volume(family))
         return values / self._volume(family) if family.as_amount else values * self._volume(family)
+
+    def _count(self, family: Family, amounts: Floats) -> Floats:
+        if self.volume is None:
+            raise CrnError(f"`count({family.name})` needs a stochastic run")
+        counts = amounts * self.volume
+        return np.where(np.isclose(counts, counts.round(), rtol=1e-14, atol=0), counts.round(), counts)
 
     @cached_property
     def _history(self) -> _History:
@@ -141,7 +171,8 @@ class Run:
         return run_html(self)
 
     def __repr__(self) -> str:
-        return f"<Run of {self.network.name}: {counted(len(self.t), 'point')} to t = {self.t[-1]:g}>"
+        runs = f"{counted(len(self.states), 'run')} of " if self.states.ndim == 3 else ""
+        return f"<Run of {self.network.name}: {runs}{counted(len(self.t), 'point')} to t = {self.t[-1]:g}>"
 
 
 def _own_measure(family: Family) -> str:

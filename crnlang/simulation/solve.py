@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,19 +26,41 @@ def simulate(
     times: ArrayLike | None = None,
     select: Sequence[str] | None = None,
     only: Sequence[str] | None = None,
+    stochastic: bool = False,
+    volume: float | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Run:
     """Runs from time 0 and records `points` evenly spaced states up to `until`, or else the states at `times`.
 
     `atol` defaults to rtol / 1000 of the smallest start value, or of 1 if that is smaller. `select` names what to
     record. `only` names the subnetworks to run, with everything else held fixed. `progress` is told the time reached.
-    """
-    from crnlang.simulation.integrator import Integrator
 
+    A `stochastic` run follows single molecules, `volume` (by default 1) to each unit of amount, and reports values in
+    the same units as a deterministic one. With `runs`, every result has the runs as its first axis. They are spread
+    over `workers` cores (by default all) or over the Dask cluster at `scheduler`, and depend only on `seed`.
+    """
+    if not stochastic and (volume, runs, seed) != (None, None, None):
+        raise CrnError("`volume`, `runs` and `seed` belong to stochastic runs", hint="add stochastic=True")
+    for name, value, least in (("runs", runs, 1), ("seed", seed, 0)):
+        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise CrnError(f"`{name}` must be a whole number from {least} up, not {value!r}")
     select = [select] if isinstance(select, str) else select
     recorded = species_needed(network, select)
-    t = _output_times(until, points, times, len(recorded))
+    t = _output_times(until, points, times, len(recorded) * int(runs or 1))
     running = network if only is None else network.only([only] if isinstance(only, str) else only)
+    if stochastic:
+        from crnlang.simulation.ensemble import Ensemble
+
+        ensemble = Ensemble(running, t, recorded, 1.0 if volume is None else volume, seed)
+        states, stats = ensemble.sample(int(runs or 1), workers, scheduler, progress)
+        return Run(network, t, recorded, states if runs else states[0], select, stats, ensemble.volume, ensemble.seed)
+
+    from crnlang.simulation.integrator import Integrator
+
     states = np.empty((len(t), len(recorded)))
     with Integrator(running, t[-1], rtol, atol, progress, resolution=max(100, len(t))) as integrator:
         integrator.record(t, recorded, states)
@@ -48,7 +71,7 @@ def _output_times(until: float | None, points: int, times: ArrayLike | None, wid
     if (until is None) == (times is None):
         raise CrnError("give either `until` or `times`")
     count = points if times is None else np.size(times)
-    check_limit(count * max(width, 1), MAX_RECORDED, "values to record", hint="select fewer species, or fewer points")
+    check_limit(count * max(width, 1), MAX_RECORDED, "values to record", hint="ask for fewer species, points or runs")
     if until is not None:
         if not 0 < until < math.inf:
             raise CrnError(f"`until` must be a positive time, not {until}")

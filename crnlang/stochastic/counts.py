@@ -1,0 +1,111 @@
+"""Start values as whole molecules, with every conserved total as near to its own as whole molecules can be."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic
+from crnlang.ir import Bools, Floats, Ints, Kind, Network
+from crnlang.numeric.types import joined
+
+if TYPE_CHECKING:
+    from crnlang.analysis import Law
+
+MAX_COUNT = 10**15  # with room to grow, below where a float stops counting in ones
+
+# Rounding that changes a total by this share, or leaves this share of it with no molecule, is refused or reported.
+_REFUSED_SHARE, _REPORTED_SHARE = 0.2, 0.01
+_HINT = "raise the volume: it is the number of molecules in one unit of amount"
+
+
+def start_counts(network: Network, counted: Bools, volume: float) -> Floats:
+    """The molecules of each counted species."""
+    wanted = np.where(counted, network.x0 * network.volumes * volume, 0)
+    if wanted.max(initial=0) > MAX_COUNT:
+        slot = int(wanted.argmax())
+        message = f"`{_name(network, slot)}` starts with {wanted[slot]:.3g} molecules; the limit is {MAX_COUNT:.0e}"
+        raise CrnError(message, network.name, "use a smaller volume, or a deterministic run")
+    counts = wanted.round()
+    wanted = np.where(np.isclose(wanted, counts, rtol=1e-12, atol=0), counts, wanted)
+    if (wanted != counts).any():
+        from crnlang.analysis import conservation_laws
+
+        totals = _Totals(conservation_laws(network), len(wanted))
+        totals.keep(wanted, counts)
+        _check(network, volume, totals, wanted, counts)
+    return counts[counted]
+
+
+class _Totals:
+    """The conservation laws as a sparse matrix, and after them a row for each species that is in none."""
+
+    def __init__(self, laws: Sequence[Law], size: int) -> None:
+        bound = joined([law.slots for law in laws], np.int64)
+        free = np.setdiff1d(np.arange(size), bound)
+        self.count = len(laws) + len(free)
+        self.rows = np.repeat(np.arange(self.count), [len(law.slots) for law in laws] + [1] * len(free))
+        self.slots = np.concatenate([bound, free])
+        self.weights = np.array([weight for law in laws for weight in law.coefficients.values()] + [1] * len(free), float)
+
+    def sum(self, terms: Floats | Bools) -> Floats:
+        return np.bincount(self.rows, terms, self.count).astype(float)
+
+    def keep(self, wanted: Floats, counts: Floats) -> None:
+        """Corrects counts that were rounded one by one."""
+        lacking = self.sum(self.weights * (wanted - counts)[self.slots])
+        is_tangled = self.sum((self.weights != 1) | (np.bincount(self.slots)[self.slots] > 1)) > 0
+        # In a plain group, what is lacking goes to the largest remainders, or comes from the smallest.
+        moves = np.where(is_tangled, 0, lacking.round())[self.rows]
+        order = np.lexsort((np.sign(moves) * (counts - wanted)[self.slots], self.rows))
+        chosen = order[np.arange(len(order)) - np.searchsorted(self.rows, self.rows) < np.abs(moves)]
+        counts[self.slots[chosen]] += np.sign(moves[chosen])
+        if (np.abs(lacking[is_tangled]) > 0.5).any():
+            self._solve(is_tangled[self.rows], lacking[is_tangled], wanted, counts)
+
+    def _solve(self, entries: Bools, lacking: Floats, wanted: Floats, counts: Floats) -> None:
+        """Laws that share species make an integer program: first miss the totals least, then the start values."""
+        from scipy import sparse
+        from scipy.optimize import Bounds, LinearConstraint, milp
+
+        rows = np.unique(self.rows[entries], return_inverse=True)[1]
+        slots, columns = np.unique(self.slots[entries], return_inverse=True)
+        laws, slack = sparse.csr_array((self.weights[entries], (rows, columns))), sparse.eye_array(len(lacking))
+        # The unknowns are the molecules to add, those to remove, and each total's shortfall and excess.
+        # A species that starts at 0 gets molecules only if there is no other way.
+        remainders, misses = (wanted - counts)[slots], np.ones(2 * len(lacking))
+        adding, removing = 1 - 2 * np.maximum(remainders, 0) + 10 * (wanted[slots] == 0), 1 + 2 * np.minimum(remainders, 0)
+        solution = milp(
+            np.r_[adding + 1e-3, removing + 1e-3, 1e4 * misses],
+            integrality=np.r_[np.ones(2 * len(slots)), 0 * misses],
+            bounds=Bounds(0, np.r_[np.full(len(slots), np.inf), counts[slots], np.inf * misses]),
+            constraints=LinearConstraint(sparse.hstack([laws, -laws, slack, -slack]), *[lacking.round()] * 2),
+        )
+        added, removed = solution.x[: 2 * len(slots)].round().reshape(2, -1)
+        counts[slots] += added - removed
+
+
+def _check(network: Network, volume: float, totals: _Totals, wanted: Floats, counts: Floats) -> None:
+    terms = np.abs(totals.weights) * wanted[totals.slots]
+    is_lost = counts[totals.slots] == 0
+    changes = np.abs(totals.sum(totals.weights * (counts - wanted)[totals.slots]))
+    sizes = np.maximum(totals.sum(terms), np.finfo(float).tiny)
+    changed, lost = changes / sizes, totals.sum(terms * is_lost) / sizes
+
+    def describe(shares: Floats) -> str:
+        slots: Ints = totals.slots[totals.rows == shares.argmax()]
+        slot = int(slots[np.argmax(np.abs(counts - wanted)[slots] * (1 + 2 * (counts[slots] == 0)))])
+        return f"`{_name(network, slot)}` would start with {counts[slot]:.0f} molecules in place of {wanted[slot]:.3g}"
+
+    if (worst := np.maximum(changed, lost)).max() > _REFUSED_SHARE + 1e-9:
+        raise CrnError(f"volume {volume:g} is too small for the start values: {describe(worst)}", network.name, _HINT)
+    if changed.max() > _REPORTED_SHARE:
+        message = f"whole molecules change a start value or total by {changed.max():.0%}: {describe(changed)}"
+        warnings.warn(str(Diagnostic(message, network.name, _HINT, "warning")), CrnWarning, stacklevel=5)
+
+
+def _name(network: Network, slot: int) -> str:
+    return network.family_at(Kind.SPECIES, slot).name_of(slot)
