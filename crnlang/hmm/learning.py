@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -50,6 +51,7 @@ def learn(
     `bw3` runs to the time `until`, and the other methods for `iterations`. With no limit, a run goes on until it has
     converged or stalled. `restarts` counts the starts: this model, and then random ones from `seed`, of which the best
     result is kept. Ctrl-C returns the best model so far. The network's options are those of `hmm.network`.
+    The Dask cluster at `scheduler` runs the starts or, for `bw2` from one start, shares out the sequences.
     """
     require_choice("method", method, METHODS)
     require_choice("wiring", wiring, networks.WIRINGS)
@@ -59,6 +61,8 @@ def learn(
     classical.score(data, model)
     job = _Job(data, method, wiring, aux, learn_pi, until, iterations, leaders, dict(speeds or {}), rtol, atol)
     starts = [model, *(model.shuffled(np.random.default_rng([seed, number])) for number in range(1, restarts))]
+    if method == "bw2" and restarts == 1 and len(data.lengths) > 1:
+        job, scheduler = replace(job, federation=scheduler), None
 
     watch, fits = _Watch(progress), []
     shared = None if scheduler else watch
@@ -121,6 +125,7 @@ class _Job:
     speeds: dict[str, float]
     rtol: float
     atol: float
+    federation: str | None = None  # the scheduler of a cluster to spread the sequences over
 
     def run(self, number: int, start: HMM, watch: _Watch | None) -> Fit:
         def step(parameters: Floats) -> tuple[float, Floats]:
@@ -143,16 +148,21 @@ class _Job:
         limit = MOST_ITERATIONS if self.iterations is None else self.iterations
         if self.method == "classical":
             return ((i, course.stepped if i else start.parameters()) for i in range(limit + 1))
-        network = networks.network(
-            self.data,
-            start,
-            self.wiring,
-            self.aux,
-            self.learn_pi,
+        build = partial(
+            networks.network,
+            model=start,
+            wiring=self.wiring,
+            aux=self.aux,
+            learn_pi=self.learn_pi,
             primed=self.method != "bw3",
             leaders=self.leaders,
             speeds=self.speeds,
         )
+        if self.federation:
+            from crnlang.hmm.federated import federated_rounds
+
+            return federated_rounds(build, self.data, limit, self.federation)
+        network = build(self.data)
         if self.method == "bw3":
             return trajectory(network, parameter_slots(network), self.until, self.rtol, self.atol, report)
         return rounds(network, self.method, limit)

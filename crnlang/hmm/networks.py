@@ -61,7 +61,7 @@ def network(
     if primed:
         values |= {f"{name}'": values[name] for name in ("pi", "theta", "psi")}
     if wiring == "paper":
-        values["hstar"] = _leading_state(data, model, leaders[0], keeps_zeros=primed or aux == "e-step")
+        values["hstar"] = leading_state(data, model, leaders[0], keeps_zeros=primed or aux == "e-step")
         values["vstar"] = _leading_symbol(data, model, leaders[1])
     elif leaders != (None, None):
         raise CrnError("the leaderless wiring has no leaders to choose", hint="use the paper wiring")
@@ -117,7 +117,7 @@ def _speeds(speeds: Mapping[str, float]) -> list[float]:
     return [speeds.get(name, 1.0) for name in SUBNETWORKS]
 
 
-def _leading_state(data: Observations, model: HMM, chosen: Symbol | None, keeps_zeros: bool) -> str:
+def leading_state(data: Observations, model: HMM, chosen: Symbol | None, keeps_zeros: bool) -> str:
     """Molecules move only through the leader, so a group is frozen wherever the leader's catalysts are 0."""
     names = [str(state) for state in model.hidden]
     stays = (np.diag(model.theta) > 0) | (not keeps_zeros) | (data.lengths.max() == 1)
