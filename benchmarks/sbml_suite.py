@@ -26,18 +26,18 @@ class Case(NamedTuple):
     results: str
 
 
-def cases(corpus):
+def cases(corpus, kind="semantic"):
     with tarfile.open(corpus / "sbml-test-suite.tar.xz") as archive:
         files = {one.name: archive.extractfile(one).read().decode() for one in archive if one.isfile()}
     parts = {}
     for name, text in files.items():
-        if match := re.search(r"semantic/(\d+)/\1-(sbml|settings|results)", name):
+        if match := re.search(rf"{kind}/(\d+)/\1-(sbml|settings|results)", name):
             parts[match.groups()] = text
     index = next(text for name, text in files.items() if name.endswith("cases.tsv"))
     return [
         Case(row["case"], row["scope"], *(parts[row["case"], part] for part in ("sbml", "settings", "results")))
         for row in csv.DictReader(io.StringIO(index), delimiter="\t")
-        if row["kind"] == "semantic"
+        if row["kind"] == kind
     ]
 
 
