@@ -1,7 +1,7 @@
 """The events of a run, by rejection from upper bounds.
 
 Every cell has a *ceiling* a little above its value, so every reaction has a bound on its propensity. Rounded up to
-a power of two, the bound is the reaction's *level*. A trial picks a level, then any reaction in it, and fires it
+one of 1, 1.5, 2, 3, 4, 6, 8, ..., the bound is the reaction's *level*. A trial picks a level, then any reaction in it, and fires it
 with probability propensity / bound. That is exact, and takes the same time in a network of any size.
 
 Bounds change only when a ceiling does. A cell that outgrows its ceiling gets twice the room, and one whose room has
@@ -23,10 +23,11 @@ from crnlang.numeric.types import F64, I64, U32
 
 U64 = NDArray[np.uint64]
 
-# Level 0 holds the reactions that cannot fire. The others span 2**-40 to 2**86 events in a unit of time.
-LEVELS = 128
-_LEVEL_OF_ONE = 41
-_WEIGHTS = np.r_[0.0, 2.0 ** np.arange(1 - _LEVEL_OF_ONE, LEVELS - _LEVEL_OF_ONE)]
+# Level 0 holds the reactions that cannot fire. The others span 2**-40 to 2**87 events in a unit of time.
+LEVELS = 256
+_LEVEL_BITS = 51  # a level is a float's exponent and the first bit of its mantissa
+_BELOW_LEVELS = 2 * (1023 - 40) - 1
+_WEIGHTS = np.r_[0.0, ((np.arange(1, LEVELS) + _BELOW_LEVELS) << _LEVEL_BITS).view(np.float64)]
 _PER_WEIGHT = np.r_[0.0, 1 / _WEIGHTS[1:]]
 _COMMON_LEVELS = 8
 
@@ -36,7 +37,7 @@ _LONGEST_STRETCH = 500.0  # in expected trials; a product of more random numbers
 
 DONE, PAUSED, BAD_RATE, TOO_FAST = range(4)
 # Places in `State.counters`: over the finished runs, and from POINT on for the present one.
-RUN, ALL_EVENTS, ALL_TRIALS, POINT, SEGMENT, EVENTS, TRIALS, WASTED, CULPRIT, HIGHEST = range(10)
+RUN, ALL_EVENTS, ALL_TRIALS, POINT, SEGMENT, EVENTS, TRIALS, WASTED, CULPRIT, LOWEST, HIGHEST = range(11)
 
 _1 = np.uint32(1)
 
@@ -84,7 +85,8 @@ class State(NamedTuple):
     place: U32  # of each reaction among its level's members
     members: U32  # levels x reactions
     sizes: U32
-    cumulative: F64  # entry i is the weight of the i highest levels
+    ranked: U32  # the levels in use, highest first
+    cumulative: F64  # entry i is the weight of the first i of them
     random: U64
     clock: F64
     counters: I64
@@ -96,10 +98,10 @@ def new_state(tables: Tables, first_run: int) -> State:
     counters[RUN], counters[POINT] = first_run, -1
     w, ceilings, room, waste = np.zeros((4, len(tables.w0)))
     level, place = np.zeros((2, reactions), np.uint32)
-    members, sizes = np.empty((LEVELS, reactions), np.uint32), np.zeros(LEVELS, np.uint32)
-    cumulative, random = np.zeros(LEVELS + _COMMON_LEVELS + 1), np.zeros(4, np.uint64)
-    bounds, clock = np.zeros(reactions), np.zeros(1)
-    return State(w, ceilings, room, waste, bounds, level, place, members, sizes, cumulative, random, clock, counters)
+    sizes, ranked = np.zeros((2, LEVELS), np.uint32)
+    members, cumulative = np.empty((LEVELS, reactions), np.uint32), np.zeros(LEVELS + _COMMON_LEVELS + 1)
+    lottery = np.zeros(reactions), level, place, members, sizes, ranked, cumulative
+    return State(w, ceilings, room, waste, *lottery, np.zeros(4, np.uint64), np.zeros(1), counters)
 
 
 @inline
@@ -128,8 +130,8 @@ def _propensity(tables: Tables, values: F64, r: int) -> float:
 def _rebound(tables: Tables, state: State, r: int) -> None:
     """Moves a reaction to the level of its present bound."""
     state.bounds[r] = bound = _propensity(tables, state.ceilings, r)
-    exponent = ((np.float64(bound).view(np.int64) - 1) >> 52) - 1022
-    old, new = state.level[r], np.uint32(min(max(exponent + _LEVEL_OF_ONE, 1), LEVELS - 1) if bound > 0 else 0)
+    rounded_up = ((np.float64(bound).view(np.int64) - 1) >> _LEVEL_BITS) + 1 - _BELOW_LEVELS
+    old, new = state.level[r], np.uint32(min(max(rounded_up, 1), LEVELS - 1) if bound > 0 else 0)
     if new == old:
         return
     if old:
@@ -139,25 +141,29 @@ def _rebound(tables: Tables, state: State, r: int) -> None:
     if new:
         state.members[new, state.sizes[new]], state.place[r] = r, state.sizes[new]
         state.sizes[new] += _1
+        state.counters[HIGHEST] = max(state.counters[HIGHEST], new)
+        state.counters[LOWEST] = min(state.counters[LOWEST], new)
     state.level[r] = new
-    state.counters[HIGHEST] = max(state.counters[HIGHEST], new)
 
 
 @inline
 def _add_up_levels(state: State) -> float:
-    highest, total = state.counters[HIGHEST], 0.0
-    while highest and not state.sizes[highest]:
-        highest -= 1
-    state.counters[HIGHEST] = highest
-    for i in range(max(highest, _COMMON_LEVELS)):
-        level = np.uint32(max(highest - i, 0))
-        total += state.sizes[level] * _WEIGHTS[level]
-        state.cumulative[np.uint32(i + 1)] = total
+    """Ranks the levels that are in use, and returns their weight."""
+    total, count = 0.0, np.uint32(0)
+    for level in range(state.counters[HIGHEST], state.counters[LOWEST] - 1, -1):
+        size = state.sizes[np.uint32(level)]
+        total += size * _WEIGHTS[np.uint32(level)]
+        state.ranked[count], state.cumulative[count + _1] = level, total
+        count += np.uint32(size > 0)
+    for i in range(_COMMON_LEVELS):
+        state.cumulative[count + i + 1] = total
+    if count:
+        state.counters[HIGHEST], state.counters[LOWEST] = state.ranked[0], state.ranked[count - _1]
     return total
 
 
 @inline
-def _draw(state: State, total: float, highest: int) -> tuple[int, float]:
+def _draw(state: State, total: float) -> tuple[int, float]:
     """A reaction, in proportion to its level's weight, and an even draw from below that weight."""
     cumulative = state.cumulative
     target, rank = uniform(state.random) * total, np.uint32(0)
@@ -165,10 +171,10 @@ def _draw(state: State, total: float, highest: int) -> tuple[int, float]:
         rank += np.uint32(cumulative[i + 1] <= target)
     while cumulative[rank + _1] <= target:
         rank += _1
-    level = np.uint32(highest - rank)
+    level = state.ranked[rank]
     target -= cumulative[rank]
     place = min(np.uint32(target * _PER_WEIGHT[level]), np.uint32(state.sizes[level] - _1))
-    return state.members[level, place], target - place * _WEIGHTS[level]
+    return state.members[level, place], abs(target - place * _WEIGHTS[level])
 
 
 @inline
@@ -245,6 +251,7 @@ def _begin_run(tables: Tables, plan: Plan, state: State) -> None:
         state.ceilings[cell] = value + state.room[cell]
     state.level[:], state.sizes[:] = 0, 0
     state.counters[POINT:], state.clock[0] = 0, 0
+    state.counters[LOWEST] = LEVELS
     for r in range(len(tables.k)):
         _rebound(tables, state, np.uint32(r))
 
@@ -256,13 +263,13 @@ def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: 
     t, end, point = state.clock[0], plan.segment_ends[counters[SEGMENT]], counters[POINT]
     has_laws, status, events, trials, wasted = len(tables.laws.items) > 0, PAUSED, 0, counters[TRIALS], counters[WASTED]
     while status == PAUSED and trials < last_trial:
-        total, highest = _add_up_levels(state), counters[HIGHEST]
-        if highest == LEVELS - 1:
+        total = _add_up_levels(state)
+        if state.sizes[LEVELS - 1]:
             status = TOO_FAST
             break
         # The time is t - log(product) / total. Multiplying random numbers spares a logarithm for each trial.
         product, threshold, moved = 1.0, 2.0, False
-        following = _draw(state, total, highest) if total else (np.uint32(0), 0.0)
+        following = _draw(state, total) if total else (np.uint32(0), 0.0)
         while not moved:
             product *= 1 - uniform(state.random)
             if product < threshold:
@@ -279,7 +286,7 @@ def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: 
 
             # The processor cannot predict chance, so a trial has few branches and is drawn while the last one runs.
             r, target = following
-            following = _draw(state, total, highest)
+            following = _draw(state, total)
             fires = target < _propensity(tables, w, r)
             times, outgrown = np.float64(fires), False
             i, last = changed.starts[r], changed.starts[r + _1]
