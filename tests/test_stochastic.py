@@ -1,6 +1,8 @@
 """Stochastic runs against closed forms and against the master equation, solved here by a matrix exponential."""
 
 import math
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -41,7 +43,8 @@ def start_counts(text, volume):
 def test_the_generator_is_numpys():
     generator = np.random.Generator(np.random.SFC64(7))
     state = generator.bit_generator.state["state"]["state"].copy()
-    assert [kernel.uniform.py_func(state) for _ in range(20)] == generator.random(20).tolist()
+    with np.errstate(over="ignore"):
+        assert [kernel.uniform.py_func(state) for _ in range(20)] == generator.random(20).tolist()
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -107,7 +110,9 @@ def test_many_reactants_and_products():
 
 
 def test_autocatalysis_settles_at_half():
-    assert sample("A @i 500; B @i 500; A + B <=> 2A [0.01, 0.01]", 5, 200)["A"][:, -1].mean() == pytest.approx(500, abs=5)
+    assert sample("A @i 500; B @i 500; A + B <=> 2A [0.01, 0.01]", 5, 200)["A"][:, -1].mean() == pytest.approx(
+        500, abs=5
+    )
 
 
 def test_indices_that_coincide_count_pairs():
@@ -128,7 +133,9 @@ def test_counts_never_go_negative(reaction, last):
 
 
 def test_compartments_and_volume():
-    run = sample("compartment cell = 10; species A in cell = 0.5; species B in cell as amount\n2A -> B", 0.1, volume=0.4)
+    run = sample(
+        "compartment cell = 10; species A in cell = 0.5; species B in cell as amount\n2A -> B", 0.1, volume=0.4
+    )
     assert (run["A"][0, 0], run.amount("A")[0, 0], run.count("A")[0, 0]) == (0.5, 5, 2)
     assert_distribution(run.count("B")[:, -1], np.array([math.exp(-0.05), 1 - math.exp(-0.05)]))
     assert next(run.csv()) == "time,concentration(A),amount(B),sd(concentration(A)),sd(amount(B))\n"
@@ -222,13 +229,15 @@ def test_overlapping_totals_are_kept(seed):
 
 def test_every_group_of_the_baum_welch_network_holds_the_volume():
     network = crnlang.load("baum-welch")
-    run = sample(network, 50, 3, points=4, volume=37)
+    run = sample(network, 50, 3, points=4, volume=35)
     for name in ("theta", "psi", "alpha", "gamma"):
-        assert (run.count(name).sum(axis=-1) == 37).all()
-    assert (run.count("xi").sum(axis=(-1, -2)) == 37).all()
+        assert (run.count(name).sum(axis=-1) == 35).all()
+    assert (run.count("xi").sum(axis=(-1, -2)) == 35).all()
 
 
-@pytest.mark.parametrize("text", ["A @i 0.3; A -> B", "A @i 0.7; B @i 0.3; A <=> B", "A @i 1e-9; A ->", "A @i 1.4; A ->"])
+@pytest.mark.parametrize(
+    "text", ["A @i 0.3; A -> B", "A @i 0.7; B @i 0.3; A <=> B", "A @i 1e-9; A ->", "A @i 1.4; A ->"]
+)
 def test_too_small_a_volume(text):
     with pytest.raises(crnlang.CrnError, match="volume 1 is too small"):
         start_counts(text, 1)
@@ -283,11 +292,11 @@ def test_only_some_subnetworks():
 
 
 def test_the_command_writes_mean_and_spread(cli, tmp_path):
-    (tmp_path / "a.crn").write_text("-> X [3]; C @c 0.1")
+    (tmp_path / "a.crn").write_text("C -> X [30]; C @c 0.1")
     call = "simulate", tmp_path / "a.crn", "--until", 1, "--points", 3, "--stochastic", "--seed", 4, "--volume", 10
     status, out, err = cli(*call, "--runs", 50, "--plot", tmp_path / "a.png")
     table = np.genfromtxt(out.splitlines(), delimiter=",", names=True, deletechars="")
-    values = sample("-> X [3]; C @c 0.1", 1, 50, 3, seed=4, volume=10)["X"]
+    values = sample("C -> X [30]; C @c 0.1", 1, 50, 3, seed=4, volume=10)["X"]
     assert status == 0 and err.startswith("50 runs in volume 10 with seed 4") and (tmp_path / "a.png").exists()
     np.testing.assert_allclose([table["X"], table["sd(X)"]], [values.mean(axis=0), values.std(axis=0, ddof=1)])
     assert (table["C"] == 0.1).all() and not table["sd(C)"].any()
@@ -296,7 +305,11 @@ def test_the_command_writes_mean_and_spread(cli, tmp_path):
 
 
 def test_the_sbml_suite(corpus):
-    outcomes = {
-        (case.scope, stochastic_suite.outcome(case, runs=1000, seed=1)) for case in cases(corpus, "stochastic")
-    }
+    outcomes = {(case.scope, stochastic_suite.outcome(case, runs=1000, seed=1)) for case in cases(corpus, "stochastic")}
     assert outcomes == {("required", "pass"), ("beyond", "refused: events")}
+
+
+def test_a_deterministic_run_loads_no_stochastic_code():
+    code = "import sys, crnlang; crnlang.simulate(crnlang.loads('A ->'), 1)"
+    code += "; assert 'crnlang.stochastic' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -56,7 +56,7 @@ class _Site:
         self.inference.settle(x)
         gamma = x[families["gamma"].slots].reshape(len(self.data.codes), -1)
         symbols = families["psi"].size // gamma.shape[1]
-        emissions = np.transpose([np.bincount(self.data.codes, column, symbols) for column in gamma.T])
+        emissions = np.transpose([np.bincount(self.data.codes, column, symbols) for column in gamma.T]).astype(float)
         moves = x[families["xi"].slots].reshape(-1, families["theta"].size).sum(axis=0)
         return replace(self, x=x, sums=_Sums(gamma[self.data.bounds[:-1]].sum(axis=0), moves, emissions))
 
@@ -89,7 +89,7 @@ def federated_rounds(build: Build, data: Observations, limit: int, scheduler: st
         for iteration in range(1, limit + 1):
             sites = client.map(_Site.after_round, sites, parameters=x[held], pure=False)
             parts = client.gather(client.map(attrgetter("sums"), sites, pure=False))
-            sums = _Sums(*map(sum, zip(*parts)))
+            sums = _Sums(*(np.sum(column, axis=0) for column in zip(*parts)))
             xi[:1], gamma[: len(present)] = sums.moves, sums.emissions[present]
             rates.settle(x)
             gamma[0] = sums.starts

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +37,7 @@ class _Sample(NamedTuple):
 
 class Ensemble:
     def __init__(self, network: Network, times: Floats, recorded: Ints, volume: float, seed: int | None) -> None:
-        if not (isinstance(volume, Real) and 0 < float(volume) < math.inf):
+        if not 0 < volume < math.inf:
             raise CrnError(f"`volume` must be a positive number, not {volume!r}")
         self.volume, self.seed = float(volume), secrets.randbits(32) if seed is None else int(seed)
         self._until = until = float(times[-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -30,10 +31,7 @@ def parallel_map(
         return _on_cluster(function, tasks, scheduler)
     if workers == 1 or len(tasks) < 2:
         return map(function, tasks)
-    from joblib import Parallel, cpu_count, delayed
-
-    threads = Parallel(min(workers or cpu_count(), len(tasks)), backend="threading", return_as="generator")
-    return threads(delayed(function)(task) for task in tasks)
+    return _in_threads(function, tasks, workers)
 
 
 @contextmanager
@@ -59,6 +57,19 @@ def cluster(address: str) -> Iterator[Any]:
         raise CrnError(f"the cluster cannot run the task: {error}", hint="install crnlang on all of it") from None
     finally:
         client.close()
+
+
+def _in_threads(function: Callable[[Task], Result], tasks: list[Task], workers: int | None) -> Iterator[Result]:
+    from joblib import Parallel, cpu_count, delayed
+
+    threads = Parallel(min(workers or cpu_count(), len(tasks)), backend="threading", return_as="generator")
+    results = threads(delayed(function)(task) for task in tasks)
+    try:
+        yield from (result for result in results)
+    except GeneratorExit:
+        # The caller has met an error of its own, and needs no warning that the other tasks are dropped.
+        with warnings.catch_warnings(action="ignore"):
+            results.close()
 
 
 def _on_cluster(function: Callable[[Task], Result], tasks: list[Task], address: str) -> Iterator[Result]:

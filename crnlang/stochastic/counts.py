@@ -49,7 +49,9 @@ class _Totals:
         self.count = len(laws) + len(free)
         self.rows = np.repeat(np.arange(self.count), [len(law.slots) for law in laws] + [1] * len(free))
         self.slots = np.concatenate([bound, free])
-        self.weights = np.array([weight for law in laws for weight in law.coefficients.values()] + [1] * len(free), float)
+        self.weights = np.array(
+            [weight for law in laws for weight in law.coefficients.values()] + [1] * len(free), float
+        )
 
     def sum(self, terms: Floats | Bools) -> Floats:
         return np.bincount(self.rows, terms, self.count).astype(float)
@@ -77,7 +79,10 @@ class _Totals:
         # The unknowns are the molecules to add, those to remove, and each total's shortfall and excess.
         # A species that starts at 0 gets molecules only if there is no other way.
         remainders, misses = (wanted - counts)[slots], np.ones(2 * len(lacking))
-        adding, removing = 1 - 2 * np.maximum(remainders, 0) + 10 * (wanted[slots] == 0), 1 + 2 * np.minimum(remainders, 0)
+        adding, removing = (
+            1 - 2 * np.maximum(remainders, 0) + 10 * (wanted[slots] == 0),
+            1 + 2 * np.minimum(remainders, 0),
+        )
         solution = milp(
             np.r_[adding + 1e-3, removing + 1e-3, 1e4 * misses],
             integrality=np.r_[np.ones(2 * len(slots)), 0 * misses],

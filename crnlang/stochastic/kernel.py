@@ -1,8 +1,8 @@
 """The events of a run, by rejection from upper bounds.
 
 Every cell has a *ceiling* a little above its value, so every reaction has a bound on its propensity. Rounded up to
-one of 1, 1.5, 2, 3, 4, 6, 8, ..., the bound is the reaction's *level*. A trial picks a level, then any reaction in it, and fires it
-with probability propensity / bound. That is exact, and takes the same time in a network of any size.
+one of 1, 1.5, 2, 3, 4, 6, 8, ..., the bound is the reaction's *level*. A trial picks a level, then any reaction in
+it, and fires that with probability propensity / level. This is exact, and takes no more steps in a large network.
 
 Bounds change only when a ceiling does. A cell that outgrows its ceiling gets twice the room, and one whose room has
 wasted as many trials as new bounds would cost gets half. So a catalyst that thousands of reactions read ends up with
@@ -22,6 +22,7 @@ from crnlang.numeric.tape import ADD, WIDTH, execute
 from crnlang.numeric.types import F64, I64, U32
 
 U64 = NDArray[np.uint64]
+Index = int | np.uint32
 
 # Level 0 holds the reactions that cannot fire. The others span 2**-40 to 2**87 events in a unit of time.
 LEVELS = 256
@@ -117,7 +118,7 @@ def uniform(state: U64) -> float:
 
 
 @inline
-def _propensity(tables: Tables, values: F64, r: int) -> float:
+def _propensity(tables: Tables, values: F64, r: Index) -> float:
     product = tables.k[r]
     i, end = tables.factors.starts[r], tables.factors.starts[r + _1]
     while i < end:
@@ -127,7 +128,7 @@ def _propensity(tables: Tables, values: F64, r: int) -> float:
 
 
 @inline
-def _rebound(tables: Tables, state: State, r: int) -> None:
+def _rebound(tables: Tables, state: State, r: Index) -> None:
     """Moves a reaction to the level of its present bound."""
     state.bounds[r] = bound = _propensity(tables, state.ceilings, r)
     rounded_up = ((np.float64(bound).view(np.int64) - 1) >> _LEVEL_BITS) + 1 - _BELOW_LEVELS
@@ -163,7 +164,7 @@ def _add_up_levels(state: State) -> float:
 
 
 @inline
-def _draw(state: State, total: float) -> tuple[int, float]:
+def _draw(state: State, total: float) -> tuple[Index, float]:
     """A reaction, in proportion to its level's weight, and an even draw from below that weight."""
     cumulative = state.cumulative
     target, rank = uniform(state.random) * total, np.uint32(0)
@@ -178,7 +179,7 @@ def _draw(state: State, total: float) -> tuple[int, float]:
 
 
 @inline
-def _set_room(tables: Tables, state: State, cell: int, room: float) -> None:
+def _set_room(tables: Tables, state: State, cell: Index, room: float) -> None:
     state.room[cell], state.waste[cell] = room, 0
     state.ceilings[cell] = state.w[cell] + room
     for i in range(tables.readers.starts[cell], tables.readers.starts[cell + _1]):
@@ -186,7 +187,7 @@ def _set_room(tables: Tables, state: State, cell: int, room: float) -> None:
 
 
 @inline
-def _make_room(tables: Tables, state: State, cells: Lists, row: int) -> None:
+def _make_room(tables: Tables, state: State, cells: Lists, row: Index) -> None:
     """Raises the ceilings that these cells have outgrown."""
     for i in range(cells.starts[row], cells.starts[row + _1]):
         cell = cells.items[i]
@@ -196,7 +197,7 @@ def _make_room(tables: Tables, state: State, cells: Lists, row: int) -> None:
 
 
 @inline
-def _blame(tables: Tables, state: State, r: int) -> bool:
+def _blame(tables: Tables, state: State, r: Index) -> bool:
     """Charges wasted trials to a reaction's loosest factor. Returns whether that lowered its ceiling."""
     cell, least = np.uint32(0), math.inf
     for i in range(tables.factors.starts[r], tables.factors.starts[r + _1]):
@@ -213,7 +214,7 @@ def _blame(tables: Tables, state: State, r: int) -> bool:
 
 
 @inline
-def _compute_laws(tables: Tables, w: F64, ceilings: F64, piece: int) -> bool:
+def _compute_laws(tables: Tables, w: F64, ceilings: F64, piece: Index) -> bool:
     """Returns whether a law has outgrown its ceiling, or is no propensity at all."""
     tape = tables.tape.items
     for i in range(tables.tape.starts[piece], tables.tape.starts[piece + _1], WIDTH):
@@ -228,7 +229,7 @@ def _compute_laws(tables: Tables, w: F64, ceilings: F64, piece: int) -> bool:
 
 
 @hot_kernel
-def _settle_laws(tables: Tables, state: State, piece: int) -> bool:
+def _settle_laws(tables: Tables, state: State, piece: Index) -> bool:
     """Makes room for a piece's laws. Returns whether all are propensities."""
     for i in range(tables.laws.starts[piece], tables.laws.starts[piece + _1]):
         cell = tables.laws.items[i]
@@ -241,7 +242,11 @@ def _settle_laws(tables: Tables, state: State, piece: int) -> bool:
 
 @hot_kernel
 def _begin_run(tables: Tables, plan: Plan, state: State) -> None:
-    state.random[0], state.random[1], state.random[2] = plan.key[0], plan.key[1], plan.key[2] + np.uint64(state.counters[RUN])
+    state.random[0], state.random[1], state.random[2] = (
+        plan.key[0],
+        plan.key[1],
+        plan.key[2] + np.uint64(state.counters[RUN]),
+    )
     state.random[3] = 1
     for _ in range(18):
         uniform(state.random)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crnlang.diagnostics import CrnError
-from crnlang.ir import Block, Bools, Call, Column, Expr, Floats, Ints, Kind, Network, Number, Ref, Sum, Time
+from crnlang.ir import Block, Bools, Call, Column, Expr, Floats, Ints, Kind, Network, Sum, Time
 from crnlang.ir.batches import Batch, batches
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import is_constant, product
@@ -59,7 +59,8 @@ def lower(network: Network, volume: float, time_unit: float) -> Lowered:
     laws = [block.rate for block in folded.blocks if not block.mass_action]
     recorder = _CountRecorder(network, cells, laws, sizes, counted)
     kept = [batch for batch in batches(folded.blocks) if batch.changes]
-    k, factors, changes, law_cells = [], [], [], []
+    factors: list[tuple[Ints, list[int]]] = []
+    k, changes, law_cells = [], [], []
     for batch in kept:
         _refuse_fractions(batch)
         own = cells.of_species[batch.species]
