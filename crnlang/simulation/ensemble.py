@@ -49,7 +49,7 @@ class Ensemble:
         self._sizes = np.where(counted, self.volume * network.volumes, 1.0)[recorded]
         edges = np.array([0, *(t for t in lowered.switches if 0 < t < until), until])
         self._plan = Plan(
-            np.random.SeedSequence(self.seed).generate_state(3, np.uint64),
+            np.random.SeedSequence(self.seed).generate_state(3, np.uint64).view(np.uint64),
             times / self._unit,
             lowered.cell_of_species[recorded].astype(np.uint32),
             edges[1:] / self._unit,

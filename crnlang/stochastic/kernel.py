@@ -131,7 +131,7 @@ def _propensity(tables: Tables, values: F64, r: Index) -> float:
 def _rebound(tables: Tables, state: State, r: Index) -> None:
     """Moves a reaction to the level of its present bound."""
     state.bounds[r] = bound = _propensity(tables, state.ceilings, r)
-    rounded_up = ((np.float64(bound).view(np.int64) - 1) >> _LEVEL_BITS) + 1 - _BELOW_LEVELS
+    rounded_up = ((int(np.float64(bound).view(np.int64)) - 1) >> _LEVEL_BITS) + 1 - _BELOW_LEVELS
     old, new = state.level[r], np.uint32(min(max(rounded_up, 1), LEVELS - 1) if bound > 0 else 0)
     if new == old:
         return
