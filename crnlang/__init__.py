@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from crnlang.ir import Network
     from crnlang.numeric.rhs import rhs
     from crnlang.simulation import Run, simulate
+    from crnlang.simulation.scan import scan
+    from crnlang.simulation.steady import steady_state
     from crnlang.symbolic import indexed_odes, odes
     from crnlang.transform import fold_constants, make_bimolecular
 
@@ -32,7 +34,9 @@ _HOMES = {
     "odes": "symbolic",
     "rhs": "numeric.rhs",
     "save": "formats",
+    "scan": "simulation.scan",
     "simulate": "simulation",
+    "steady_state": "simulation.steady",
 }
 
 __all__ = [
@@ -49,7 +53,9 @@ __all__ = [
     "odes",
     "rhs",
     "save",
+    "scan",
     "simulate",
+    "steady_state",
 ]
 
 

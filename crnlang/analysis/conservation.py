@@ -87,7 +87,7 @@ def _merged_reactions(network: Network) -> tuple[Ints, Iterator[Vector]]:
         held = network.constant[species]
         if len(changes) == 2 and sum(changes) == 0:
             plain = ~held.any(axis=1)
-            graph.join(groups, species[plain, 0], species[plain, 1])
+            graph.join(groups, *species[plain].T.astype(np.int32, order="C"))
             species, held = species[~plain], held[~plain]
         others.append((np.where(held, -1, species), changes))
 

@@ -31,11 +31,11 @@ class Group:
 class _Moves(NamedTuple):
     """The reactions, and a pair of `catalysed` and `catalysts` for each catalyst of each."""
 
-    sources: I32
-    targets: I32
+    sources: np.ndarray
+    targets: np.ndarray
     has_rate: Bools
-    catalysed: I32
-    catalysts: I32
+    catalysed: np.ndarray
+    catalysts: np.ndarray
 
 
 def conserved_groups(network: Network) -> list[Group] | None:

@@ -9,10 +9,10 @@ import warnings
 from collections.abc import Sequence
 
 from crnlang import __version__
-from crnlang.cli import bw, dwell, editing, networks, simulate, structure
+from crnlang.cli import bw, dwell, editing, explore, networks, simulate, structure
 from crnlang.diagnostics import CrnError, CrnWarning
 
-_MODULES = (networks, simulate, structure, bw, dwell, editing)
+_MODULES = (networks, simulate, explore, structure, bw, dwell, editing)
 
 
 def parser() -> argparse.ArgumentParser:

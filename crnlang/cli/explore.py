@@ -1,0 +1,155 @@
+"""`steady` and `scan`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import re
+from typing import Any
+
+from crnlang.cli.common import (
+    Commands,
+    Options,
+    add_file,
+    assignment,
+    command,
+    count,
+    emit,
+    load,
+    note,
+    number_type,
+    output_path,
+    overrides,
+    positive,
+    progress_bar,
+)
+from crnlang.cli.parallel import add_parallel
+
+_MOST_VALUES = 1_000_000
+_FORMS = "1,2,5 or 1..10 or FROM:TO:COUNT or FROM:TO:COUNT:log"
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "steady", steady)
+    add_file(parser)
+    _add_shared(parser)
+    parser.add_argument("--max-steps", metavar="N", type=count, help="when to give up (default 300,000)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+    parser = command(commands, "scan", scan)
+    add_file(parser)
+    parser.add_argument(
+        "--vary", metavar="NAME=VALUES", type=_varied, action="append", required=True, help=f"{_FORMS}; may be repeated"
+    )
+    parser.add_argument("--until", metavar="T", type=positive, help="report this time (default: the steady state)")
+    points = number_type(int, 2, "a whole number from 2 up")
+    parser.add_argument("--points", metavar="N", type=points, help="report a time course of N rows up to --until")
+    _add_shared(parser)
+    parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="also draw the scan")
+    add_parallel(parser)
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rtol", metavar="R", type=positive, default=1e-6, help="relative tolerance (default 1e-6)")
+    parser.add_argument(
+        "--atol", metavar="A", type=positive, help="absolute tolerance (default: from the start values)"
+    )
+    parser.add_argument("--select", metavar="NAME", action="append", help="report only this; may be repeated")
+    parser.add_argument("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+
+
+def steady(options: Options) -> None:
+    """Find the steady state that the start values lead to."""
+    from crnlang.simulation.steady import MAX_STEPS, steady_state
+
+    network = load(options)
+    with progress_bar("settling", None) as report:
+        state = steady_state(
+            network,
+            options.rtol,
+            options.atol,
+            select=options.select,
+            max_steps=options.max_steps or MAX_STEPS,
+            progress=lambda t: report(0, f"t = {t:.4g}"),
+        )
+    if options.json:
+        values = {name: value if math.isfinite(value) else None for name, value in state.to_dict().items()}
+        emit([json.dumps({"values": values, "residual": state.residual, "time": state.time}), "\n"], options.output)
+    else:
+        emit(state.csv(), options.output)
+        note(f"at rest by t = {state.time:.2g}; the residual, the largest |dx/dt|, is {state.residual:.2g}")
+
+
+def scan(options: Options) -> int:
+    """Run a network for every combination of some values, and write a table."""
+    from crnlang import formats
+    from crnlang.simulation import scan as scans
+
+    varied, fixed = dict(options.vary), overrides(options)
+    names = [*fixed, *(name for name, _ in options.vary)]
+    for name in (name for name in varied if names.count(name) > 1):
+        options.usage_error(f"{name} is given more than once")
+    if options.points and not options.until:
+        options.usage_error("--points needs --until")
+    with progress_bar("scanning", math.prod(map(len, varied.values()))) as report:
+        result = scans.scan(
+            lambda values: formats.load(options.file, {**fixed, **values}),
+            varied,
+            options.until,
+            options.points,
+            options.rtol,
+            options.atol,
+            select=options.select,
+            workers=options.workers,
+            scheduler=options.scheduler,
+            progress=report,
+        )
+    emit(result.csv(), options.output)
+    if options.plot:
+        from crnlang.plot import plot_scan
+
+        plot_scan(result, options.plot)
+    return int(bool(result.failures))
+
+
+def _varied(text: str) -> tuple[str, list[Any]]:
+    name, values = assignment(text)
+    try:
+        return name, _values(values.strip())
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"cannot read {values!r}: {error}") from None
+
+
+def _values(text: str) -> list[Any]:
+    if match := re.fullmatch(r"(-?\d+) *\.\. *(-?\d+)", text):
+        return list(range(int(match[1]), int(match[1]) + _checked_count(int(match[2]) - int(match[1]) + 1)))
+    match [_value(part) for part in text.split(":")] if ":" in text else None:
+        case None:
+            return [_value(part) for part in text.split(",")]
+        case [int() | float() as first, int() | float() as last, int() as number, *scale] if scale in ([], ["log"]):
+            if scale and min(first, last) <= 0:
+                raise ValueError("both ends of a logarithmic range must be positive")
+            shares = [i / max(1, number - 1) for i in range(_checked_count(number))]
+            spaced = (first ** (1 - s) * last**s if scale else first * (1 - s) + last * s for s in shares)
+            # Rounded, so that the table reads 0.3 and not 0.30000000000000004.
+            return [float(f"{value:.14g}") for value in spaced]
+    raise ValueError(f"expected {_FORMS}")
+
+
+def _checked_count(number: int) -> int:
+    if not 1 <= number <= _MOST_VALUES:
+        raise ValueError(f"a range must have from 1 to {_MOST_VALUES:,} values")
+    return number
+
+
+def _value(text: str) -> Any:
+    """A number, a truth or a label."""
+    text = text.strip()
+    if re.fullmatch(r"[^\W\d][\w']*", text):
+        return {"true": True, "false": False}.get(text, text)
+    if re.fullmatch(r"[-+]?\d{1,15}", text):
+        return int(text)
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) and math.isfinite(float(text)):
+        return float(text)
+    raise ValueError(f"expected {_FORMS}")

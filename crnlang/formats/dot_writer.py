@@ -1,0 +1,170 @@
+"""A network as a Graphviz graph: its species and reactions, or its families and subnetworks."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from crnlang.diagnostics import CrnError, counted
+from crnlang.ir import Block, Call, Expr, Ints, Kind, Network, Number, Ref, Sum
+from crnlang.ir.batches import Batch, in_order
+from crnlang.ir.expr import map_columns
+from crnlang.ir.family import show_number
+from crnlang.ir.usage import Usage
+
+LEVELS = ("species", "families")
+MAX_LAID_OUT = 2_000  # nodes and edges; Graphviz takes minutes beyond that
+
+_MOST_NODES = 60  # of each kind, for a picture that can still be read
+_CATALYST = 'style=dashed, arrowhead=odot, color="#b0662c"'
+_READ = 'style=dotted, arrowhead=odot, color="#b0662c"'
+_BOX = 'shape=box, style=filled, fillcolor="#f2f2f2"'
+
+
+def dot(network: Network, level: str | None = None) -> Iterator[str]:
+    """`level` is "species" or "families". By default it is the first, unless the network is too large to read so."""
+    if level not in (None, *LEVELS):
+        raise CrnError(f"`level` must be {' or '.join(LEVELS)}, not {level!r}")
+    is_small = max(network.n_species, network.n_reactions) <= _MOST_NODES
+    yield f"digraph {_quoted(network.name)} {{\n"
+    yield "  rankdir=LR;\n"
+    yield '  node [fontname="Helvetica", style=filled, fillcolor="#dcebf7", color="#555555"];\n'
+    yield '  edge [fontname="Helvetica", fontsize=10, color="#555555"];\n'
+    lines = _species(network) if level == "species" or (is_small and not level) else _families(network)
+    yield from (f"  {line};\n" for line in lines)
+    yield "}\n"
+
+
+def svg(network: Network, level: str | None = None) -> Iterator[str]:
+    """The graph of `dot`, laid out by Graphviz."""
+    from pygraphviz import AGraph
+
+    lines = list(islice(dot(network, level), MAX_LAID_OUT + 1))
+    if len(lines) > MAX_LAID_OUT:
+        message = f"the graph has more than {MAX_LAID_OUT:,} nodes and edges, which is too many to lay out"
+        raise CrnError(message, network.name, "draw the families instead, or write DOT")
+    yield AGraph(string="".join(lines)).draw(format="svg", prog="dot").decode()
+
+
+def _species(network: Network) -> Iterator[str]:
+    for slot, name in enumerate(network.species):
+        yield _node(f"s{slot}", name, network.constant[slot])
+
+    def reactions(batch: Batch, numbers: Ints) -> list[list[str]]:
+        look = 'shape=box, fontsize=10, label="d/dt"' if batch.block.is_rule else 'shape=point, fillcolor="#555555"'
+        rate, rows = batch.rate, []
+        for row, (number, species) in enumerate(zip(numbers.tolist(), batch.species.tolist())):
+            lines = [f"r{number} [{look}]"]
+            for slot, left, right in zip(species, batch.left, batch.right):
+                if left == right:
+                    lines.append(_edge(f"s{slot}", f"r{number}", _CATALYST, _count(left)))
+                    continue
+                lines += [_edge(f"s{slot}", f"r{number}", "arrowhead=none", _count(left))] if left else []
+                lines += [_edge(f"r{number}", f"s{slot}", _count(right))] if right else []
+            if not batch.block.mass_action:
+                read = _read_in_row(network, rate, row).difference(species)
+                lines += [_edge(f"s{slot}", f"r{number}", _READ) for slot in sorted(read)]
+            rows.append(lines)
+        return rows
+
+    for page in in_order(network.blocks, reactions):
+        yield from (line for lines in page for line in lines)
+
+
+def _families(network: Network) -> Iterator[str]:
+    labels = _family_labels(network)
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    node_of = np.array([numbers[label] for label in labels], int)
+    for label, size in Counter(labels).items():
+        text = label if size == 1 else f"{label}\n{counted(size, 'species')}"
+        yield _node(f"s{numbers[label]}", text, network.constant[node_of == numbers[label]].all())
+
+    for number, (label, blocks) in enumerate(_parts(network).items()):
+        amount = counted(sum(block.size for block in blocks), "rule" if blocks[0].is_rule else "reaction")
+        yield f"r{number} [{_BOX}, label={_quoted(label + amount)}]"
+        used, made, catalysts = (np.zeros(len(numbers), bool) for _ in range(3))
+        for term in (term for block in blocks for term in block.terms):
+            nodes, left, right = np.broadcast_arrays(node_of[term.species.slots], term.left.value, term.right.value)
+            used[nodes[left > right]] = made[nodes[left < right]] = True
+            catalysts[nodes[(left > 0) & (left == right)]] = True
+        rates = [block.rate for block in blocks]
+        read = np.isin(np.arange(len(numbers)), node_of[Usage(network, rates).slots[Kind.SPECIES]])
+        yield from (_edge(f"s{node}", f"r{number}") for node in np.flatnonzero(used & ~made))
+        yield from (_edge(f"r{number}", f"s{node}", "dir=both" * int(used[node])) for node in np.flatnonzero(made))
+        yield from (_edge(f"s{node}", f"r{number}", _CATALYST) for node in np.flatnonzero(catalysts))
+        yield from (
+            _edge(f"s{node}", f"r{number}", _READ) for node in np.flatnonzero(read & ~(used | made | catalysts))
+        )
+
+
+def _family_labels(network: Network) -> list[str]:
+    """Each species' node. Where there are too many, names that differ only in their digits merge, and then all do."""
+    families = network.of_kind(Kind.SPECIES)
+    labels = [family.name for family in families]
+    if len(labels) > _MOST_NODES:
+        patterns = [re.sub(r"\d+", "#", label) for label in labels]
+        sharing = Counter(patterns)
+        labels = [pattern if sharing[pattern] > 1 else label for label, pattern in zip(labels, patterns)]
+    if len(set(labels)) > _MOST_NODES:
+        sizes: Counter[str] = Counter()
+        for label, family in zip(labels, families):
+            sizes[label] += family.size
+        largest = dict(sizes.most_common(_MOST_NODES - 1))
+        labels = [label if label in largest else "(others)" for label in labels]
+    return [label for label, family in zip(labels, families) for _ in range(family.size)]
+
+
+def _parts(network: Network) -> dict[str, list[Block]]:
+    """The blocks of each subnetwork, of each template outside one, and of the flat reactions, by a heading."""
+    parts = defaultdict(list)
+    for block in (block for block in network.blocks if block.size):
+        if block.subnetworks:
+            heading = " / ".join(name for name, _ in block.subnetworks) + "\n"
+        elif block.passage is None or block.is_rule:
+            heading = f"line {block.span.source.position(block.span.start)[0]}\n"
+        else:
+            heading = ""
+        parts[heading + "d/dt\n" * block.is_rule].append(block)
+    return parts
+
+
+def _read_in_row(network: Network, expr: Expr, row: int) -> set[int]:
+    """The species that one row of an expression reads, also through sums and derived quantities."""
+    match map_columns(expr, lambda column: column[row]):
+        case Ref(Kind.SPECIES, slot):
+            return {int(slot)}
+        case Ref(Kind.DERIVED, slot):
+            family = network.family_at(Kind.DERIVED, slot)
+            parts = [(family.definition, slot - family.offset)] if family.definition else []
+        case Call("if", (Number(condition), then, otherwise)):
+            parts = [(then if condition else otherwise, 0)]
+        case Call(_, operands):
+            parts = [(operand, 0) for operand in operands]
+        case Sum(total, _, owners, term):
+            parts = [(term, addend) for addend in np.flatnonzero(owners == total)]
+        case _:
+            parts = []
+    return {slot for part, place in parts for slot in _read_in_row(network, part, place)}
+
+
+def _node(key: str, label: str, is_constant: bool) -> str:
+    return f"{key} [label={_quoted(label)}{', peripheries=2' if is_constant else ''}]"
+
+
+def _edge(source: str, target: str, *attributes: str) -> str:
+    listed = ", ".join(filter(None, attributes))
+    return f"{source} -> {target}" + (f" [{listed}]" if listed else "")
+
+
+def _count(count: float) -> str:
+    return "" if count == 1 else f'label="{show_number(count)}"'
+
+
+def _quoted(text: str) -> str:
+    """Graphviz reads backslashes and HTML entities even inside quotes, and XML cannot hold control characters."""
+    text = "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'

@@ -1,0 +1,272 @@
+"""One network at every combination of some values."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crnlang.diagnostics import CrnError, CrnWarning, UnknownName, check_limit, counted
+from crnlang.files import FilePath, csv_lines, write_text
+from crnlang.ir import Floats, Kind, Network
+from crnlang.ir.family import show_number
+from crnlang.simulation.parallel import parallel_map
+from crnlang.simulation.run import Quantity, species_needed
+from crnlang.simulation.solve import MAX_RECORDED, simulate
+from crnlang.simulation.steady import steady_state
+
+MAX_COMBINATIONS = 1_000_000
+
+Values = Mapping[str, Any]
+Loader = Callable[[Values], Network]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scan:
+    """`scan["P"]` has an axis for each varied name, then time if `points` was given, then the family's shape."""
+
+    networks: list[Network]  # one for each structure
+    varied: dict[str, list[Any]]
+    t: Floats | None  # None for steady states
+    names: list[str]
+    values: Floats  # (combination, time, name); NaN where a run failed or a member does not exist
+    residuals: Floats | None  # of steady states, with an axis for each varied name
+    failures: list[str]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.varied.values()))
+
+    @property
+    def is_time_course(self) -> bool:
+        return self.values.shape[1] > 1
+
+    def __getitem__(self, name: str) -> Floats:
+        values = self.values.reshape(*self.shape, *self.values.shape[1 if self.is_time_course else 2 :])
+        if name in self.names:
+            return values[..., self.names.index(name)]
+        quantity = _largest(self.networks, name)
+        family, places = quantity.family, {label: place for place, label in enumerate(self.names)}
+        measure = quantity.measure or ("amount" if family.as_amount else "concentration")
+        members = family.names() if quantity.slot is None else [family.name_of(quantity.slot)]
+        columns = [places.get(f"{measure}({one})", -1 if quantity.measure else places.get(one, -1)) for one in members]
+        if -1 in columns:
+            raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
+        return family.index_set.arrange(values[..., columns]) if quantity.slot is None else values[..., columns[0]]
+
+    def headings(self) -> list[str]:
+        """The varied names, with `start(A)` for a start value so that it is not taken for the result `A`."""
+        families = self.networks[0].families
+        kinds = [families[stem].kind if (stem := _stem(name)) in families else None for name in self.varied]
+        return [f"start({name})" if kind is Kind.SPECIES else name for name, kind in zip(self.varied, kinds)]
+
+    def table(self) -> tuple[list[str], Iterator[list[Any]]]:
+        """The column names, and a row for each combination and time."""
+        header = [*self.headings(), "residual" if self.t is None else "time", *self.names]
+
+        def rows() -> Iterator[list[Any]]:
+            for place, (combination, results) in enumerate(zip(product(*self.varied.values()), self.values)):
+                second = self.t if self.residuals is None else [self.residuals.flat[place]]
+                for mark, row in zip(np.asarray(second).tolist(), results.tolist()):
+                    yield [*combination, mark, *row]
+
+        return header, rows()
+
+    def csv(self) -> Iterator[str]:
+        header, rows = self.table()
+        yield from csv_lines([header])
+        yield from csv_lines(["" if _is_missing(cell) else cell for cell in row] for row in rows)
+
+    def to_csv(self, path: FilePath) -> None:
+        write_text(path, self.csv())
+
+    def to_pandas(self) -> Any:
+        try:
+            import pandas
+        except ImportError:
+            raise CrnError("a data frame needs pandas", hint='install "crnlang[pandas]"') from None
+        header, rows = self.table()
+        return pandas.DataFrame(rows, columns=header)
+
+    def __repr__(self) -> str:
+        return f"<Scan of {self.networks[0].name}: {counted(len(self.values), 'combination')}>"
+
+
+def scan(
+    network: Network | Loader,
+    values: Mapping[str, Iterable[Any]],
+    until: float | None = None,
+    points: int | None = None,
+    rtol: float = 1e-6,
+    atol: float | None = None,
+    *,
+    select: Sequence[str] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Scan:
+    """Runs every combination of the values, which are given by the name of a param or species.
+
+    The result is the steady state, or the state at `until`, or a time course of `points` states up to `until`.
+    To vary what shapes the network, pass a function such as `lambda params: crnlang.load("polymer", params)`.
+    A run that fails leaves NaN and a warning. `progress` is told how many combinations are done.
+    """
+    varied = _checked(values)
+    if points is not None and until is None:
+        raise CrnError("`points` needs `until`")
+    select = [select] if isinstance(select, str) else select
+    combinations = [dict(zip(varied, one)) for one in product(*varied.values())]
+    networks, tasks = _plan(network, combinations)
+    selections = [_selection(one, networks, select) for one in networks]
+    width = max(
+        one.n_species if select is None else len(species_needed(one, own)) for one, own in zip(networks, selections)
+    )
+    check_limit(len(tasks) * (points or 1) * width, MAX_RECORDED, "values to record", hint="select fewer species")
+
+    run = partial(_run, networks, selections, until, points, rtol, atol)
+    labels: dict[int, list[str]] = {}
+    results: list[_Result | CrnError] = []
+    for (structure, _), result in zip(tasks, parallel_map(run, tasks, workers, scheduler)):
+        if isinstance(result, _Result):
+            # A name says what it measures only where a compartment's size is not 1, and that size may be varied.
+            labels[structure] = [max(pair, key=len) for pair in zip(labels.get(structure, result.names), result.names)]
+            result = result._replace(names=[])
+        results.append(result)
+        if progress:
+            progress(len(results))
+    if not labels:
+        raise next(result for result in results if isinstance(result, CrnError))
+
+    names = list(dict.fromkeys(name for own in sorted(labels.values(), key=len, reverse=True) for name in own))
+    places = {name: place for place, name in enumerate(names)}
+    columns = {structure: np.array([places[name] for name in own], int) for structure, own in labels.items()}
+    table, residuals = np.full((len(tasks), points or 1, len(names)), np.nan), np.full(len(tasks), np.nan)
+    failures = []
+    for place, ((structure, _), result) in enumerate(zip(tasks, results)):
+        if isinstance(result, CrnError):
+            failures.append(f"{describe(combinations[place])}: {result.diagnostics[0].message}")
+        else:
+            table[place][:, columns[structure]], residuals[place] = result.values, result.residual
+    if failures:
+        message = f"warning: {len(failures):,} of {counted(len(tasks), 'run')} failed; the first was at {failures[0]}"
+        warnings.warn(message, CrnWarning, stacklevel=2)
+    if until is None:
+        return Scan(networks, varied, None, names, table, residuals.reshape(*map(len, varied.values())), failures)
+    t = np.linspace(0, until, points) if points else np.array([until], float)
+    return Scan(networks, varied, t, names, table, None, failures)
+
+
+def describe(combination: Values) -> str:
+    return ", ".join(f"{name} = {show_value(value)}" for name, value in combination.items())
+
+
+def show_value(value: Any) -> str:
+    return show_number(float(f"{value:.6g}")) if isinstance(value, float) else str(value)
+
+
+class _Result(NamedTuple):
+    names: list[str]
+    values: Floats  # (time, name)
+    residual: float
+
+
+def _run(
+    networks: list[Network],
+    selections: list[Sequence[str] | None],
+    until: float | None,
+    points: int | None,
+    rtol: float,
+    atol: float | None,
+    task: tuple[int, Values],
+) -> _Result | CrnError:
+    structure, values = task
+    try:
+        network, select = networks[structure].with_values(values), selections[structure]
+        if until is None:
+            state = steady_state(network, rtol, atol, select=select)
+            return _Result(*state.run.table(), state.residual)
+        names, table = simulate(network, until, 2 if points is None else points, rtol, atol, select=select).table()
+        return _Result(names, table if points else table[-1:], math.nan)
+    except CrnError as error:
+        # Without its traceback, which would keep the run's memory alive.
+        return CrnError.of(error.diagnostics)
+
+
+def _checked(values: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    if not values:
+        raise CrnError("there is nothing to vary", hint='give values such as {"k": [1, 2, 3]}')
+    for name, given in values.items():
+        if isinstance(given, str) or not np.iterable(given):
+            raise CrnError(f"the values for `{name}` must be a list, not {given!r}")
+    sized = {name: given if isinstance(given, range | np.ndarray) else list(given) for name, given in values.items()}
+    check_limit(math.prod(map(len, sized.values())), MAX_COMBINATIONS, "combinations to scan")
+    for name in (name for name, given in sized.items() if not len(given)):
+        raise CrnError(f"there are no values for `{name}`")
+    return {name: list(map(_plain, given)) for name, given in sized.items()}
+
+
+def _plan(source: Network | Loader, combinations: Sequence[Values]) -> tuple[list[Network], list[tuple[int, Values]]]:
+    """A network for each structure, and for each combination its structure and the values that are left to set."""
+    if isinstance(source, Network):
+        for name in combinations[0]:
+            if _stem(name) in source.structural:
+                hint = "in place of the network, pass `lambda params: crnlang.load(FILE, params)`"
+                raise CrnError(f"`{name}` shapes the network, which must be compiled for each value", hint=hint)
+            source.locate(name)
+        return [source], [(0, values) for values in combinations]
+    if not callable(source):
+        raise CrnError(f"expected a network, found {source!r}", hint="load it first, with crnlang.load")
+    networks: list[Network] = []
+    known: dict[frozenset[str], dict[str, int]] = {}  # by what shaped them, and then by its values
+    tasks: list[tuple[int, Values]] = []
+
+    def key(values: Values, shaping: frozenset[str]) -> str:
+        return repr([value for name, value in values.items() if _stem(name) in shaping])
+
+    for values in combinations:
+        found = (by_values.get(key(values, shaping)) for shaping, by_values in known.items())
+        structure = next((one for one in found if one is not None), len(networks))
+        if structure == len(networks):
+            networks.append(source(values))
+            known.setdefault(networks[-1].structural, {})[key(values, networks[-1].structural)] = structure
+        shaping = networks[structure].structural
+        families = networks[structure].families
+        tasks.append((structure, {n: v for n, v in values.items() if _stem(n) in families and _stem(n) not in shaping}))
+    return networks, tasks
+
+
+def _selection(network: Network, networks: list[Network], select: Sequence[str] | None) -> Sequence[str] | None:
+    """What this structure has of the selection. `P[30]` need not exist in all of them."""
+    if select is None:
+        return None
+    return [name for name in select if _find(network, name) or not _largest(networks, name)]
+
+
+def _find(network: Network, name: str) -> Quantity | None:
+    try:
+        return Quantity.named(network, name)
+    except UnknownName:
+        return None
+
+
+def _largest(networks: list[Network], name: str) -> Quantity:
+    found = filter(None, (_find(network, name) for network in networks))
+    return max(found, key=lambda one: one.family.size, default=None) or Quantity.named(networks[-1], name)
+
+
+def _stem(name: str) -> str:
+    return name.partition("[")[0]
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _is_missing(cell: Any) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)
