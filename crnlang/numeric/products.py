@@ -27,7 +27,7 @@ class Table(NamedTuple):
 
 
 class Products(NamedTuple):
-    """Tables packed for the kernels. A header holds a table's three sizes, its three offsets and whether it is restoring."""
+    """Tables packed for the kernels. A header holds three sizes, three offsets and `restoring`."""
 
     headers: I64
     k: F64

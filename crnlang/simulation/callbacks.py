@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from crnlang.jit import OPTIONS, hot_kernel, inline
+from crnlang.jit import c_callback, hot_kernel, inline
 from crnlang.numeric.newton import Newton, factor, solve
 from crnlang.numeric.program import Program, derivative
 from crnlang.numeric.types import I64
@@ -86,7 +86,7 @@ def _numbers(vector: Any) -> Any:
 
 
 def _callback(*arguments: Any) -> Any:
-    return numba.cfunc(_INT(*arguments), _nrt=False, **OPTIONS)
+    return c_callback(_INT(*arguments))
 
 
 @inline

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from contextlib import ExitStack
 from ctypes import byref, c_double, c_long, c_void_p
 
@@ -25,6 +26,7 @@ class Cvode:
 
     def __init__(self, program: Program, matrix: Newton, y0: F64, rtol: float, atol: float) -> None:
         self._cleanup = ExitStack()
+        weakref.finalize(self, self._cleanup.close).atexit = False
         self.lib = lib = sundials.library()
         self.t, self.y = 0.0, y0.copy()
         self._tables = program, matrix
@@ -48,9 +50,6 @@ class Cvode:
         lib.CVodeSetMaxErrTestFails(self.memory, 30)
         lib.CVodeSetMaxConvFails(self.memory, 30)
         self._use_direct_solver() if matrix.exact else self._use_krylov_solver()
-
-    def __del__(self) -> None:
-        self._cleanup.close()
 
     def _wrap(self, array: F64) -> int:
         vector = self.lib.N_VMake_Serial(len(array), array.ctypes.data, self._context)
