@@ -199,7 +199,7 @@ class _Reader:
     def _characters(self, lines: Sequence[_Line], upper: bool = False) -> list[str]:
         text = "".join(word for line in lines for word in line.words).replace(" ", "")
         if self.known is None:
-            return list(text.upper() if upper else text)
+            return self._printable(list(text.upper() if upper else text), lines)
         either_case = {spelling.swapcase(): symbol for spelling, symbol in self.known.items()} | self.known
         return self._checked(list(text), lines, _CHARACTER, either_case)
 
@@ -207,7 +207,7 @@ class _Reader:
         self, items: list[str], lines: Sequence[_Line], pattern: re.Pattern[str], known: dict[str, str] | None
     ) -> list[str]:
         if known is None or self.symbols is None:
-            return items
+            return self._printable(items, lines)
         try:
             return [known[item] for item in items]
         except KeyError as error:
@@ -219,6 +219,14 @@ class _Reader:
         )
         place = next(islice(spans, position, None), self.source.path)
         raise CrnError(f"unknown symbol `{items[position]}` at position {position + 1}", place, listed(self.symbols))
+
+    def _printable(self, items: list[str], lines: Sequence[_Line]) -> list[str]:
+        """With no model to check against, anything that can be seen is a symbol."""
+        if unseen := {one for item in set(items) for one in item if not one.isprintable()}:
+            start = next(line.offset + n for line in lines for n, one in enumerate(line.text) if one in unseen)
+            message = f"a symbol cannot hold the character U+{ord(self.source.text[start]):04X}"
+            raise CrnError(message, Span(self.source, start, start + 1))
+        return items
 
     def _error(self, line: _Line, message: str, hint: str | None = None) -> CrnError:
         return CrnError(message, Span(self.source, line.offset, line.offset + len(line.text.rstrip())), hint)
