@@ -12,7 +12,7 @@ from crnlang.diagnostics import CrnError
 
 Floats = NDArray[np.float64]
 
-_LARGEST = 1e100
+LARGEST = 1e100
 _PIECE = 5000
 
 
@@ -64,7 +64,7 @@ def samples(data: Any, what: str = "the signal", place: str | None = None) -> Fl
         raise CrnError(f"{what} is not a list of real numbers", place, "`read_signal` reads one from a file") from None
     if values.ndim != 1 or not len(values):
         raise CrnError(f"{what} has no samples" if values.ndim == 1 else f"{what} is not a list of numbers", place)
-    if len(bad := np.flatnonzero(~(np.abs(values) < _LARGEST))):
+    if len(bad := np.flatnonzero(~(np.abs(values) < LARGEST))):
         hint = "cut the recording there, and pass the parts as separate signals"
         raise CrnError(f"sample {bad[0] + 1:,} of {what} is {values[bad[0]]}, which is no measurement", place, hint)
     return values

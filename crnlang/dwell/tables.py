@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from crnlang.diagnostics import CrnError, Source, Span, counted
+from crnlang.dwell.signals import LARGEST
 from crnlang.hmm.chain import Floats
 
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
@@ -67,9 +68,10 @@ class Table:
             values = np.array(plain, float)
         except ValueError:
             values = np.array([_number(cell) for cell in plain])
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
+        if len(bad := np.flatnonzero(~(np.abs(values) < LARGEST))):
             cell = cells[bad[0]]
-            found = f"`{cell[:40]}` is not a finite number" if cell else f"column {index + 1} is empty here"
+            flaw = "too large for a measurement" if np.isfinite(values[bad[0]]) else "not a finite number"
+            found = f"`{cell[:40]}` is {flaw}" if cell else f"column {index + 1} is empty here"
             hint = "a signal cannot have gaps: delete the line, or cut the recording there and pass both parts"
             raise CrnError(found, self._span(bad[0], cell), hint)
         return values
