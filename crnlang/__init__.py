@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crnlang.diagnostics import CrnError
+from crnlang.lazy import lazy_names
 
 if TYPE_CHECKING:
     from crnlang.analysis import analyze, conservation_laws
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# Each name is imported on first use, so that nobody waits for a library that they do not need.
 _HOMES = {
     "Network": "ir",
     "Run": "simulation",
@@ -59,11 +58,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'crnlang' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"crnlang.{_HOMES[name]}"), name)
-    return value
+__getattr__ = lazy_names(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

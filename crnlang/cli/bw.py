@@ -80,6 +80,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("-o", "--output", metavar="OUT.txt", type=output_path, help="default: standard output")
     parser.add_argument("--states", metavar="OUT.txt", type=output_path, help="also write the hidden states")
 
+    parser = command(commands, "paper", paper)
+    parser.add_argument("-o", "--output", metavar="FOLDER", default=".", help="for the two figures (default: this one)")
+
 
 def _add_sequences(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -241,3 +244,18 @@ def sample(options: Options) -> None:
 def _line(symbols: Sequence[object]) -> str:
     """Quotes keep a symbol whole where it holds a separator."""
     return " ".join(f'"{text}"' if set(text) & set(" ,;#>") else text for text in map(str, symbols)) + "\n"
+
+
+def paper(options: Options) -> None:
+    """Run the paper's three examples, and draw its figures 4 and 5."""
+    from crnlang.hmm.paper import EXAMPLES
+    from crnlang.plot.paper import figure_4, figure_5
+
+    fourth, fifth = (output_path(f"{options.output}/figure-{number}.png") for number in (4, 5))
+    results = {name: example.fits() for name, example in EXAMPLES.items()}
+    for name, fits in results.items():
+        for fit in fits.values():
+            print(f"{name}, {fit.summary()}\n{fit.model}\n")
+    figure_4(results["figure 4a"], results["figure 4b"], fourth)
+    figure_5(results["casino"], fifth)
+    note(f"wrote {fourth} and {fifth}")

@@ -1,7 +1,8 @@
 """Figures. Each function returns a matplotlib figure, and saves it if it is given a path."""
 
+from crnlang.plot.learning import plot_decoding, plot_learning
 from crnlang.plot.runs import plot_run
 from crnlang.plot.scans import plot_scan
 from crnlang.plot.signals import plot_dwells, plot_trace
 
-__all__ = ["plot_dwells", "plot_run", "plot_scan", "plot_trace"]
+__all__ = ["plot_decoding", "plot_dwells", "plot_learning", "plot_run", "plot_scan", "plot_trace"]

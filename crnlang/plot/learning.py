@@ -27,27 +27,36 @@ def plot_learning(fits: Sequence[Fit], path: FilePath | None = None) -> Figure:
     for column, fit in enumerate(fits):
         likelihood, *rest = axes[column :: len(fits)]
         history, names = fit.history, fit.model.parameter_names()
-        likelihood.plot(history.clock, history.log_likelihood, color="black")
         likelihood.sharey(axes[0])
-        likelihood.ticklabel_format(axis="y", useOffset=False)
-        wiring = f", {fit.wiring} wiring" if fit.wiring else ""
-        likelihood.set_title(f"{fit.method}{wiring}: {fit.status} at {fit.log_likelihood:.4f}", fontsize="medium")
+        draw_likelihood(likelihood, fit)
+        likelihood.set_xlabel("")
         for panel, family in zip(rest, ("theta", "psi")):
             own = [place for place, name in enumerate(names) if name.startswith(family)]
             panel.plot(history.clock, history.parameters[:, own], label=[literal(names[place]) for place in own])
             panel.set_ylim(-0.03, 1.03)
             if column == len(fits) - 1 and len(own) <= _MOST_NAMED:
                 legend(panel)
-        for panel in (likelihood, *rest):
-            panel.set_xscale(
-                "symlog", linthresh=min(0.01, fit.clock / 100 or 1) if fit.method == "bw3" else 1, linscale=0.5
-            )
-            panel.set_xlim(0, history.clock[-1] or 1)
-        rest[-1].set_xlabel("time" if fit.method == "bw3" else "iteration")
+            _clock_axis(panel, fit)
+        rest[0].set_xlabel("")
     for panel, label in zip(axes[:: len(fits)], ("log-likelihood", "transitions", "emissions")):
         panel.set_ylabel(label)
     axes[0].autoscale(axis="y")
     return finish(figure, path)
+
+
+def draw_likelihood(panel: Axes, fit: Fit) -> None:
+    panel.plot(fit.history.clock, fit.history.log_likelihood, color="black")
+    panel.ticklabel_format(axis="y", useOffset=False)
+    wiring = f", {fit.wiring} wiring" if fit.wiring else ""
+    panel.set_title(f"{fit.method}{wiring}\n{fit.status} at {fit.log_likelihood:.4f}", fontsize="medium")
+    _clock_axis(panel, fit)
+
+
+def _clock_axis(panel: Axes, fit: Fit) -> None:
+    """Logarithmic, but for a short stretch that holds the start."""
+    is_time = fit.method == "bw3"
+    panel.set_xscale("symlog", linthresh=0.01 if is_time else 1, linscale=0.5)
+    panel.set(xlim=(0, fit.history.clock[-1] or 1), xlabel="time" if is_time else "iteration")
 
 
 def plot_decoding(sequences: Sequences, model: HMM, path: FilePath | None = None) -> Figure:
