@@ -146,7 +146,8 @@ class Objects(Algebra):
         self.tables = tables  # an array of objects for each kind
 
     def number(self, value: Column) -> Column:
-        return np.frompyfunc(lambda one: self.literal(float(one)), 1, 1)(value)
+        with np.errstate(invalid="ignore"):  # NumPy would warn of the comparisons that meet a NaN
+            return np.frompyfunc(lambda one: self.literal(float(one)), 1, 1)(value)
 
     def ref(self, kind: Kind, slots: Column) -> Column:
         return self.tables[kind][slots]
