@@ -100,6 +100,15 @@ def test_a_run_converts_to_pandas():
     assert frame.loc[0.5, "P[2]"] == run["P"][2, 1]
 
 
+def test_stochastic_runs_convert_and_show_their_mean():
+    runs = crnlang.simulate(crnlang.loads("A -> B; A @i 10"), until=1, points=3, stochastic=True, runs=4, seed=1)
+    frame = runs.to_pandas()
+    assert frame.index.names == ["run", "time"]
+    assert frame.loc[2, "A"].tolist() == runs["A"][2].tolist()
+    texts = Page(runs).texts
+    assert texts[texts.index("A") + 2] == f"{runs['A'][:, -1].mean():.4g}"
+
+
 def test_a_real_kernel_runs_the_example_notebook(tmp_path):
     notebook = nbformat.read(Path(__file__).parent.parent / "docs" / "tour.ipynb", as_version=4)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()

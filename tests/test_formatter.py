@@ -1,3 +1,4 @@
+import os
 import random
 import re
 import subprocess
@@ -114,5 +115,6 @@ def test_a_broken_file_is_left_alone_and_the_others_are_formatted(cli, tmp_path)
 
 
 def test_standard_input_goes_to_standard_output():
-    result = subprocess.run([sys.executable, "-m", "crnlang", "fmt", "-"], input=b"A->B\r\n", capture_output=True)
-    assert (result.returncode, result.stdout) == (0, b"A -> B\n")
+    command, windows = [sys.executable, "-m", "crnlang", "fmt", "-"], os.environ | {"PYTHONIOENCODING": "cp1252"}
+    result = subprocess.run(command, input="α->∅\r\n".encode(), capture_output=True, env=windows)
+    assert (result.returncode, result.stdout.decode()) == (0, "α -> ∅\n")

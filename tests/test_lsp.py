@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import json
+import subprocess
 import sys
 
 import pytest
@@ -170,6 +172,17 @@ def test_completion_works_in_a_line_that_does_not_parse(editor):
 def test_completion_in_a_large_file_is_narrowed(editor):
     editor.open("".join(f"X{n} -> X{n + 1}\n" for n in range(1500)))
     assert sorted(editor.complete("-> X149|\n")) == ["X149", *(f"X149{n}" for n in range(10))]
+
+
+@pytest.mark.parametrize("methods", [["initialize", "shutdown", "exit"], ["initialize"]], ids=["exit", "hang-up"])
+def test_the_server_ends_quietly(methods):
+    messages = [{"jsonrpc": "2.0", "method": name} | ({} if name == "exit" else {"id": name}) for name in methods]
+    messages[0]["params"] = {"capabilities": {}}
+    text = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in map(json.dumps, messages))
+    result = subprocess.run(
+        [sys.executable, "-m", "crnlang", "lsp"], input=text.encode(), capture_output=True, timeout=60
+    )
+    assert (result.returncode, result.stderr.decode()) == (0, "")
 
 
 def test_formatting(editor):

@@ -40,7 +40,7 @@ def _format_file(file: str, check: bool) -> bool:
     source = _standard_input() if file == "-" else read_source(file)
     text = format_source(source)
     if file == "-" and not check:
-        sys.stdout.write(text)
+        sys.stdout.buffer.write(text.encode())  # UTF-8 whatever the locale, as in a file
     elif text != source.text:
         if not check:
             write_text(file, [text])

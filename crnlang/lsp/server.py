@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
@@ -173,5 +174,7 @@ async def formatting(params: types.DocumentFormattingParams) -> list[types.TextE
 
 
 def serve() -> None:
-    server.start_io()
+    # pygls closes the stream that it writes to, and the command line still flushes its own.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(sys.stdin.buffer, output)
     server.worker.shutdown(wait=False, cancel_futures=True)
