@@ -105,4 +105,6 @@ def test_rates_and_families(seed):
     expected = [sum(rate for _, place, rate in rows if place == i) for i in W]
     assert crnlang.rhs(network)(0, network.x0)[N:] == pytest.approx(expected)
     members, values = crnlang.simulate(network, 1, 2, select="v").table()
-    assert dict(zip(members, values[0])) == pytest.approx({f"v[{','.join(map(str, indices))}]": rate for indices, _, rate in rows})
+    assert dict(zip(members, values[0])) == pytest.approx(
+        {f"v[{','.join(map(str, indices))}]": rate for indices, _, rate in rows}
+    )

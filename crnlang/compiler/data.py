@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -75,6 +77,10 @@ def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: 
     return _column(symbols, name, np.concatenate(rows), place)
 
 
+def is_nested(data: Any) -> bool:
+    return _is_list(data) and len(data) > 0 and _is_list(data[0])
+
+
 def _is_list(data: Any) -> bool:
     return isinstance(data, list | tuple | range) or (isinstance(data, np.ndarray) and data.ndim > 0)
 
@@ -106,8 +112,11 @@ def _column(symbols: Symbols, name: str, values: Any, place: Span) -> Number:
         return Number(values.astype(float))
     items = values.tolist() if isinstance(values, np.ndarray) else [np.asarray(value).tolist() for value in values]
     kinds = set(map(type, items))
-    if not all(issubclass(kind, str | Real | np.bool_) for kind in kinds):
-        raise CrnError(f"the value given for `{name}` must be made of numbers or labels", place)
+    if not all(issubclass(kind, str | Real | Decimal | np.bool_) for kind in kinds):
+        hint = f"give a list in the order of the indices, or set one member as `{name}[...]`" if dict in kinds else None
+        raise CrnError(f"the value given for `{name}` must be made of numbers or labels", place, hint)
+    if int in kinds and any(isinstance(item, int) and abs(item) > sys.float_info.max for item in items):
+        raise CrnError(f"the value given for `{name}` is too large", place)
     if not any(issubclass(kind, str) for kind in kinds):
         return Number(np.array(items, float))
     codes = {item: symbols.code(item if isinstance(item, str) else show_number(item)) for item in dict.fromkeys(items)}

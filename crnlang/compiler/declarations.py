@@ -10,7 +10,7 @@ import numpy as np
 from crnlang.compiler import data, expressions, loops, sets
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import LabelParam, Symbol
-from crnlang.diagnostics import Source, Span
+from crnlang.diagnostics import CrnError, Source, Span
 from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Start
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import ONE, map_columns
@@ -31,6 +31,11 @@ def resolve(scope: Scope, node: tree.Declaration, override: Any) -> Symbol:
     """`override` is None, a `Written` value, or Python data."""
     scope.symbols.expression_size = 0
     value = override if override is not None else node.value and Written(node.value, scope.source)
+    match node.value:
+        case tree.Operation(operator="in", operands=[_, tree.Name(text=home)]):
+            if scope.symbols.keyword(home) == "compartment":
+                hint = f"write `{node.keyword} {node.name.text} in {home} = ...`"
+                raise scope.error(node.value, "the compartment stands before the value", hint)
     if node.keyword in SPECIES_KEYWORDS:
         return _species(scope, node, value)
     if node.compartment and node.keyword != "let":
@@ -56,7 +61,7 @@ def _quantity(scope: Scope, node: tree.Declaration, value: Any) -> Symbol:
     name, span = node.name.text, scope.span(node.name)
     kind = Kind.DERIVED if node.keyword == "let" else Kind.PARAM
     members, definition = _members_and_values(scope, node, 1.0 if value is None else value)
-    if isinstance(definition, Label) and node.keyword == "param":
+    if isinstance(definition, Label) and node.keyword == "param" and not isinstance(node.value, tree.Number):
         return LabelParam(name, members, flat(definition.value, (members.size,)))
     _refuse_labels(scope, node, definition)
     compartment = _compartment(scope, node)
@@ -86,14 +91,25 @@ def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tup
     """The declaration's index set, and an expression with one flat row for each member."""
     name, place = node.name.text, _place(value, scope.span(node.name))
     inner, members = loops.members(scope, node.clauses, node.name)
+    is_implied = not node.clauses and node.keyword == "param" and _is_array(node.value)
+    is_single = not _is_array(value.node) if isinstance(value, Written) else np.isscalar(value)
+    if is_implied and is_single and node.value:
+        # One value for an array goes to each of its entries.
+        members, is_implied = data.implied_members(name, data.written_array(scope, node.value), place), False
     if isinstance(value, Written):
         inner = Scope(scope.symbols, value.source, inner.shape, inner.columns, inner.names)
-        if not (isinstance(value.node, tree.Operation) and value.node.operator == "array"):
+        if is_single:
             expr = _formula(inner, node, value.node) if members.size else ONE
             return members, map_columns(expr, lambda column: flat(column, inner.shape))
         value = data.written_array(Scope(scope.symbols, value.source), value.node)
-    if not node.clauses and node.keyword == "param" and _is_array(node.value):
+    if is_implied:
         members = data.implied_members(name, value, place)
+    has_tuples = len(members.axes) > sum(isinstance(clause, tree.Binder) for clause in node.clauses) > 0
+    if has_tuples and any(isinstance(axis.members, Label) for axis in members.axes) and data.is_nested(value):
+        hint = "list one value for each tuple, or declare `[g in V, h in V if (g, h) in Pairs]` to give a table"
+        raise CrnError(
+            f"the indices of `{name}` are tuples of labels, which give rows and columns no order", place, hint
+        )
     return members, data.values_of(scope.symbols, name, members, value, place)
 
 

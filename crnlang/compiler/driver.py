@@ -12,8 +12,9 @@ from crnlang.compiler.expand import Expander
 from crnlang.compiler.outline import Outline
 from crnlang.compiler.report import Report
 from crnlang.compiler.scope import Scope
+from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import CrnError, Source
-from crnlang.ir import Network
+from crnlang.ir import Family, Network
 from crnlang.syntax import tree
 from crnlang.syntax.parser import collector_paused, parse, parse_value
 
@@ -35,6 +36,8 @@ def written_value(text: str, origin: str) -> Written:
 
 
 def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides: Overrides) -> Network:
+    for name in (name for name in dict(overrides) if not isinstance(name, str)):
+        raise CrnError(f"the names of overrides must be strings, not {name!r}", source.path)
     report = Report()
     plan = Outline(overrides, report)
     with collector_paused():
@@ -44,11 +47,14 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
         for name, entry in symbols.entries.items():
             with report.attempt(entry.span):
                 symbols.get(name)
+                _refuse_clash(symbols, name)
         expander = Expander(plan)
         expander.expand(Scope(symbols, source), statements)
         expander.finish()
         expander.check_rules()
     report.stop_on_errors()
+    # Before the network is made, since any param that these read then shapes it.
+    late = _late_overrides(plan)
     network = Network(
         Path(source.path).stem,
         symbols.families,
@@ -60,7 +66,15 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
         plan.units,
         tuple(report.warnings),
     )
-    return network.with_values(_late_overrides(plan))
+    return network.with_values(late)
+
+
+def _refuse_clash(symbols: Symbols, name: str) -> None:
+    """A name in backticks may hold brackets, but results could not tell it from a member of a family."""
+    if name.endswith("]"):
+        stem, _, indices = name[:-1].partition("[")
+        if indices and isinstance(family := symbols.get(stem), Family) and family.slot_of(indices) is not None:
+            raise CrnError(f"`{name}` is also the name of a member of `{stem}`", symbols.entries[name].span)
 
 
 def _check_overrides(plan: Outline, source: Source) -> None:
@@ -72,17 +86,17 @@ def _check_overrides(plan: Outline, source: Source) -> None:
                 f"there is no param, set or species `{stem}` to set", source.path, plan.symbols.suggest(stem)
             )
         if keyword in ("let", "function", "alias"):
-            raise CrnError(f"`{stem}` is declared with `{keyword}`, and cannot be set", source.path)
+            hint = "set the name that it stands for" if keyword == "alias" else None
+            raise CrnError(f"`{stem}` is declared with `{keyword}`, and cannot be set", source.path, hint)
         if value is None:
             raise CrnError(f"the value given for `{name}` is None", source.path)
 
 
 def _late_overrides(plan: Outline) -> dict[str, Any]:
-    """Overrides of single members and of lone species, which must also win over any `@`."""
+    """Overrides of what has no declaration of its own: single members, and the species of a flat file."""
     late = {}
     for name, value in plan.overrides.items():
-        family = plan.symbols.families.get(name)
-        if "[" in name or (family and family.definition is None and not family.index_set.axes):
+        if name in plan.implicit or name not in plan.symbols.entries:
             is_written = isinstance(value, Written)
             late[name] = data.written_array(Scope(plan.symbols, value.source), value.node) if is_written else value
     return late

@@ -45,6 +45,9 @@ class Expander:
             # A family's value is a default that `@` may change for single members.
             if isinstance(start.slots, int):
                 self._started[start.slots] = True
+        for family in filter(None, map(self.symbols.families.get, plan.overrides)):
+            if family.kind is Kind.SPECIES:
+                self._started[family.slots] = False
 
     def expand(self, scope: Scope, statements: Sequence[tree.Statement], nesting: Nesting = ()) -> None:
         if not scope.size:
@@ -98,6 +101,9 @@ class Expander:
             case tree.Subnetwork(name=name, body=body):
                 first = len(scope.columns)
                 for index in name.indices:
+                    if isinstance(index, tree.Operation) and index.operator == "in":
+                        hint = f"put it in a loop: `for i in 1..N {{ subnetwork {name.text}[i] {{ ... }} }}`"
+                        raise scope.error(index, "a subnetwork does not loop over its index", hint)
                     scope = scope.holding(expressions.known(scope, index, "an index"))
                 self.expand(scope, body, (*nesting, (name.text, range(first, len(scope.columns)))))
             case tree.Use() if id(node) in self.plan.used:
@@ -152,6 +158,8 @@ class Expander:
         value = expressions.constant_number(scope, node.value, "a start value")
         slots = self._claim(scope, node.species, species, self._started, "a start value")
         self.constant[slots] |= node.constant
+        if species.family in (self.plan.given if node.species.indices else self.plan.overrides):
+            return
         self.symbols.starts.append(
             Start(slots, map_columns(value, lambda c: flat(c, scope.shape)), scope.span(node.value))
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,15 +18,20 @@ from crnlang.ir.columns import first_row, varies
 from crnlang.ir.expr import ZERO, form, is_constant, map_columns, shape_of
 from crnlang.ir.family import member_name, show_index, show_number
 from crnlang.syntax import tree
+from crnlang.syntax.words import spell_name
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan, "true": 1.0, "false": 0.0}
+_SPELLINGS = {
+    "t": "time is written `time`",
+    "e": "Euler's number is `exp(1)`, and e^x is `exp(x)`",
+    "True": "write `true`",
+    "False": "write `false`",
+}
 
 
 def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr:
     """A number or a label. `label` says that a label is expected, which decides names that could be either."""
-    scope.symbols.expression_size += 1
-    if scope.symbols.expression_size > MAX_EXPRESSION:
-        check_limit(scope.symbols.expression_size, MAX_EXPRESSION, "terms in one expression", scope.span(node))
+    _grow(scope, node)
     match node:
         case tree.Number(value=value):
             return scope.symbols.label(show_number(value)) if label else Number(value)
@@ -46,7 +52,14 @@ def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr
         case tree.Operation(operator=operator) if operator not in ("..", "set", "tuple", "array"):
             return _operation(scope, node)
     found = {"tuple": "a tuple", "array": "an array"}.get(getattr(node, "operator", ""), "a set")
-    raise scope.error(node, f"expected a single value, found {found}")
+    hint = "a range is a set as it stands, without braces" if getattr(node, "operator", "") == ".." else None
+    raise scope.error(node, f"expected a single value, found {found}", hint)
+
+
+def _grow(scope: Scope, node: tree.Node, terms: int = 1) -> None:
+    scope.symbols.expression_size += terms
+    if scope.symbols.expression_size > MAX_EXPRESSION:
+        check_limit(scope.symbols.expression_size, MAX_EXPRESSION, "terms in one expression", scope.span(node))
 
 
 def number(scope: Scope, node: tree.Expression) -> Expr:
@@ -71,6 +84,7 @@ def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = 
             case Ref(Kind.DERIVED, slots, name):
                 family = scope.symbols.families[name]
                 assert family.definition is not None
+                _grow(scope, node)
                 return map_columns(inlined(family.definition), lambda column: column[slots - family.offset])
             case Ref(Kind.SPECIES) | Time():
                 culprit = f"the species `{expr.family}`" if isinstance(expr, Ref) else "time"
@@ -117,7 +131,8 @@ def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
     local = scope.names.get(text)
     if local is not None:
         if node.indices:
-            raise scope.error(node, f"`{text}` is a single value and takes no index")
+            hint = "a function takes values, not families" if isinstance(local, Argument) else None
+            raise scope.error(node, f"`{text}` is a single value and takes no index", hint)
         if isinstance(local, Argument):
             return expression(replace(scope, source=local.source, names=local.names), local.node, label)
         return scope.columns[local]
@@ -139,7 +154,8 @@ def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
         return Time()
     if text in CONSTANTS and not node.indices:
         return Number(CONSTANTS[text], Name(text))
-    hint = "time is written `time`" if text == "t" else symbols.suggest(text, [*scope.names, *symbols.labels])
+    hint = _SPELLINGS.get(text) or symbols.suggest(text, [*scope.names, *symbols.labels])
+    hint = hint or (None if label or node.indices else f"declare it: `param {spell_name(text)} = ...`")
     raise scope.error(node, f"unknown name `{text}`", hint)
 
 
@@ -163,7 +179,10 @@ def locate(scope: Scope, node: tree.Name, members: IndexSet) -> tuple[Column, tu
             raise not_a_family(scope, node)
         count = len(members.shape)
         message = f"`{node.text}` takes {count} {'index' if count == 1 else 'indices'}, not {len(node.indices)}"
-        raise scope.error(node, message, f"the family is {declared}")
+        whole = (
+            "" if node.indices else f"; an index touches its name, and a loop such as `i in {axes[-1]}` covers them all"
+        )
+        raise scope.error(node, message, f"the family is {declared}{whole}")
     indices = [sets.index_for(scope, index, axis) for index, axis in zip(written, axes)]
     check_table(scope, node, *indices)
     positions = members.find([index.value for index in indices])
@@ -190,20 +209,49 @@ def _operation(scope: Scope, node: tree.Operation) -> Expr:
     operator = node.operator
     if operator in ("==", "!="):
         return _equality(scope, node)
-    operands: list[Expr] = []
-    inner = scope
-    for written in node.operands:
-        operands.append(number(inner, written))
-        # `n > 1 and x[n-1] > 0` does not look up x[0].
-        if operator in ("and", "or") and isinstance(last := operands[-1], Number):
-            inner = replace(inner, active=inner.active & ((last.value != 0) == (operator == "and")))
+    if operator in ("and", "or"):
+        return _logic(scope, node)
+    size = scope.symbols.expression_size
+    operands = [number(scope, written) for written in node.operands]
     if operator in ("//", "%"):
         whole = combine(scope, node, "floor", combine(scope, node, "/", *operands))
         if operator == "//":
             return whole
+        _grow(scope, node, scope.symbols.expression_size - size)  # both operands stand twice
         taken = combine(scope, node, "neg", combine(scope, node, "*", operands[1], whole))
         return combine(scope, node, "+", operands[0], taken)
     return combine(scope, node, operator, *operands)
+
+
+def _logic(scope: Scope, node: tree.Operation) -> Expr:
+    """`and` or `or`. Later operands count only where earlier ones leave the answer open.
+
+    So `n < N and x[n+1] > 0` does not look up x[N+1].
+    """
+    goes_on = node.operator == "and"
+    operands: list[Expr] = []
+    inner = scope
+    for place, written in enumerate(node.operands, 1):
+        operands.append(last := number(inner, written))
+        if place == len(node.operands) or not is_constant(last):
+            continue
+        undecided = (scope.symbols.peek(last) != 0) == goes_on
+        if np.all(undecided) or not (isinstance(last, Number) or _may_index(scope, node.operands[place:])):
+            continue
+        scope.symbols.freeze(last)
+        inner = replace(inner, active=inner.active & undecided)
+        if not np.any(inner.active):
+            operands.append(Number(float(not goes_on)))
+            break
+    return combine(scope, node, node.operator, *operands)
+
+
+def _may_index(scope: Scope, nodes: Sequence[tree.Expression]) -> bool:
+    """Whether an index may be among the nodes, or in a function that a loop calls."""
+    return any(
+        one.indices if isinstance(one, tree.Name) else isinstance(one, tree.Apply) and scope.shape
+        for one in tree.walk(nodes)
+    )
 
 
 def _equality(scope: Scope, node: tree.Operation) -> Expr:

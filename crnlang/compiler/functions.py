@@ -31,12 +31,15 @@ def call(scope: Scope, node: tree.Apply, label: bool) -> Expr:
     if name not in BUILT_IN:
         declared = [name for name, entry in scope.symbols.entries.items() if entry.keyword == "function"]
         hint = f"index with brackets, `{name}[...]`, and multiply with `*`" if name in scope.symbols.entries else None
+        hint = hint or ("to round, write `floor(x + 0.5)`" if name == "round" else None)
         raise scope.error(node.function, f"unknown function `{name}`", hint or suggest(name, [*BUILT_IN, *declared]))
     _check_arguments(scope, node, *BUILT_IN[name])
     if name == "sum":
         return loops.family_total(scope, arguments[0])
     if name in ("len", "first", "last"):
         return _of_set(scope, node)
+    if name in ("min", "max") and len(arguments) == 1 and _array(scope, arguments[0]):
+        raise scope.error(node, f"`{name}` takes single values, not a family", f"list them: `{name}(x[1], x[2])`")
     operands = [expressions.number(scope, argument) for argument in arguments]
     if name == "log" and len(operands) == 2:
         return expressions.combine(scope, node, "/", *(expressions.combine(scope, node, "log", x) for x in operands))
@@ -61,12 +64,18 @@ def _inline(scope: Scope, node: tree.Apply, function: Function, label: bool) -> 
     return expressions.expression(replace(scope, source=function.source, names=names), function.node.body, label)
 
 
+def _array(scope: Scope, node: tree.Expression) -> Family | LabelParam | None:
+    """The family that a bare name stands for."""
+    if not isinstance(node, tree.Name) or node.indices or node.text in scope.names:
+        return None
+    symbol = scope.symbols.get(node.text, scope.span(node))
+    return symbol if isinstance(symbol, Family | LabelParam) and symbol.index_set.shape else None
+
+
 def _of_set(scope: Scope, node: tree.Apply) -> Expr:
     name, argument = node.function.text, node.arguments[0]
-    if name == "len" and isinstance(argument, tree.Name) and not argument.indices:
-        array = scope.symbols.get(argument.text, scope.span(argument))
-        if isinstance(array, Family | LabelParam) and array.index_set.shape:
-            return Number(float(array.index_set.shape[0]), Call(name, (Name(argument.text),)))
+    if name == "len" and isinstance(argument, tree.Name) and (array := _array(scope, argument)):
+        return Number(float(array.index_set.shape[0]), Call(name, (Name(argument.text),)))
     members, written = sets.index_set(scope, argument)
     if name == "len":
         return Number(float(members.size), Call(name, (written,)))

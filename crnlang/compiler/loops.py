@@ -10,7 +10,7 @@ import numpy as np
 
 from crnlang.compiler import expressions, sets
 from crnlang.compiler.scope import Argument, Scope
-from crnlang.diagnostics import MAX_MEMBERS, MAX_TABLE, check_limit
+from crnlang.diagnostics import MAX_MEMBERS, MAX_TABLE, check_limit, counted
 from crnlang.ir import Call, Column, Expr, Family, IndexSet, Name, Number, Ref, Sum
 from crnlang.ir.columns import Selection, flat
 from crnlang.ir.expr import ZERO, form, map_columns, shape_of
@@ -54,7 +54,7 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
     names = [name.text for name in node.names]
     for place, name in enumerate(node.names):
         if isinstance(scope.names.get(name.text), int) or name.text in names[:place]:
-            raise scope.error(name, f"`{name.text}` is already a loop variable here")
+            raise scope.error(name, f"`{name.text}` is already a loop variable here", "give this one another name")
     within = node.members
     ends = sets.bounds(scope, within) if isinstance(within, tree.Operation) and within.operator == ".." else []
     axes: list[Axis | None]
@@ -70,7 +70,8 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
         table *= max(1, len(names)) if not members.size and len(table) == 1 else 1
         axes = list(members.axes) if len(table) == 1 else [None] * len(table)
     if names and len(names) != len(table):
-        raise scope.error(node, f"the set's members have {len(table)} parts, but {len(names)} are named here")
+        message = f"the set's members have {counted(len(table), 'part')}, but this names {len(names)}"
+        raise scope.error(node, message, "name each part, as in `(a, b) in Pairs`" if len(names) == 1 else None)
     for place, column in enumerate(table):
         scope = (
             scope.holding(replace(column, form=Name(names[place])), names[place]) if names else scope.holding(column)
@@ -140,9 +141,9 @@ def total(scope: Scope, node: tree.Comprehension) -> Expr:
 
 def family_total(scope: Scope, node: tree.Expression) -> Expr:
     """`sum(P)`, over a whole family."""
-    family = (
-        scope.symbols.get(node.text, scope.span(node)) if isinstance(node, tree.Name) and not node.indices else None
-    )
+    family = None
+    if isinstance(node, tree.Name) and not node.indices and node.text not in scope.names:
+        family = scope.symbols.get(node.text, scope.span(node))
     if not isinstance(family, Family):
         raise scope.error(node, "`sum` takes a family, as in `sum(P)`, or a loop, as in `sum(P[n] for n in 1..N)`")
     slots = np.arange(family.size, dtype=np.int32) + family.offset

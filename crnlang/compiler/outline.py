@@ -24,11 +24,14 @@ class Outline:
     def __init__(self, overrides: Mapping[str, Any], report: Report) -> None:
         self.symbols = Symbols()
         self.overrides = dict(overrides)
+        self.given = frozenset(overrides)  # by the caller, and not by `use ... with`
+        self.implicit: set[str] = set()  # species that no declaration names
         self.report = report
         self.used: dict[int, tuple[Source, list[tree.Statement]]] = {}  # by the id of the `use` statement
         self.subnetworks: dict[str, None] = {}
         self.units: dict[str, str] = {}
         self._conditionals: list[tuple[Scope, tree.Conditional]] = []
+        self._settings: list[tuple[Scope, tree.Use, tree.Name]] = []
         self._mentions: dict[str, Span] = {}
         self._reacting: set[str] = set()
         self._declaring: set[Source] = set()
@@ -47,6 +50,9 @@ class Outline:
                 holds = expressions.known_number(scope, node.condition, "a condition").value
                 self._visit(scope, node.body if holds else node.otherwise)
         self._declare_mentioned_species()
+        for scope, use, name in self._settings:
+            with self.report.attempt(scope.span(use)):
+                self._check_setting(scope, use, name)
 
     def _note_labels(self, value: Any) -> None:
         if isinstance(value, Written):
@@ -77,12 +83,14 @@ class Outline:
                 if keyword in SPECIES_KEYWORDS:
                     self._declaring.add(scope.source)
                 if keyword == "set" or node.clauses:
-                    self.symbols.note_labels([node.clauses, node.value if keyword == "set" else None])
+                    binders = [clause for clause in node.clauses if isinstance(clause, tree.Binder)]
+                    self.symbols.note_labels([binders, node.value if keyword == "set" else None])
                 resolve = partial(self._resolve, scope, node)
                 self.symbols.declare(name.text, Entry(keyword, scope.span(name), resolve))
             case tree.Function(name=name):
                 function = Function(node, scope.source)
                 self.symbols.declare(name.text, Entry("function", scope.span(name), lambda: function))
+                _refuse_repeats(scope, node.parameters)
             case tree.Alias(name=name, target=target):
                 self.symbols.declare(name.text, Entry("alias", scope.span(name), partial(self._alias, scope, target)))
             case tree.Use():
@@ -119,14 +127,23 @@ class Outline:
         source, statements = self.used[id(node)] = sources.read(path)
         self._users[source] = scope.source
         for name, value in node.settings:
-            self.overrides.setdefault(name.text, Written(value, scope.source))
+            if name.text not in self.overrides:
+                self.overrides[name.text] = Written(value, scope.source)
+                self._settings.append((scope, node, name))
             self.symbols.note_labels(value)
         self._visit(Scope(self.symbols, source), statements)
-        for name, _ in node.settings:
-            if self.symbols.keyword(name.text) is None and name.text not in self._mentions:
-                message = f"`{node.path.text}` has no `{name.text}` to set"
-                del self.overrides[name.text]
-                raise scope.error(name, message, self.symbols.suggest(name.text))
+        _refuse_repeats(scope, [name for name, _ in node.settings])
+
+    def _check_setting(self, scope: Scope, use: tree.Use, name: tree.Name) -> None:
+        """`use ... with` may set only what the used file, or a file that it uses, declares."""
+        entry, used = self.symbols.entries.get(name.text), self.used[id(use)][0]
+        home = entry.span.source if entry else None
+        while home is not used and home in self._users:
+            home = self._users[home]
+        if home is not used and name.text not in self.implicit:
+            del self.overrides[name.text]
+            hint = None if entry else self.symbols.suggest(name.text)
+            raise scope.error(name, f"`{use.path.text}` has no `{name.text}` to set", hint)
 
     def _units(self, scope: Scope, node: tree.Units) -> None:
         for quantity, unit in node.settings:
@@ -135,7 +152,10 @@ class Outline:
             known = UNITS[quantity.text]
             if not isinstance(unit, tree.Name) or unit.text not in known:
                 raise scope.error(unit, f"unknown unit of {quantity.text}", f"choose from {', '.join(known)}")
-            self.units[quantity.text] = unit.text
+            if (earlier := self.units.setdefault(quantity.text, unit.text)) != unit.text:
+                raise scope.error(
+                    unit, f"the unit of {quantity.text} is already `{earlier}`", "values are not converted"
+                )
 
     def _mention(self, scope: Scope, name: tree.Name) -> None:
         if name.text not in self._mentions and not name.indices:
@@ -150,6 +170,7 @@ class Outline:
         for name, span in self._mentions.items():
             if span.source not in strict and name not in self.symbols.entries:
                 self.symbols.declare(name, Entry("species", span, partial(self._implicit, name, span)))
+                self.implicit.add(name)
                 if name not in self._reacting:
                     hint = suggest(name, self._reacting) if len(self.report.warnings) < MAX_ERRORS else None
                     self.report.warnings.append(Diagnostic(f"`{name}` is in no reaction", span, hint, "warning"))
@@ -157,3 +178,11 @@ class Outline:
     def _implicit(self, name: str, span: Span) -> Family:
         offset = self.symbols.allocate(Kind.SPECIES, 1, span)
         return self.symbols.add(Family(name, Kind.SPECIES, offset, span=span))
+
+
+def _refuse_repeats(scope: Scope, names: Sequence[tree.Name]) -> None:
+    seen = set()
+    for name in names:
+        if name.text in seen:
+            raise scope.error(name, f"`{name.text}` is in this list twice")
+        seen.add(name.text)

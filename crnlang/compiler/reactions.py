@@ -14,6 +14,7 @@ from crnlang.ir.columns import first_row, varies
 from crnlang.ir.expr import ONE, ZERO
 from crnlang.ir.family import show_number
 from crnlang.syntax import tree
+from crnlang.syntax.words import spell_name
 
 _FORWARD, _BACKWARD = ("kf", "fw"), ("kr", "bw", "rv")
 
@@ -52,7 +53,8 @@ def species(scope: Scope, node: tree.Name) -> Ref:
     hint = suggest(node.text, others)
     if node.indices and not (hint and any(symbols.families[name].index_set.axes for name in others)):
         raise expressions.not_a_family(scope, node)
-    raise scope.error(node, f"unknown species `{node.text}`", hint or f"declare it: `species {node.text}`")
+    declare = f"once one species is declared, all must be: add `species {spell_name(node.text)}`"
+    raise scope.error(node, f"unknown species `{node.text}`", hint or declare)
 
 
 def _side(scope: Scope, terms: Sequence[tree.Term]) -> Side:

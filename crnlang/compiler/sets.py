@@ -11,12 +11,14 @@ import numpy as np
 
 from crnlang.compiler import expressions, loops
 from crnlang.compiler.scope import Scope
-from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit
+from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit, counted
 from crnlang.ir import Call, Expr, IndexSet, Label, Name, Number
 from crnlang.ir.columns import first_row, flat, varies
 from crnlang.ir.expr import form
 from crnlang.ir.family import Axis, show_index, show_number
 from crnlang.syntax import tree
+
+_LARGEST_INDEX = 1e15  # much further out, floats no longer tell whole numbers apart
 
 
 def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
@@ -42,9 +44,17 @@ def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
             return index_set(scope, then if truth else otherwise)
         case tree.Comprehension(function=None):
             return _comprehension(scope, node)
+    raise scope.error(node, "expected a set", _how_to_write(scope, node))
+
+
+def _how_to_write(scope: Scope, node: tree.Expression) -> str:
     text = scope.source.text[node.start : node.end]
-    is_count = isinstance(node, tree.Number) or scope.symbols.keyword(text) == "param"
-    raise scope.error(node, "expected a set", f"a range reads `1..{text}`" if is_count else None)
+    family = None if text in scope.names else scope.symbols.families.get(text)
+    if family and family.index_set.axes:
+        return f"`{text}` is a family; loop over its indices, as in `i in {family.index_set.axes[0]}`"
+    if isinstance(node, tree.Number) or family:
+        return f"a range reads `1..{text}`"
+    return "a set reads `{a, b}`, `1..N` or `{2 * n for n in 1..N}`"
 
 
 def bounds(scope: Scope, node: tree.Operation) -> list[Number]:
@@ -53,22 +63,27 @@ def bounds(scope: Scope, node: tree.Operation) -> list[Number]:
         if (failing := scope.failing(~np.isfinite(end.value) | (end.value != np.floor(end.value)))) is not None:
             value = show_number(first_row(failing)(end.value))
             raise scope.error_at(failing, written, f"the end of a range must be a whole number, not {value}")
+        if (failing := scope.failing(np.abs(end.value) > _LARGEST_INDEX)) is not None:
+            raise scope.error_at(failing, written, "the end of a range must lie between -1e15 and 1e15")
     return ends
 
 
 def _uniform(scope: Scope, node: tree.Node, number: Number) -> float:
     if np.size(number.value) > 1:
-        raise scope.error(
-            node, "this set cannot depend on a loop variable", "use a range or a guard in the loop itself"
-        )
+        raise _depends_on_loop(scope, node)
     return float(np.ravel(number.value)[0]) if np.size(number.value) else 0.0
+
+
+def _depends_on_loop(scope: Scope, node: tree.Node) -> CrnError:
+    hint = "use a range or a guard in the loop itself, as in `j in 1..N if j in {i - 1, i + 1}`"
+    return scope.error(node, "this set cannot depend on a loop variable", hint)
 
 
 def _literal(scope: Scope, node: tree.Operation) -> tuple[IndexSet, Expr]:
     rows = [tree.components(member) for member in node.operands]
     for row, member in zip(rows, node.operands):
         if len(row) != len(rows[0]):
-            raise scope.error(member, f"this member has {len(row)} parts, but the first has {len(rows[0])}")
+            raise scope.error(member, f"this member has {counted(len(row), 'part')}, but the first has {len(rows[0])}")
     table = [_literal_column(scope, column) for column in zip(*rows)] or [Number(np.zeros(0))]
     texts = [", ".join(show_index(column, column.value[row]) for column in table) for row in range(len(rows))]
     written = Call("set", tuple(Name(f"({text})" if len(table) > 1 else text) for text in texts))
@@ -92,7 +107,11 @@ def _literal_column(scope: Scope, nodes: Sequence[tree.Expression]) -> Number:
 
 
 def _comprehension(scope: Scope, node: tree.Comprehension) -> tuple[IndexSet, Expr]:
-    inner, _ = loops.bind(Scope(scope.symbols, scope.source), node.clauses, in_order=True)
+    own = {name.text for one in tree.walk(node) if isinstance(one, tree.Binder) for name in one.names}
+    for one in tree.walk(node):
+        if isinstance(one, tree.Name) and one.text in scope.names and one.text not in own:
+            raise _depends_on_loop(scope, one)
+    inner, _ = loops.bind(Scope(scope.symbols, scope.source), loops.named(scope, node.clauses), in_order=True)
     check_limit(inner.size, MAX_MEMBERS, "members in a set", scope.span(node))
     parts = [expressions.known(inner, part, "a set") for part in tree.components(node.element)]
     table = [replace(part, value=flat(part.value, inner.shape), form=None) for part in parts]
@@ -140,7 +159,7 @@ def membership(scope: Scope, node: tree.Operation) -> Expr:
         written = Call("in", (form(value), Call("..", (form(low), form(high)))))
         return Number(np.asarray(found, float)[()], written)
     parts = tree.components(element)
-    if _mentions_variable(scope, within) and isinstance(within, tree.Operation) and within.operator == "set":
+    if isinstance(within, tree.Operation) and within.operator == "set" and _is_compared(scope, parts, within):
         tests: list[tree.Expression] = [
             reduce(lambda a, b: tree.Operation(node.start, node.end, "and", [a, b]), _equalities(scope, parts, member))
             for member in within.operands
@@ -148,17 +167,27 @@ def membership(scope: Scope, node: tree.Operation) -> Expr:
         return expressions.number(scope, tree.Operation(node.start, node.end, "or", tests))
     members, name = index_set(scope, within)
     if len(parts) != len(members.axes) and members.size:
-        raise scope.error(element, f"this has {len(parts)} parts, but the set's members have {len(members.axes)}")
+        raise scope.error(
+            element, f"this has {counted(len(parts), 'part')}, but the set's members have {len(members.axes)}"
+        )
     values = [index_for(scope, part, axis) for part, axis in zip(parts, members.axes)]
     expressions.check_table(scope, node, *values)
     found = members.find([value.value for value in values]) >= 0
     return Number(np.asarray(found, float)[()], Call("in", (pattern([form(value) for value in values]), name)))
 
 
+def _is_compared(scope: Scope, parts: list[tree.Expression], literal: tree.Operation) -> bool:
+    """Whether to test membership with `==`, which follows loop variables and does not make labels of typing errors."""
+    variables = [scope.names.get(part.text) for part in parts if isinstance(part, tree.Name)]
+    has_labels = any(isinstance(one, int) and isinstance(scope.columns[one], Label) for one in variables)
+    names = (one for member in literal.operands for one in tree.components(member))
+    return _mentions_variable(scope, literal) or (has_labels and any(isinstance(one, tree.Name) for one in names))
+
+
 def _equalities(scope: Scope, parts: list[tree.Expression], member: tree.Expression) -> list[tree.Expression]:
     others = tree.components(member)
     if len(others) != len(parts):
-        raise scope.error(member, f"this member has {len(others)} parts, not {len(parts)}")
+        raise scope.error(member, f"this member has {counted(len(others), 'part')}, not {len(parts)}")
     return [tree.Operation(member.start, member.end, "==", [a, b]) for a, b in zip(parts, others)]
 
 

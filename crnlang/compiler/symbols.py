@@ -63,7 +63,10 @@ class Symbols:
         if earlier := self.entries.get(name):
             source = earlier.span.source
             where = f"{source.path}:{source.position(earlier.span.start)[0]}"
-            raise CrnError(f"`{name}` is declared twice", entry.span, f"the first declaration is at {where}")
+            hint = f"the first declaration is at {where}"
+            if source is not entry.span.source:
+                hint += f'; files share their names, and `use "FILE" with {name} = ...` changes a value'
+            raise CrnError(f"`{name}` is declared twice", entry.span, hint)
         self.entries[name] = entry
 
     def get(self, name: str, use: Span | None = None) -> Symbol | None:
