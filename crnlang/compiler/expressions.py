@@ -76,6 +76,7 @@ def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = 
     """An expression that reads nothing but params. `what` names it for the error."""
 
     def inlined(expr: Expr) -> Expr:
+        _grow(scope, node)
         match expr:
             case Call(operator, operands):
                 return Call(operator, tuple(map(inlined, operands)))
@@ -84,8 +85,10 @@ def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = 
             case Ref(Kind.DERIVED, slots, name):
                 family = scope.symbols.families[name]
                 assert family.definition is not None
-                _grow(scope, node)
-                return map_columns(inlined(family.definition), lambda column: column[slots - family.offset])
+                definition = inlined(family.definition)
+                if not family.index_set.axes:
+                    return definition
+                return map_columns(definition, lambda column: column[slots - family.offset])
             case Ref(Kind.SPECIES) | Time():
                 culprit = f"the species `{expr.family}`" if isinstance(expr, Ref) else "time"
                 raise scope.error(node, f"{what} cannot depend on {culprit}", hint)

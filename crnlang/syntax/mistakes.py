@@ -144,6 +144,8 @@ def _hint(word: str, before: str, following: str, expected: set[str]) -> str | N
         return "a comment starts with `#`"
     if word in (":", "\n") and "BRACE" in expected and "NUMBER" not in expected:
         return "the body goes in braces, and the `{` on this line"
+    if word == "," and not re.search("->|<=>", " ".join(statement)):
+        return "a number has a decimal point and no commas; a set reads `{a, b}`, and an array `[1, 2]`"
     if word == "else":
         return "`else` stands on the line of the `}` before it"
     if word == "[" and before.endswith("]"):
@@ -172,8 +174,6 @@ def _in_expression(word: str, statement: list[str], expected: set[str]) -> str |
         return "a loop reads `for i in 1..N`" if statement[-2:-1] == ["for"] else "compare with `==`"
     if word == ":":
         return "a range reads `1..N`, and values are listed in the order of their indices: `[1, 2]`"
-    if word == "," and "COMMA" not in expected:
-        return "a number has a decimal point and no commas; a set reads `{a, b}`, and an array `[1, 2]`"
     if word[:1].isalpha() and word not in KEYWORDS:
         return "multiply with `*`; a value carries no unit"
     return None
