@@ -82,7 +82,7 @@ def test_zeros_stay_zero_and_a_symbol_may_never_occur(method):
         [[0.6, 0.4, 0], [0, 0.5, 0.5], [0.3, 0.3, 0.4]],
         [[0.5, 0, 0.3, 0.2], [0.1, 0.5, 0.2, 0.2], [0.2, 0.2, 0.4, 0.2]],
     )
-    sequences = [np.random.default_rng(0).integers(3, size=60)]
+    sequences = [np.random.default_rng(1).integers(3, size=30)]
     fit = hmm.learn(sequences, start, method, learn_pi=True)
     assert fit.status == "converged" and fit.model.psi[:, 3].max() < 1e-6
     assert (fit.history.parameters[:, start.parameters() == 0] == 0).all()

@@ -71,6 +71,11 @@ def test_the_models_symbols_decide(read):
         ("a,b,,a", None, "1:5: error: a symbol is missing"),
         ("t1,t2,t3\na,b,a\nb,b,a", None, "looks like a header"),
         ("first,a,b,a\nsecond,b,b,a", None, "names or numbers of rows"),
+        ("A report\nobs\n0\n1\n1\n0\n", None, "2:1: error: .* a header or a note"),
+        ("v1,v2,v1\nMy notes\nv2,v2,v1\n", None, "2:1: error: .* a header or a note"),
+        ("obs\n0\n#N/A\n1\n", None, "3:1: error: a symbol is missing"),
+        ('obs\n0\n""\n1\n', None, "3:1: error: a symbol is missing"),
+        ("symbol\n", None, "nothing below this header"),
         ("weather\nsunny\nrainy\nsunny\n", None, "could be a header"),
     ],
 )

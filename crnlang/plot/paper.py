@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -34,11 +34,14 @@ def figure_4(even_start: Fits, random_start: Fits, path: FilePath | None = None)
 def figure_5(fits: Fits, path: FilePath | None = None) -> Figure:
     """The casino's test rolls: what each die shows, and which die each model believes was rolled."""
     (rolls,), (truth,) = read_sequences("casino-test"), read_sequences("casino-test-states")
-    paths = {"the dice that were rolled": truth, "the casino's own model": decode([rolls], CASINO)[0]}
+    paths: dict[str, Sequence[object]] = {
+        "the dice that were rolled": truth,
+        "the casino's own model": decode([rolls], CASINO)[0],
+    }
     for name, fit in fits.items():
         loaded = fit.model.hidden[int(np.argmax(fit.model.psi[:, -1]))]
-        states = decode([rolls], fit.model)[0]
-        paths[name + " wiring" * (name != "classical")] = [CASINO.hidden[state == loaded] for state in states]
+        decoded = decode([rolls], fit.model)[0]
+        paths[name + " wiring" * (name != "classical")] = [CASINO.hidden[state == loaded] for state in decoded]
 
     figure, (shares, *axes) = panels(1 + len(paths), height=1.3, width=9)
     for place, die in enumerate(CASINO.hidden):
