@@ -41,14 +41,19 @@ class Timing(NamedTuple):
 
 
 def job(name: str, corpus: Path) -> Job:
-    if name != "baum-welch":
-        network = crnlang.loads(net_to_crn(corpus / "net" / f"{name}.net"))
-        return Job(network, 1, {"multistate": 4000, "egfr_net": 2.5}[name])
+    if name == "baum-welch":
+        return baum_welch(20, until=10)
+    network = crnlang.loads(net_to_crn(corpus / "net" / f"{name}.net"))
+    return Job(network, 1, {"multistate": 4000, "egfr_net": 2.5}[name])
+
+
+def baum_welch(length: int, until: float) -> Job:
     model = hmm.HMM([0.6, 0.4], [[0.7, 0.3], [0.4, 0.6]], [[0.8, 0.2], [0.3, 0.7]])
-    return Job(hmm.network(hmm.sample(model, 20, seed=1)[0], model, aux="uniform"), 1000, 10)
+    return Job(hmm.network(hmm.sample(model, length, seed=1)[0], model, aux="uniform"), 1000, until)
 
 
 def time_crnlang(job: Job) -> Timing:
+    _counts(job)  # loads the kernels
     seconds, run = _best(
         lambda: crnlang.simulate(job.network, job.until, POINTS, stochastic=True, volume=job.volume, seed=1)
     )
@@ -163,6 +168,9 @@ def main():
         timings = compare(name, corpus)
         rates = ", ".join(f"{tool} {timing.rate / 1e6:.3g}" for tool, timing in timings.items())
         print(f"{name}: million events a second: {rates}; {speed_up(timings):.1f}x the faster peer")
+    for length in (20, 200, 2000, 20_000):
+        one = baum_welch(length, until=10_000 / length)
+        print(f"baum-welch, {one.network.n_reactions:,} reactions: crnlang {time_crnlang(one).rate / 1e6:.3g}")
 
 
 if __name__ == "__main__":
