@@ -100,6 +100,11 @@ def test_a_catalyst_that_thousands_of_reactions_read():
     assert run.stats["trials"] < 3 * run.stats["events"]
 
 
+def test_a_network_too_large_for_the_caches():
+    run = sample("species P[1..120000]\nfor i in 1..120000 { -> P[i] [k = 3] }", runs=None)
+    assert_poisson(run["P"][-1], 3)
+
+
 def test_many_reactants_and_products():
     run = sample("A @i 7; 7A -> B + C + D + E + F + G [k = 1 / 5040]; H @i 1; H ->")
     assert_distribution(run["G"][:, -1], np.array([math.exp(-1), 1 - math.exp(-1)]))

@@ -34,6 +34,8 @@ _COMMON_LEVELS = 8
 
 _BLAME_EVERY = 16  # wasted trials
 _TRIALS_PER_BOUND = 1  # what a new bound costs
+_CACHED_REACTIONS = 100_000  # larger tables outgrow the processor's caches
+_SCOUTED = 32  # trials
 _LONGEST_STRETCH = 500.0  # in expected trials; a product of more random numbers would underflow
 
 DONE, PAUSED, BAD_RATE, TOO_FAST = range(4)
@@ -89,6 +91,7 @@ class State(NamedTuple):
     ranked: U32  # the levels in use, highest first
     cumulative: F64  # entry i is the weight of the first i of them
     random: U64
+    scout: U64  # a copy of `random`, then reactions
     clock: F64
     counters: I64
 
@@ -101,8 +104,9 @@ def new_state(tables: Tables, first_run: int) -> State:
     level, place = np.zeros((2, reactions), np.uint32)
     sizes, ranked = np.zeros((2, LEVELS), np.uint32)
     members, cumulative = np.empty((LEVELS, reactions), np.uint32), np.zeros(LEVELS + _COMMON_LEVELS + 1)
+    random, scout = np.zeros(4, np.uint64), np.zeros(4 + _SCOUTED, np.uint64)
     lottery = np.zeros(reactions), level, place, members, sizes, ranked, cumulative
-    return State(w, ceilings, room, waste, *lottery, np.zeros(4, np.uint64), np.zeros(1), counters)
+    return State(w, ceilings, room, waste, *lottery, random, scout, np.zeros(1), counters)
 
 
 @inline
@@ -164,10 +168,10 @@ def _add_up_levels(state: State) -> float:
 
 
 @inline
-def _draw(state: State, total: float) -> tuple[Index, float]:
+def _draw(state: State, random: U64, total: float) -> tuple[Index, float]:
     """A reaction, in proportion to its level's weight, and an even draw from below that weight."""
     cumulative = state.cumulative
-    target, rank = uniform(state.random) * total, np.uint32(0)
+    target, rank = uniform(random) * total, np.uint32(0)
     for i in range(_COMMON_LEVELS):
         rank += np.uint32(cumulative[i + 1] <= target)
     while cumulative[rank + _1] <= target:
@@ -176,6 +180,27 @@ def _draw(state: State, total: float) -> tuple[Index, float]:
     target -= cumulative[rank]
     place = min(np.uint32(target * _PER_WEIGHT[level]), np.uint32(state.sizes[level] - _1))
     return state.members[level, place], abs(target - place * _WEIGHTS[level])
+
+
+@hot_kernel
+def _scout(tables: Tables, state: State, total: float) -> None:
+    """Reads what the next trials will read, so that their waits for memory overlap. It changes no result."""
+    random, found, checksum = state.scout[:4], state.scout[4:], 0.0
+    for i in range(4):
+        random[i] = state.random[i]
+    for i in range(_SCOUTED):
+        uniform(random)
+        found[i] = _draw(state, random, total)[0]
+    for r in found:
+        checksum += tables.k[r] + state.bounds[r] + tables.factors.starts[r] + tables.changed.starts[r]
+    for r in found:
+        factor, change = tables.factors.starts[r], tables.changed.starts[r]
+        checksum += tables.changes[change] + tables.changed.items[change]
+        if factor < len(tables.offsets):
+            checksum += tables.offsets[factor] + tables.factors.items[factor]
+    for r in found:
+        checksum += _propensity(tables, state.w, r) + state.ceilings[tables.changed.items[tables.changed.starts[r]]]
+    found[0] = checksum > 0  # or the compiler would drop the reading
 
 
 @inline
@@ -267,6 +292,7 @@ def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: 
     w, ceilings, counters, changed = state.w, state.ceilings, state.counters, tables.changed
     t, end, point = state.clock[0], plan.segment_ends[counters[SEGMENT]], counters[POINT]
     has_laws, status, events, trials, wasted = len(tables.laws.items) > 0, PAUSED, 0, counters[TRIALS], counters[WASTED]
+    is_large = len(tables.k) > _CACHED_REACTIONS
     while status == PAUSED and trials < last_trial:
         total = _add_up_levels(state)
         if state.sizes[LEVELS - 1]:
@@ -274,7 +300,7 @@ def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: 
             break
         # The time is t - log(product) / total. Multiplying random numbers spares a logarithm for each trial.
         product, threshold, moved = 1.0, 2.0, False
-        following = _draw(state, total) if total else (np.uint32(0), 0.0)
+        following = _draw(state, state.random, total) if total else (np.uint32(0), 0.0)
         while not moved:
             product *= 1 - uniform(state.random)
             if product < threshold:
@@ -291,7 +317,7 @@ def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: 
 
             # The processor cannot predict chance, so a trial has few branches and is drawn while the last one runs.
             r, target = following
-            following = _draw(state, total)
+            following = _draw(state, state.random, total)
             fires = target < _propensity(tables, w, r)
             times, outgrown = np.float64(fires), False
             i, last = changed.starts[r], changed.starts[r + _1]
@@ -317,6 +343,8 @@ def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: 
             if wasted == _BLAME_EVERY:
                 wasted = 0
                 moved |= _blame(tables, state, r)
+            if is_large and trials % _SCOUTED == 0 and not moved:
+                _scout(tables, state, total)
             # At fixed counts, so that the times are rounded in the same way wherever the pauses fall.
             moved |= trials % 65536 == 0
         t -= math.log(product) / total if product < 1 else 0.0
