@@ -23,8 +23,8 @@ TIME = 0.37
 roadrunner.Config.setValue(roadrunner.Config.LLVM_SYMBOL_CACHE, False)
 
 
-def seeds(quick):
-    return pytest.mark.parametrize("seed", range(int(os.environ.get("CRNLANG_SEEDS", quick))))
+def seeds(quick, *awkward):
+    return pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("CRNLANG_SEEDS", quick))), *awkward}))
 
 
 @cache
@@ -71,7 +71,7 @@ def test_sympy(seed):
     assert_close([float(expr.xreplace(values)) for expr in odes.values()], program.rhs(TIME, x))
 
 
-@seeds(25)
+@seeds(25, 264, 503)
 def test_python_file(seed, tmp_path):
     program, network, x = case(seed)
     crnlang.save(network, tmp_path / "system.py")
@@ -82,7 +82,7 @@ def test_python_file(seed, tmp_path):
     assert_close(module["jacobian"](TIME, x), program.jacobian(TIME, x))
 
 
-@seeds(60)
+@seeds(60, 175, 270)
 def test_flat_text_reads_back(seed, tmp_path):
     program, network, x = case(seed)
     crnlang.save(network, tmp_path / "flat.crn")

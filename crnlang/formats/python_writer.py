@@ -178,6 +178,10 @@ class _Printer(SciPyPrinter):
     def _print__Where(self, choice: Any) -> str:
         return f"numpy.where({', '.join(map(self._print, choice.args))})"
 
+    def _print_Heaviside(self, step: Any) -> str:
+        # The slope of `min` and `max`. SymPy would print it by cases, and may never finish simplifying them.
+        return f"numpy.heaviside({self._print(step.args[0])}, 0.5)"
+
     def _print_ComplexInfinity(self, _: Any) -> str:
         return "inf"
 
