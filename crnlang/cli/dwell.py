@@ -74,7 +74,7 @@ def register(commands: Commands) -> None:
 def fit(options: Options) -> None:
     """Learn a profile: the levels of signals, and how long they stay at each."""
     from crnlang import dwell
-    from crnlang.dwell.hum import without_hum
+    from crnlang.dwell.artefacts import without_hum
 
     if options.no_tail and not options.max_duration:
         options.usage_error("--no-tail needs --max-duration")
@@ -209,7 +209,7 @@ def _read(options: Options, paths: list[str]) -> Signals:
 
 
 def _without_hum(options: Options, given: Signals, profiles: list[Profile]) -> Signals:
-    from crnlang.dwell.hum import without_hum
+    from crnlang.dwell.artefacts import without_hum
 
     signals = without_hum(given, [profile.explicit for profile in profiles], options.hum)
     if signals is not given:
@@ -225,13 +225,16 @@ def _summary(profile: Profile) -> Iterator[str]:
     training = profile.training
     if training.hum:
         yield _hum_note(training.hum)
+    if training.glitches:
+        yield f"left out {counted(training.glitches, 'lone sample')} far outside the rest"
     yield "level        mean    variance  mean dwell  states  next level"
-    for level, row in enumerate(zip(profile.means, profile.variances, profile.mean_dwells)):
+    for level, (mean, variance, dwell) in enumerate(zip(profile.means, profile.variances, profile.mean_dwells)):
+        stay = f"{dwell:.5g}" if dwell < 10 * training.samples else "never left"
         states = (profile.chains.topology.levels == level).sum()
         jumps = ", ".join(
             f"{other} ({share:.0%})" for other, share in enumerate(profile.jumps[level]) if share >= 0.005
         )
-        yield f"{level:5}{''.join(f'{value:12.5g}' for value in row)}{states:8}  {jumps}"
+        yield f"{level:5}{mean:12.5g}{variance:12.5g}{stay:>12}{states:8}  {jumps}"
     method = "bw3, leaderless wiring" if training.method == "bw3" else training.method
     yield (
         f"{training.status} ({method}): log-likelihood {training.log_likelihood:.2f} "

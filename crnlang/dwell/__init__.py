@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from crnlang.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from crnlang.dwell.artefacts import find_hum
     from crnlang.dwell.chemistry import learn_by_network, network
     from crnlang.dwell.decoding import classify, decode
     from crnlang.dwell.em import learn, learn_histograms
     from crnlang.dwell.fitting import fit, histograms, starting_point
-    from crnlang.dwell.hum import find_hum
     from crnlang.dwell.levels import find_levels
     from crnlang.dwell.model import Model
     from crnlang.dwell.profile import Profile
@@ -49,7 +49,7 @@ __getattr__ = lazy_names(
         **dict.fromkeys(("classify", "decode"), "decoding"),
         **dict.fromkeys(("learn", "learn_histograms"), "em"),
         **dict.fromkeys(("fit", "histograms", "starting_point"), "fitting"),
-        "find_hum": "hum",
+        "find_hum": "artefacts",
         "find_levels": "levels",
         "Model": "model",
         "Profile": "profile",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crnlang.diagnostics import CrnError
-from crnlang.dwell.hum import without_hum
+from crnlang.dwell.artefacts import without_glitches, without_hum
 from crnlang.dwell.model import Path
 from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Signals, SignalsLike
@@ -34,18 +34,19 @@ def decode(signals: SignalsLike, profile: Profile, decoder: str = "hybrid", hum:
         raise CrnError(f"the decoder must be one of {', '.join(DECODERS)}, not {decoder!r}")
     model = profile.chains if decoder == "chains" else profile.explicit
     signals = without_hum(Signals.of(signals), [model], hum)
+    model.warn_if_far(signals)
     return model.expectations(signals).emissions.argmax(1) if decoder == "posterior" else model.viterbi(signals)
 
 
 def classify(signals: SignalsLike, profiles: Sequence[Profile], window: int, hum: str = "auto") -> Windows:
-    """Scores consecutive windows under each profile's chains. The last window of a signal may be shorter."""
+    """Scores consecutive windows under each profile. The last window of a signal may be shorter."""
     if not isinstance(window, int | np.integer) or window < 1:
         raise CrnError(f"the window must be a whole number of samples from 1 up, not {window!r}")
     if not profiles:
         raise CrnError("there are no profiles to choose from")
-    signals = without_hum(Signals.of(signals), [profile.explicit for profile in profiles], hum)
+    signals = without_hum(without_glitches(Signals.of(signals)), [profile.explicit for profile in profiles], hum)
     step = min(window, len(signals.values))
     starts = [np.arange(first, end, step) for first, end in zip(signals.bounds, signals.bounds[1:])]
     windows = signals._replace(bounds=np.concatenate([*starts, signals.bounds[-1:]]))
-    scores = np.array([[profile.chains.log_likelihood(run) for profile in profiles] for run in windows.split()])
+    scores = np.array([[profile.model.log_likelihood(run) for profile in profiles] for run in windows.split()])
     return Windows(windows.bounds, scores, scores.argmax(1))

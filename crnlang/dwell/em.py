@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
-from crnlang.dwell.topology import RAREST, Durations
+from crnlang.dwell.topology import RAREST, Durations, Topology
 from crnlang.hmm.chain import Floats
 
 Step = Callable[[Floats], tuple[Floats, float]]
@@ -19,7 +18,7 @@ ITERATIONS = 300
 
 _NEGLIGIBLE_GAIN = 0.01
 _NEGLIGIBLE_GAIN_A_SAMPLE = 2e-7
-_BANDWIDTH = 0.1  # of the smoothing of histograms, as a share of the duration
+_BANDWIDTH = 0.22  # of the smoothing of one dwell, as a share of its duration; it narrows as dwells add up
 _PRIOR_DWELLS = 0.5  # within a bandwidth
 
 
@@ -52,44 +51,54 @@ def learn(
         return pack(model), score
 
     end, converged = _accelerated(step, pack(start), iterations, len(signals.values))
-    return assessed(unpack(end), signals, "converged" if converged else "stopped")
-
-
-def assessed(model: Model, signals: Signals, status: str) -> Learned:
+    model = unpack(end)
     after, score = model.step(signals)
     change = after.topology.chain.probabilities - model.topology.chain.probabilities
-    return Learned(model, score, status, float(np.abs(change).max()))
+    return Learned(model, score, "converged" if converged else "stopped", float(np.abs(change).max()))
 
 
 def learn_histograms(
     signals: SignalsLike, emissions: Model, start: Durations, iterations: int = ITERATIONS, smooth: bool = True
 ) -> Durations:
-    """EM on the bins alone. Plain EM makes them jagged; `smooth` keeps each a smooth multiple of its start."""
-    signals, firsts = Signals.of(signals), start.firsts
+    """EM on bins, tails and jumps. Plain EM makes bins jagged; `smooth` keeps them a smooth multiple of their start."""
+    signals, levels = Signals.of(signals), len(start.tails)
+    firsts, cuts = start.firsts, np.cumsum([*map(len, start.histograms), levels])
+    lasts = cuts[:-1] - 1
+
+    def pack(durations: Durations) -> Floats:
+        return np.sqrt(np.concatenate([*durations.histograms, 1 - durations.tails, durations.jumps.ravel()]))
 
     def unpack(x: Floats) -> Durations:
-        bins = np.split(np.maximum(x**2, RAREST), firsts[1:])
-        return replace(start, histograms=[each / each.sum() for each in bins])
+        *bins, endings, jumps = np.split(np.maximum(x**2, RAREST), cuts)
+        tails = (1 - np.minimum(endings, 1 - RAREST)) * (start.tails > 0)
+        return Durations.of(bins, jumps.reshape(levels, levels) * (start.jumps > 0), tails)
 
     def step(x: Floats) -> tuple[Floats, float]:
         topology = unpack(x).topology()
         found = Model(emissions.means, emissions.variances, topology).expectations(signals)
-        _, sources, targets, _ = topology.chain
+        moves = Topology(topology.levels, topology.chain._replace(probabilities=found.moves)).matrix()
+        member = np.eye(levels)[topology.levels]
         # A dwell's first state leads to the state of its duration or, if that is 1, to another level.
-        bins = np.where(topology.levels[sources] == topology.levels[targets], targets, sources)
-        counts = np.bincount(bins, found.moves * np.isin(sources, firsts), len(x)).astype(float)
-        pairs = zip(np.split(counts, firsts[1:]), start.histograms)
-        shapes = [_smoothed(seen, base) if smooth else seen + RAREST for seen, base in pairs]
-        return np.sqrt(np.concatenate([shape / shape.sum() for shape in shapes])), found.log_likelihood
+        bins = [
+            np.append(moves[first, firsts].sum(), moves[first, first + 1 : last + 1])
+            for first, last in zip(firsts, lasts)
+        ]
+        bins = [_smoothed(seen, base) if smooth else seen + RAREST for seen, base in zip(bins, start.histograms)]
+        # A little of the start keeps what the signal hardly shows from going to extremes.
+        stays = moves[lasts, lasts] + _PRIOR_DWELLS * start.tails / (1 - start.tails)
+        tails = stays / (stays + moves[lasts].sum(1) - moves[lasts, lasts] + _PRIOR_DWELLS)
+        jumps = (member.T @ moves @ member) * (1 - np.eye(levels)) + _PRIOR_DWELLS * start.jumps
+        return pack(Durations.of(bins, jumps, tails)), found.log_likelihood
 
-    return unpack(_accelerated(step, np.sqrt(np.concatenate(start.histograms)), iterations, len(signals.values))[0])
+    return unpack(_accelerated(step, pack(start), iterations, len(signals.values))[0])
 
 
 def _smoothed(counts: Floats, base: Floats) -> Floats:
     """`base` times the local ratio of seen to expected dwells. The last bin holds the tail, and so stands alone."""
     logs = np.log(np.arange(1, len(base) + 1))
     logs[-1] += 10
-    near = np.exp(-0.5 * ((logs[:, None] - logs) / _BANDWIDTH) ** 2)
+    bandwidth = _BANDWIDTH * (1 + counts.sum()) ** -0.2
+    near = np.exp(-0.5 * ((logs[:, None] - logs) / bandwidth) ** 2)
     return base * (near @ counts + _PRIOR_DWELLS) / (near @ base * counts.sum() + _PRIOR_DWELLS)
 
 

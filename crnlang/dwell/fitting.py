@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from crnlang.diagnostics import CrnError, check_limit, counted
+from crnlang.dwell.artefacts import without_glitches, without_hum
 from crnlang.dwell.em import ITERATIONS, Learned, learn, learn_histograms
-from crnlang.dwell.hum import without_hum
 from crnlang.dwell.levels import level_model, variance_floor
 from crnlang.dwell.model import Model, checked_emissions
 from crnlang.dwell.profile import Profile, Training
@@ -21,8 +21,9 @@ MAX_LEVELS = 64
 
 Emissions = Sequence[tuple[float, float]]
 
-_HISTOGRAM_SAMPLES = 250_000
+_HISTOGRAM_SAMPLES = 200_000
 _HISTOGRAM_ITERATIONS = 24
+_FREE_BINS = 25  # about what smoothing leaves of each histogram
 
 
 def fit(
@@ -56,7 +57,8 @@ def fit(
     elif not tail:
         raise CrnError("without a tail, the longest dwell must be given", hint="add --max-duration")
     progress("finding levels")
-    given = Signals.of(signals)
+    raw = Signals.of(signals)
+    given = without_glitches(raw)
     signals, first, floor = _prepare(given, levels, chain, mixture, emissions, hum)
     progress("learning chains")
     start = chain_model(signals, first.model, chain, mixture)
@@ -73,8 +75,17 @@ def fit(
     progress("learning histograms")
     durations = histograms(model.topology, max_duration, tail)
     durations = learn_histograms(signals.excerpt(_HISTOGRAM_SAMPLES), model, durations, _HISTOGRAM_ITERATIONS)
-    removed = float(np.std(given.values - signals.values))
-    return Profile(model, durations, Training(method, len(signals.values), removed, *learned[1:]))
+    explicit = Model(model.means, model.variances, durations.topology())
+    # Histograms must pay for their bins, as in Akaike's criterion. Whoever asks for a geometric model gets one.
+    gain = explicit.log_likelihood(signals) - learned.log_likelihood
+    prefers_histograms = chain * mixture > 1 and gain > _FREE_BINS * levels
+    removed, glitches = float(np.std(given.values - signals.values)), int(np.sum(raw.values != given.values))
+    return Profile(
+        model,
+        durations,
+        bool(prefers_histograms),
+        Training(method, len(signals.values), removed, glitches, *learned[1:]),
+    )
 
 
 def starting_point(
@@ -86,8 +97,8 @@ def starting_point(
     *,
     hum: str = "auto",
 ) -> tuple[Signals, Model]:
-    """What `fit` gives to its method: the signals without hum, and the chains before they are learned."""
-    signals, first, _ = _prepare(Signals.of(signals), levels, chain, mixture, emissions, hum)
+    """What `fit` gives to its method: the cleaned signals, and the chains before they are learned."""
+    signals, first, _ = _prepare(without_glitches(Signals.of(signals)), levels, chain, mixture, emissions, hum)
     return signals, chain_model(signals, first.model, chain, mixture)
 
 
@@ -126,6 +137,7 @@ def _prepare(
     first = level_model(given, levels, floor, frozen)
     signals = without_hum(given, [first.model], hum)
     first = first if signals is given else level_model(signals, levels, floor, frozen)
+    first.model.warn_if_far(signals)
     return signals, first, floor
 
 

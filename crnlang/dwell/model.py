@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crnlang.diagnostics import MAX_TABLE, CrnError, check_limit
+from crnlang.diagnostics import MAX_TABLE, CrnError, CrnWarning, check_limit
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import Topology
 from crnlang.hmm import chain as core
@@ -38,6 +39,12 @@ class Model:
         if not math.isfinite(scale):
             raise CrnError("the signal is too far from every level", hint="are the two in the same units?")
         return Evidence(table, np.arange(len(table), dtype=np.uint32), self.topology.levels, signals.bounds), scale
+
+    def warn_if_far(self, signals: Signals) -> None:
+        some = signals.values[:: len(signals.values) // 1000 + 1, None]
+        if (distance := np.median(np.min(np.abs(some - self.means) / np.sqrt(self.variances), axis=1))) > 4:
+            found = f"a typical sample is {distance:.2g} standard deviations from the nearest level"
+            warnings.warn(f"warning: {found}; are the column and the units right?", CrnWarning, stacklevel=3)
 
     def log_likelihood(self, signals: SignalsLike) -> float:
         evidence, scale = self.evidence(Signals.of(signals))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ class Training(NamedTuple):
     method: str
     samples: int
     hum: float  # the root mean square of what was removed
+    glitches: int  # lone wild samples that were left out
     log_likelihood: float
     status: str
     residual: float
@@ -29,10 +31,11 @@ class Training(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """Two views of the same levels: chains, which score and sample, and histograms, which decode."""
+    """Two views of the same levels: chains, and the histograms that were learned from them and decode."""
 
     chains: Model
     durations: Durations
+    prefers_histograms: bool
     training: Training
 
     @property
@@ -49,15 +52,20 @@ class Profile:
 
     @property
     def mean_dwells(self) -> Floats:
-        return self.chains.topology.mean_dwells()
+        return self.model.topology.mean_dwells()
 
-    @property
+    @cached_property
     def explicit(self) -> Model:
         return Model(self.means, self.variances, self.durations.topology())
 
+    @property
+    def model(self) -> Model:
+        """The view that scores and samples. Histograms follow any shape, but only as far as their last bin."""
+        return self.explicit if self.prefers_histograms else self.chains
+
     def sample(self, length: int, seed: int | np.random.Generator | None = None) -> tuple[Floats, Path]:
         """A signal, and its true levels."""
-        return self.chains.sample(length, seed)
+        return self.model.sample(length, seed)
 
     def to_json(self) -> str:
         topology = self.chains.topology
@@ -73,6 +81,7 @@ class Profile:
             "transitions": list(zip(sources, targets, probabilities)),
             "histograms": [histogram.tolist() for histogram in self.durations.histograms],
             "tails": self.durations.tails.tolist(),
+            "prefers_histograms": self.prefers_histograms,
             **self.training._asdict(),
         }
         return "{\n" + ",\n".join(f'  "{name}": {json.dumps(value)}' for name, value in fields.items()) + "\n}\n"
@@ -115,7 +124,8 @@ def _parse(fields: Any) -> Profile:
     model = Model(fields["means"], fields["variances"], topology)
     if np.any(np.diff(model.means) < 0):
         raise CrnError("`means` must be in rising order")
-    return Profile(model, durations, Training(*(fields[name] for name in Training._fields)))
+    training = Training(*(fields[name] for name in Training._fields))
+    return Profile(model, durations, bool(fields["prefers_histograms"]), training)
 
 
 def _sums_to_one(rows: Floats) -> bool:

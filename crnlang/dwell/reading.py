@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
 from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, check_limit, counted, suggest
-from crnlang.dwell.signals import samples
+from crnlang.dwell.signals import Floats, samples
 from crnlang.dwell.tables import Table
 from crnlang.files import FilePath, read_source
-from crnlang.hmm.chain import Floats
 
 Column = int | str | None
 
@@ -38,7 +38,7 @@ def read_signal(path: FilePath, column: Column = None, decimal: str | None = Non
 def _read_npy(path: str, column: Column) -> list[Floats]:
     try:
         array = np.lib.format.open_memmap(path, "r")
-    except (ValueError, SyntaxError) as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise CrnError(f"this is not a NumPy array of numbers: {error}", path) from None
     if fields := array.dtype.names:
         return [np.array(array[fields[_choose([[name] for name in fields], column, path)]])]

@@ -10,11 +10,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from crnlang.diagnostics import CrnError, Source, Span, counted
-from crnlang.dwell.signals import LARGEST
-from crnlang.hmm.chain import Floats
+from crnlang.dwell.signals import LARGEST, Floats
 
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
-_MISSING = re.compile(r"|n/?a|null|none|[-?.]|#.*", re.IGNORECASE)
+_DAMAGED = re.compile(r"n/?a|null|none|#.*[!?a]|\W*\d[\d\W]*", re.IGNORECASE)
 _ONE_WITH_COMMA = re.compile(r"\s*[-+−]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
 _GROUPED = re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})*|0)(\.\d*)?")
 _SKIPPED = re.compile(r"""[\s,;"]*$|\s*(%|//|#(?![A-Z/0]+[!?]|N/A))""")  # a spreadsheet's #N/A is not a comment
@@ -41,10 +40,12 @@ class Table:
         self.width, headers = len(cells), []
         for row in self._rows(self.lines):
             cells = [cell.strip() for cell in row]
-            if self._is_data(cells, numeric):
+            if self._is_data(cells, numeric, named=any(len(above) == self.width for above in headers[-1:])):
                 break
             headers.append(cells)
         del self.lines[: len(headers)], self.numbers[: len(headers)]
+        if not headers and self.numbers[0]:  # NumPy writes the names as a comment
+            headers = [[cell.strip() for cell in next(self._rows([lines[self.numbers[0] - 1].lstrip("#% ")]))]]
         # One line of numbers can only be the signal itself.
         self.sideways = len(self.lines) == 1
         headers = [row for row in headers if len(row) >= self.width - (not cells[-1])]
@@ -81,7 +82,7 @@ class Table:
             if delimiter in (typical if len(typical.split()) > 1 else typical.strip()):
                 return delimiter
         bare = re.sub(r'"[^"]*"', "0", typical).strip()
-        if re.search(r"\d,\s|\s,|,$", bare) or ("," in bare and "." in bare and " " not in bare):
+        if re.search(r'\d,\s|\s,|,$|",|,"', typical.strip()) or ("," in bare and "." in bare and " " not in bare):
             return ","
         if " " in bare:
             return " " if all(_NUMBER.fullmatch(cell) for cell in bare.split()) or "," not in bare else ","
@@ -112,29 +113,40 @@ class Table:
             except csv.Error as error:
                 raise CrnError(str(error), self._span(self.lines.index(line))) from None
 
-    def _is_data(self, cells: list[str], numeric: list[int]) -> bool:
+    def _is_data(self, cells: list[str], numeric: list[int], named: bool) -> bool:
         """A damaged first row is data too, so that it is reported and not dropped as a title."""
         if len(cells) != self.width:
             return all(_NUMBER.fullmatch(cell) for cell in cells)
-        known = [_NUMBER.fullmatch(cells[index]) or _MISSING.fullmatch(cells[index]) for index in numeric]
-        # An index column is often saved with an empty name.
-        return all(known) and bool(cells[0] or numeric[0]) and any(cells[index] for index in numeric)
+        cells = [cells[index] for index in numeric]
+        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell) or _DAMAGED.fullmatch(cell)]
+        # Columns are often named 0, 1, 2, beside one that has a word or nothing for its name.
+        return len(numbers) == len(cells) or any(named or not cell.isdecimal() for cell in numbers)
 
     def _with_points(self, cells: list[str]) -> list[str]:
         text = "\n".join(cells).replace("−", "-").replace("_", "?")
         if self.decimal == "comma":
             text = re.sub(r"\.(?=\d{3}\b)", "", text).replace(".", "?").replace(",", ".")
         elif "," in text:
-            first = next(place for place, cell in enumerate(cells) if "," in cell)
             grouped = all(_GROUPED.fullmatch(cell) for cell in cells)
             if grouped and (self.decimal or "." in text):
                 text = text.replace(",", "")
             elif "." in text or (grouped and not all("," in cell for cell in cells)):
-                found = "has a comma that may mark decimals or thousands"
-                raise CrnError(f"`{cells[first][:40]}` {found}", self._span(first, cells[first]), _EITHER_WAY)
+                raise self._ambiguous(cells, ",")
             elif not self.decimal:
                 text = text.replace(",", ".")
+        elif (
+            self.delimiter == ";"
+            and not self.decimal
+            and 0 < text.count(".") < len(cells)
+            and all(_GROUPED.fullmatch(cell.replace(".", ",")) for cell in cells)
+        ):
+            raise self._ambiguous(cells, ".")
         return text.split("\n")
+
+    def _ambiguous(self, cells: list[str], mark: str) -> CrnError:
+        place = next(place for place, cell in enumerate(cells) if mark in cell)
+        message = f"the `{mark}` in `{cells[place][:40]}` may mark decimals or thousands"
+        return CrnError(message, self._span(place, cells[place]), _EITHER_WAY)
 
     def _span(self, place: int, cell: str = "") -> Span:
         place = min(place, len(self.lines) - 1)
