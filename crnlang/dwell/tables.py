@@ -37,7 +37,8 @@ class Table:
                 break
         else:
             raise CrnError("the file has no column of numbers", source.path)
-        self.width, headers = len(cells), []
+        self.width = len(cells)
+        headers: list[list[str]] = []
         for row in self._rows(self.lines):
             cells = [cell.strip() for cell in row]
             if self._is_data(cells, numeric, named=any(len(above) == self.width for above in headers[-1:])):
