@@ -200,3 +200,16 @@ def test_bionetgen_networks_conserve_their_molecules(corpus, name):
         weights = list(law.coefficients.values())
         assert min(weights) > 0
         assert np.abs(weights @ slopes[law.slots]).max() < 1e-9
+
+
+def test_the_net_converter_keeps_factors_sources_and_fixed_species(tmp_path):
+    sections = {
+        "parameters": "1 k 3 # Constant\n2 half k/6",
+        "species": "1 A(x) 2\n2 $B() half\n3 A(x!1).A(x!1) 1",
+        "reactions": "1 1,1 3 0.5*k #_R1\n2 0 1 half\n3 2,3 0 k",
+        "groups": "1 total 1,2*3",
+    }
+    (tmp_path / "a.net").write_text("".join(f"begin {name}\n{body}\nend {name}\n" for name, body in sections.items()))
+    network = crnlang.loads(net_to_crn(tmp_path / "a.net"))
+    assert crnlang.rhs(network)(0, network.x0).tolist() == [-11.5, 0, 4.5]
+    assert crnlang.simulate(network, 1)["total"][0] == 4

@@ -34,7 +34,8 @@ def test_a_cluster_gives_the_same_table():
     from distributed import LocalCluster
 
     network, values = crnlang.load("futile-cycle"), {"kinase": [0.1, 0.5, 2]}
-    with LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as local:
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, **loopback) as local:
         remote = crnlang.scan(network, values, scheduler=local.scheduler_address)
     assert list(remote.csv()) == list(crnlang.scan(network, values).csv())
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 MAX_STEPS = 300_000
 
 _HORIZON = 1e100
-_LEG = 10  # each look at the state is this many times later than the last
+_LEG = 2  # each look at the state is this many times later than the last
 _SOLVER_SHARE = 1e-2  # of the tolerance
 _CALM = 1e3  # in tolerances: a leg that moves less is worth the long step
 # In units of the fastest time scale. In a much longer step, rounding errors would pass for movement.
@@ -125,8 +125,10 @@ def _settle(
             before, x = x, integrator.state()
             tolerance = rtol * np.abs(x) + floor
             unrest = np.abs(x - before) / tolerance
-            if t >= earliest and unrest.max() <= _CALM and (rest := _rest(network, f, t, x, tolerance)) is not None:
-                return t, rest, f(t, rest)
+            if t >= earliest and unrest.max() <= _CALM:
+                if (rest := _rest(network, f, t, x, tolerance)) is not None:
+                    return t, rest, f(t, rest)
+                earliest = t * _LEG**2
             t *= _LEG
     raise _restless(network, f"at t = {_HORIZON:g}", unrest, "it may grow without bound")
 
@@ -154,16 +156,18 @@ def _rest(network: Network, f: RightHandSide, t: float, x: Floats, tolerance: Fl
     shares = sizes / np.bincount(law_rows, sizes)[law_rows]
     rows = np.concatenate([jacobian.row, np.arange(size), size + law_rows, slots])
     columns = np.concatenate([jacobian.col, np.arange(size), slots, size + law_rows])
-    entries = np.concatenate([-jacobian.data, np.full(size, 1 / step), weights, weights * shares])
+    # The rows are long, and would fill the factors if they were chosen as pivots, so they are scaled down.
+    faint = weights / (step * np.bincount(law_rows, np.abs(weights))[law_rows])
+    entries = np.concatenate([-jacobian.data, np.full(size, 1 / step), faint, weights * shares])
     try:
-        solve = splu(sparse.csc_matrix((entries, (rows, columns))), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01).solve
+        solve = splu(sparse.csc_matrix((entries, (rows, columns))), "MMD_AT_PLUS_A", diag_pivot_thresh=1e-4).solve
     except RuntimeError:
         return None
     if not (np.abs(solve(np.concatenate([f(t, x), np.zeros(len(laws))]))[:size]) <= tolerance).all():
         return None
     rest = x
     for _ in range(2):
-        lost = np.bincount(law_rows, weights * (network.x0 - rest)[slots], len(laws))
+        lost = np.bincount(law_rows, faint * (network.x0 - rest)[slots], len(laws))
         rest = rest + solve(np.concatenate([f(t, rest), lost]))[:size]
     # What was absent stays so, and what runs out does not end a rounding error below 0.
     rest[((x == 0) | (rest < 0)) & (np.abs(rest) < 1e-3 * tolerance)] = 0
