@@ -15,6 +15,8 @@ from crnlang.numeric.types import F64, I64, U32, joined
 
 _HEADER = 7
 
+Span = tuple[int, int]  # the first cell, and the end
+
 
 class Table(NamedTuple):
     """One product for each row of `factors`, added to each of the row's `targets` times that column's weight."""
@@ -103,31 +105,38 @@ def add_products(products: Products, w: F64, out: F64) -> None:
 
 
 @inline
-def _differentiate_rows(products: Products, at: int, arity: int, width: int, w: F64, slots: U32, entries: F64) -> None:
+def _differentiate_rows(
+    products: Products, at: int, arity: int, width: int, w: F64, clipped: Span, slots: U32, entries: F64
+) -> None:
     headers = products.headers
     k, cells = products.k[headers[at + 3] :], products.cells[headers[at + 4] :]
     weights, restoring = products.weights[headers[at + 5] :], headers[at + 6] != 0
     for row in range(headers[at]):
         first = np.uint64(row * (arity + width))
         for varied in range(arity):
-            slope = k[row]
+            slope, cell = k[row], cells[first + np.uint64(varied)]
             for j in range(arity):
                 slope *= 1.0 if j == varied else w[cells[first + np.uint64(j)]]
-            if restoring and w[cells[first + np.uint64(varied)]] < 0:
-                slope = abs(slope)
+            if w[cell] <= 0:
+                slope = 0.0 if clipped[0] <= cell < clipped[1] else abs(slope) if restoring and w[cell] < 0 else slope
             for j in range(width):
                 entries[slots[np.uint64((row * arity + varied) * width + j)]] += weights[j] * slope
 
 
 @hot_kernel
-def differentiate_products(products: Products, w: F64, slots: U32, entries: F64) -> int:
-    """Adds the slope for each row, factor and target, in that order, to its entry. Returns how many there were."""
+def differentiate_products(products: Products, w: F64, clipped: Span, slots: U32, entries: F64) -> int:
+    """Adds the slope for each row, factor and target, in that order, to its entry. Returns how many there were.
+
+    The `clipped` cells hold positive parts, which are flat where they are 0.
+    """
     done = 0
     for at in range(0, len(products.headers), _HEADER):
         arity, width = products.headers[at + 1], products.headers[at + 2]
-        if arity == 2:
-            _differentiate_rows(products, at, 2, width, w, slots[done:], entries)
+        if arity == 2 and width == 1:
+            _differentiate_rows(products, at, 2, 1, w, clipped, slots[done:], entries)
+        elif arity == 2 and width == 2:
+            _differentiate_rows(products, at, 2, 2, w, clipped, slots[done:], entries)
         else:
-            _differentiate_rows(products, at, arity, width, w, slots[done:], entries)
+            _differentiate_rows(products, at, arity, width, w, clipped, slots[done:], entries)
         done += products.headers[at] * arity * width
     return done
