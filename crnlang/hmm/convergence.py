@@ -58,15 +58,17 @@ class Course:
 
     @property
     def status(self) -> str:
-        return "converged" if self.residuals[-1] < TOLERANCE else "stalled" if self._is_at_rest(2) else "stopped"
+        if self.residuals[-1] < TOLERANCE:
+            return "converged"
+        return "stalled" if self._is_at_rest(_PATIENCE) or self._is_at_rest(2, TOLERANCE) else "stopped"
 
-    def _is_at_rest(self, factor: float) -> bool:
-        """Whether the parameters have all but stood still while the clock grew by this factor."""
+    def _is_at_rest(self, factor: float, most: float = 1.0) -> bool:
+        """Whether, while the clock grew by this factor, the parameters moved a thousandth of one classical step."""
         if self.clock[-1] < self._unit * factor:
             return False
         first = bisect_right(self.clock, self.clock[-1] / factor) - 1
-        allowed = min(TOLERANCE, 1e-3 * self.residuals[-1])
-        return all(np.abs(earlier - self.parameters[-1]).max() < allowed for earlier in self.parameters[first:])
+        allowed, latest = min(most, 1e-3 * self.residuals[-1]), self.parameters[-1]
+        return all(np.abs(self.parameters[i] - latest).max() < allowed for i in range(first, len(self.clock)))
 
 
 def trajectory(
