@@ -43,6 +43,8 @@ def _sections(path: FilePath) -> dict[str, list[list[str]]]:
                 sections[current].append(words)
             case _:
                 raise CrnError(f"line {number} is not an entry of {', '.join(SECTIONS)}", str(path))
+    if not sections["species"]:
+        raise CrnError("there are no species", str(path))
     return sections
 
 

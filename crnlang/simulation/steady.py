@@ -106,7 +106,7 @@ def _settle(
 
     def watch(t: float) -> None:
         if integrator.counters()["steps"] > max_steps:
-            hint = "it may oscillate, which a simulation would show; if it is only slow, allow more steps"
+            hint = "it may oscillate or grow, which a simulation would show; if it is only slow, allow more steps"
             raise _restless(network, f"after {max_steps:,} steps, at t = {t:.3g}", unrest, hint)
         if progress:
             progress(t)
