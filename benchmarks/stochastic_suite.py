@@ -18,6 +18,8 @@ EXEMPT_FROM_Y = "00003"
 def misses(case, runs, seed):
     """How many means have |Z| of 3 or more, and how many variances |Y| of 5 or more: the suite's own rule."""
     expected = np.genfromtxt(io.StringIO(case.results), delimiter=",", names=True, deletechars="")
+    # Many cases are one model written in different ways. With the same seed they would all be the same sample.
+    seed = 1000 * seed + int(case.number)
     run = crnlang.simulate(crnlang.loads(case.sbml), times=expected["time"], stochastic=True, runs=runs, seed=seed)
     z_misses = y_misses = 0
     for name in (column.removesuffix("-mean") for column in expected.dtype.names if column.endswith("-mean")):
@@ -50,6 +52,9 @@ def main():
     tally = Counter()
     for case in cases(options.corpus, "stochastic"):
         result = outcome(case, options.runs, options.seed)
+        # Misses come in stretches, so an exact sampler fails a case now and then. A bias would grow with more runs.
+        if result.startswith("wrong") and outcome(case, 10 * options.runs, options.seed) == "pass":
+            result = f"missed, but passes with ten times the runs: {result.partition(': ')[2]}"
         tally[case.scope, result.partition(":")[0]] += 1
         if result != "pass":
             print(case.number, case.scope, result)
