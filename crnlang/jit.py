@@ -55,4 +55,4 @@ def _stamp(module: str) -> int:
 
 
 def _holds_kernels(module: str) -> bool:
-    return bool(vars(sys.modules[module]).keys() & {"kernel", "hot_kernel", "inline", "intrinsic"})
+    return bool(vars(sys.modules[module]).keys() & {"kernel", "hot_kernel", "inline", "intrinsic", "register_model"})

@@ -1,4 +1,4 @@
-"""Four numbers in one machine vector, for kernels whose loops are too short for the compiler to vectorise.
+"""Arithmetic on four numbers in one machine vector.
 
 Quads have `+`, `*` and `/`. Arrays must be flat and contiguous, and quad i is their entries 4i to 4i + 3.
 """
@@ -11,38 +11,21 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, overload
 
+from crnlang.vectors import Vector, address
+
+_QUAD = Vector(4)
 _VECTOR = ir.VectorType(ir.DoubleType(), 4)
 _LANES = [ir.IntType(32)(lane) for lane in range(4)]
-
-
-class Quad(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Quad")
-
-
-@register_model(Quad)
-class _QuadModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = signature.args[0]
-    data = context.make_array(array)(context, builder, arguments[0]).data
-    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(
-        builder.bitcast(data, ir.VectorType(context.get_data_type(array.dtype), 4).as_pointer()), [index]
-    )
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return builder.load(address(context, builder, signature, arguments, 4), align=8)
 
-    return Quad()(array, index), generate
+    return _QUAD(array, index), generate
 
 
 @intrinsic
@@ -50,9 +33,9 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """The array holds floats, or unsigned integers to which the values are converted."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
+        place = address(context, builder, signature, arguments, 4)
         floats = array.dtype == types.float64
-        builder.store(arguments[2] if floats else builder.fptoui(arguments[2], address.type.pointee), address, align=1)
+        builder.store(arguments[2] if floats else builder.fptoui(arguments[2], place.type.pointee), place, align=1)
 
     return types.void(array, index, value), generate
 
@@ -65,7 +48,7 @@ def quad(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             vector = builder.insert_element(vector, argument, lane)
         return vector
 
-    return Quad()(*[types.float64] * 4), generate
+    return _QUAD(*[types.float64] * 4), generate
 
 
 @intrinsic
@@ -84,7 +67,7 @@ def where_greater(_: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
 
-    return Quad()(left, right, yes, no), generate
+    return _QUAD(left, right, yes, no), generate
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
@@ -93,11 +76,11 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments, flags=["contract"])
 
-        return Quad()(left, right), generate
+        return _QUAD(left, right), generate
 
     @overload(operation)
     def choose(left, right):  # type: ignore[no-untyped-def]  # numba wants the same signature as the lambda's
-        return (lambda left, right: apply(left, right)) if left == right == Quad() else None
+        return (lambda left, right: apply(left, right)) if left == right == _QUAD else None
 
 
 _define(operator.add, "fadd")

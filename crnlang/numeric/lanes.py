@@ -9,29 +9,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
+
+from crnlang.vectors import Vector, address
 
 LANES = 8
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
-class Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
-
-
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = signature.args[0]
-    data = context.make_array(array)(context, builder, arguments[0]).data
-    row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(data if array.ndim == 1 else builder.bitcast(data, _VECTOR.as_pointer()), [row])
+    return address(context, builder, signature, arguments, 1 if signature.args[0].ndim == 1 else LANES)
 
 
 def _times(builder: Any, factor: Any, value: Any) -> Any:
@@ -46,7 +34,7 @@ def get_row(_: Any, array: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
 
-    return (types.float64 if array.ndim == 1 else Lanes())(array, row), generate
+    return (types.float64 if array.ndim == 1 else Vector(LANES))(array, row), generate
 
 
 @intrinsic
