@@ -108,7 +108,8 @@ def test_simulation(seed):
     x = program.x0 + 0.5
     until = 1 / (1 + max(np.abs(program.jacobian(0, x)).sum(axis=1).max(), np.abs(program.rhs(0, x)).max()))
     run = crnlang.simulate(crnlang.loads(program.text), until, points=3, rtol=1e-10, atol=1e-12)
-    expected = solve_ivp(program.rhs, (0, until), program.x0, t_eval=run.t, rtol=1e-10, atol=1e-12)
+    # SciPy's default method may step over a switch in time without seeing its error.
+    expected = solve_ivp(program.rhs, (0, until), program.x0, "LSODA", t_eval=run.t, rtol=1e-10, atol=1e-12)
     assert_close([run[name] for name in program.species], expected.y, 1e-7)
     derived = program.derived_values(until, expected.y[:, -1])
     assert_close([run[name][-1] for name in derived], np.array(list(derived.values()), float), 1e-6)
