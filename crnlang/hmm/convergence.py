@@ -19,9 +19,11 @@ TOLERANCE = 1e-6
 LONGEST_TIME = 1e12
 MOST_ITERATIONS = 100_000
 
-# A run with no limit goes some way below the tolerance, and believes in rest only after a long time of it.
-_AIM = TOLERANCE / 10
-_PATIENCE = 100
+_AIM = TOLERANCE / 10  # a run with no limit goes some way below the tolerance
+_EARLIEST_STALL = 100
+# A working network takes about H³V units of time for a classical step. One that is this slow is driven by catalysts
+# hardly above the solver's absolute tolerance, so its course is noise.
+_FOR_EVER = 1e8
 _CHECKS_PER_DECADE = 12
 _FIRST_CHECK = 1e-3
 
@@ -53,22 +55,25 @@ class Course:
             self.clock.append(clock)
             if report:
                 report(self)
-            if not to_the_end and (residual < _AIM or self._is_at_rest(_PATIENCE)):
+            if not to_the_end and (residual < _AIM or self._has_stalled()):
                 return
 
     @property
     def status(self) -> str:
         if self.residuals[-1] < TOLERANCE:
             return "converged"
-        return "stalled" if self._is_at_rest(_PATIENCE) or self._is_at_rest(2, TOLERANCE) else "stopped"
+        is_still = self.clock[-1] >= 2 * self._unit and self._moved_less(min(TOLERANCE, 1e-3 * self.residuals[-1]), 2)
+        return "stalled" if is_still or self._has_stalled() else "stopped"
 
-    def _is_at_rest(self, factor: float, most: float = 1.0) -> bool:
-        """Whether, while the clock grew by this factor, the parameters moved a thousandth of one classical step."""
-        if self.clock[-1] < self._unit * factor:
-            return False
-        first = bisect_right(self.clock, self.clock[-1] / factor) - 1
-        allowed, latest = min(most, 1e-3 * self.residuals[-1]), self.parameters[-1]
-        return all(np.abs(self.parameters[i] - latest).max() < allowed for i in range(first, len(self.clock)))
+    def _has_stalled(self) -> bool:
+        """Whether, at its pace over the last nine tenths of the run, one classical step would take all but for ever."""
+        units = self.clock[-1] / self._unit
+        return units >= _EARLIEST_STALL and self._moved_less(self.residuals[-1] * units / _FOR_EVER, 10)
+
+    def _moved_less(self, distance: float, factor: float) -> bool:
+        """Whether the parameters have moved less than this while the clock grew by this factor."""
+        first, latest = bisect_right(self.clock, self.clock[-1] / factor) - 1, self.parameters[-1]
+        return all(np.abs(self.parameters[i] - latest).max() < distance for i in range(first, len(self.clock)))
 
 
 def trajectory(

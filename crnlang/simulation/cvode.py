@@ -72,7 +72,7 @@ class Cvode:
 
     def _use_krylov_solver(self) -> None:
         lib = self.lib
-        solver = lib.SUNLinSol_SPGMR(self._vector, sundials.LEFT_PRECONDITIONER, _KRYLOV_VECTORS, self._context)
+        solver = lib.SUNLinSol_SPGMR(self._vector, sundials.RIGHT_PRECONDITIONER, _KRYLOV_VECTORS, self._context)
         self._cleanup.callback(lib.SUNLinSolFree, solver)
         lib.CVodeSetLinearSolver(self.memory, solver, None)
         lib.CVodeSetPreconditioner(

@@ -15,7 +15,7 @@ from typing import Any
 
 from crnlang.diagnostics import CrnError
 
-BDF, NORMAL, DIRECT, LEFT_PRECONDITIONER = 2, 1, 0, 1
+BDF, NORMAL, DIRECT, RIGHT_PRECONDITIONER = 2, 1, 0, 2
 TOO_MUCH_WORK = -1
 
 # Each function's result and arguments: p is a pointer, d a double, i an int, l a long and v nothing.
