@@ -116,6 +116,16 @@ def test_a_network_too_tangled_to_factor_agrees_with_scipy():
     )
 
 
+def test_totals_are_kept_on_very_long_runs_of_a_tangled_network():
+    pairs = np.random.default_rng(1).integers(300, size=(1500, 2))
+    lines = [f"S{a} <=> S{b} [{10.0 ** (a % 6 - 2)}, {10.0 ** (b % 6 - 2)}]" for a, b in pairs if a != b]
+    network = crnlang.loads("\n".join([*lines, "S0 @i 1"]))
+    with Integrator(network, 1) as integrator:
+        assert not integrator._system.matrix.exact
+    run = crnlang.simulate(network, 1e7)
+    np.testing.assert_allclose(run.states.sum(axis=1), 1, rtol=1e-5)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_exact_equilibria_agree_with_long_runs_also_with_dead_ends(seed):
     generator = np.random.default_rng(seed)

@@ -23,7 +23,8 @@ _WORK_PER_ENTRY = 20
 _FREE_WORK = 50_000
 
 
-def analyse(lowered: Lowered) -> Newton:
+def analyse(lowered: Lowered, free_work: int = _FREE_WORK) -> Newton:
+    """`free_work` is how many multiplications an exact factoring may take beyond its allowance for each entry."""
     size, n = lowered.n_unknowns, len(lowered.groups)
     rows, columns = jacobian_pattern(lowered)
     graph = graph_of(rows, columns, size)
@@ -37,7 +38,7 @@ def analyse(lowered: Lowered) -> Newton:
     bounds = np.flatnonzero(np.diff(block, prepend=-2, append=-2))
     first_of_block = np.repeat(bounds[:-1], np.diff(bounds)).astype(np.int32)
     first_of_block[:border] = size
-    budget = _FREE_WORK + _WORK_PER_ENTRY * len(graph.targets)
+    budget = free_work + _WORK_PER_ENTRY * len(graph.targets)
     starts, pattern, exact = _fill(graph, order, place, first_of_block, budget)
     if not exact:
         starts, pattern, _ = _fill(graph, order, place, np.full(size, size, np.int32), budget)

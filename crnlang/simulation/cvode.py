@@ -18,17 +18,18 @@ _COUNTERS = {
     "steps": "CVodeGetNumSteps",
     "evaluations": "CVodeGetNumRhsEvals",
     "factorings": "CVodeGetNumLinSolvSetups",
+    "unfinished_solves": "CVodeGetNumLinConvFails",
 }
 
 
 class Cvode:
     """`y` holds the state at time `t`. It is CVODE's own output vector."""
 
-    def __init__(self, program: Program, matrix: Newton, y0: F64, rtol: float, atol: float) -> None:
+    def __init__(self, program: Program, matrix: Newton, t0: float, y0: F64, rtol: float, atol: float) -> None:
         self._cleanup = ExitStack()
         weakref.finalize(self, self._cleanup.close).atexit = False
         self.lib = lib = sundials.library()
-        self.t, self.y = 0.0, y0.copy()
+        self.t, self.y = t0, y0.copy()
         self._tables = program, matrix
         self._user = np.zeros(callbacks.USER_DATA_WORDS, np.int64)
         callbacks.store_tables(self._user, program, matrix)
@@ -43,7 +44,7 @@ class Cvode:
         self._vector = self._wrap(self.y)
         self.memory = c_void_p(lib.CVodeCreate(sundials.BDF, self._context))
         self._cleanup.callback(lib.CVodeFree, byref(self.memory))
-        if lib.CVodeInit(self.memory, callbacks.right_hand_side.address, 0.0, self._vector):
+        if lib.CVodeInit(self.memory, callbacks.right_hand_side.address, t0, self._vector):
             raise MemoryError
         lib.CVodeSetUserData(self.memory, self._user.ctypes.data)
         lib.CVodeSStolerances(self.memory, rtol, atol)
@@ -72,6 +73,7 @@ class Cvode:
 
     def _use_krylov_solver(self) -> None:
         lib = self.lib
+        # On the left, the preconditioner would hide the residual in slow modes, and conserved totals would drift.
         solver = lib.SUNLinSol_SPGMR(self._vector, sundials.RIGHT_PRECONDITIONER, _KRYLOV_VECTORS, self._context)
         self._cleanup.callback(lib.SUNLinSolFree, solver)
         lib.CVodeSetLinearSolver(self.memory, solver, None)
@@ -90,11 +92,6 @@ class Cvode:
     def forbid_negative(self) -> None:
         self._ones = np.ones(len(self.y))
         self.lib.CVodeSetConstraints(self.memory, self._wrap(self._ones))
-
-    def restart(self, t: float) -> None:
-        """Forgets past steps, and goes on from `y` at this time."""
-        self.t = t
-        self.lib.CVodeReInit(self.memory, t, self._vector)
 
     def step_towards(self, t: float) -> int:
         """Returns CVODE's flag, which is negative if `t` was not reached."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -16,7 +17,7 @@ from crnlang.ir.usage import Usage, switch_times
 from crnlang.numeric.newton import Newton
 from crnlang.numeric.ordering import analyse
 from crnlang.numeric.products import add_products
-from crnlang.numeric.program import Program, derivative, lower
+from crnlang.numeric.program import Lowered, Program, derivative, lower
 from crnlang.simulation import sundials
 from crnlang.simulation.cvode import Cvode
 from crnlang.transform import fold_constants
@@ -24,16 +25,22 @@ from crnlang.transform import fold_constants
 DEFAULT_RTOL = 1e-6
 MAX_STEPS = 20_000_000
 
+_MOST_EXACT_WORK = 200_000_000  # multiplications for one factoring, where GMRES has proved not to be enough
+
 
 @dataclass(frozen=True)
 class _System:
     """What every run of one network needs."""
 
     moving: Ints
-    program: Program
+    lowered: Lowered
     matrix: Newton
     reads_time: bool
     switches: list[float]
+
+    @property
+    def program(self) -> Program:
+        return self.lowered.program
 
 
 # A run takes its network's system out of here and puts it back, since the system holds the run's working memory.
@@ -51,7 +58,7 @@ def _prepare(network: Network) -> _System | None:
     program.w[: moving.sum()] = network.x0[moving]
     add_products(lowered.invariants, program.w, program.w)
     usage = Usage(network, [block.rate for block in folded.blocks if not block.mass_action])
-    return _System(np.flatnonzero(moving), program, analyse(lowered), usage.time, switch_times(network, usage))
+    return _System(np.flatnonzero(moving), lowered, analyse(lowered), usage.time, switch_times(network, usage))
 
 
 class Integrator:
@@ -78,14 +85,30 @@ class Integrator:
         slope = self._derivative(y0)
         self._check_finite(slope, "the rate of change")
         self.atol = atol or 1e-3 * rtol * _smallest_scale(y0, slope * horizon)
-        self._solver = Cvode(system.program, system.matrix, y0, rtol, self.atol)
-        # Control returns to Python about ten times a second, for progress and for Ctrl-C.
-        self._steps_per_call = max(1, min(5000, 20_000_000 // len(system.matrix.entries)))
-        self._solver.limit(self._steps_per_call, horizon / resolution if system.reads_time else 0.0)
+        self._rtol, self._longest_step = rtol, horizon / resolution if system.reads_time else 0.0
         self._stops = [horizon, *(t for t in reversed(system.switches) if 1e-12 * horizon < t < horizon * (1 - 1e-12))]
-        self._solver.stop_at(self._stops[-1])
         self._floor = -10 * self.atol * math.sqrt(len(y0)) if system.program.clips else -math.inf
+        self._may_factor_exactly = not system.matrix.exact
+        self._is_constrained = False
         self._last_good, self._steps = y0, 0
+        self._earlier: Counter[str] = Counter()
+        self._start(0.0, system.matrix)
+
+    def _start(self, t: float, matrix: Newton) -> None:
+        """A new solver, from the last good state."""
+        assert self._system
+        self._matrix = matrix
+        self._solver = solver = Cvode(self._system.program, matrix, t, self._last_good, self._rtol, self.atol)
+        # Control returns to Python about ten times a second, for progress and for Ctrl-C.
+        self._steps_per_call = max(1, min(5000, 20_000_000 // len(matrix.entries)))
+        solver.limit(self._steps_per_call, self._longest_step)
+        solver.stop_at(self._stops[-1])
+        if self._is_constrained:
+            solver.forbid_negative()
+
+    def _start_again(self, t: float, matrix: Newton) -> None:
+        self._earlier.update(self._solver.counters())
+        self._start(t, matrix)
 
     def __enter__(self) -> Integrator:
         return self
@@ -99,8 +122,8 @@ class Integrator:
             while len(self._stops) > 1 and self._stops[-1] <= t:
                 switch = self._stops.pop()
                 self._reach(switch)
-                self._solver.restart(switch)
-                self._solver.stop_at(self._stops[-1])
+                self._last_good[:] = self._solver.y
+                self._start_again(switch, self._matrix)
             self._reach(t)
         self.t = t
         if self._progress:
@@ -114,10 +137,10 @@ class Integrator:
         moving = self._system.moving
         found = np.minimum(np.searchsorted(moving, slots), len(moving) - 1)
         places = np.flatnonzero(moving[found] == slots)
-        sources, y = found[places], self._solver.y
+        sources = found[places]
         for row, t in zip(out, times.tolist()):
             self.advance(t)
-            row[places] = y[sources]
+            row[places] = self._solver.y[sources]
         if self._system.program.clips:
             np.maximum(out, 0, out=out)
 
@@ -136,7 +159,7 @@ class Integrator:
         return slope
 
     def counters(self) -> dict[str, int]:
-        return self._solver.counters() if self._system else {}
+        return {name: n + self._earlier[name] for name, n in self._solver.counters().items()} if self._system else {}
 
     def _derivative(self, y: Floats) -> Floats:
         assert self._system
@@ -145,16 +168,22 @@ class Integrator:
         return slope
 
     def _reach(self, t: float) -> None:
-        solver = self._solver
-        while t - solver.t > 1e-14 * t:
+        while t - self._solver.t > 1e-14 * t:
+            solver = self._solver
             before, self._last_good[:] = solver.t, solver.y
+            counts = solver.counters() if self._may_factor_exactly else None
             flag = solver.step_towards(t)
             is_under_way = flag == sundials.TOO_MUCH_WORK and solver.t > before and self._steps < MAX_STEPS
-            lowest = solver.y.min()
-            if self._floor > -math.inf and not (lowest >= self._floor and (flag >= 0 or is_under_way)):
-                self._retry_with_constraints(before)
-            elif flag < 0 and not is_under_way:
-                raise self._failure(flag)
+            has_failed, lowest = flag < 0 and not is_under_way, solver.y.min()
+            if counts and (matrix := self._exact_matrix_if_needed(counts)):
+                self._start_again(before, matrix)
+            elif self._floor > -math.inf and not self._is_constrained and (has_failed or not lowest >= self._floor):
+                # The program alone keeps most networks positive, at no cost. CVODE's constraints slow every step.
+                self._is_constrained = True
+                np.maximum(self._last_good, 0, out=self._last_good)
+                self._start_again(before, self._matrix)
+            elif has_failed:
+                raise self._failure(flag, before)
             elif not math.isfinite(lowest):
                 self._check_finite(solver.y, "the value")
             elif is_under_way:
@@ -162,13 +191,15 @@ class Integrator:
                 if self._progress:
                     self._progress(solver.t)
 
-    def _retry_with_constraints(self, t: float) -> None:
-        """The program alone keeps most networks positive, at no cost. CVODE's constraints slow every step."""
-        self._floor = -math.inf
-        np.maximum(self._last_good, 0, out=self._solver.y)
-        self._solver.forbid_negative()
-        self._solver.restart(t)
-        self._solver.stop_at(self._stops[-1])
+    def _exact_matrix_if_needed(self, counts: dict[str, int]) -> Newton | None:
+        """GMRES gives out on very long steps. If it has on most since `counts`, exact factors are worth their price."""
+        assert self._system
+        since = {name: count - counts[name] for name, count in self._solver.counters().items()}
+        if 2 * since["unfinished_solves"] <= since["steps"]:
+            return None
+        self._may_factor_exactly = False
+        matrix = analyse(self._system.lowered, _MOST_EXACT_WORK)
+        return matrix if matrix.exact else None
 
     def _check_finite(self, values: Floats, what: str) -> None:
         if not np.isfinite(values).all():
@@ -178,14 +209,14 @@ class Integrator:
                 message, self.network.name, "look for a division by zero, or a root or logarithm of a negative number"
             )
 
-    def _failure(self, flag: int) -> CrnError:
-        y = self._solver.y
+    def _failure(self, flag: int, before: float) -> CrnError:
+        y = self._last_good
         largest = int(np.argmax(np.abs(y)))
         reason = {
             -1: "its steps became too short to get anywhere",
             -2: "the tolerances ask for more digits than there are",
         }.get(flag, "it could not keep the error within the tolerances")
-        hint = f"the largest value there is {self._name(largest)} = {y[largest]:.3g}"
+        hint = f"at t = {before:g} the largest value was {self._name(largest)} = {y[largest]:.3g}"
         hint += "; the solution may grow without bound, or a rate may be undefined or jump back and forth"
         return CrnError(f"the solver failed at t = {self._solver.t:g}: {reason}", self.network.name, hint)
 

@@ -36,7 +36,6 @@ _SIGNATURES = {
     "SUNLinSolFree": "ip",
     "CVodeCreate": "pip",
     "CVodeInit": "ippdp",
-    "CVodeReInit": "ipdp",
     "CVodeSStolerances": "ipdd",
     "CVodeSetUserData": "ipp",
     "CVodeSetLinearSolver": "ippp",
@@ -52,6 +51,7 @@ _SIGNATURES = {
     "CVodeGetNumSteps": "ipp",
     "CVodeGetNumRhsEvals": "ipp",
     "CVodeGetNumLinSolvSetups": "ipp",
+    "CVodeGetNumLinConvFails": "ipp",
     "CVodeFree": "vp",
 }
 _TYPES = {"p": c_void_p, "d": c_double, "i": c_int, "l": c_long, "v": None}
