@@ -18,23 +18,25 @@ def baum_welch(size, wiring="paper"):
     return hmm.network(*problem(*size), wiring, aux="uniform")
 
 
-def reactions(network):
-    """Each reaction's reactants and products, as lists of species numbers from 1, and its rate constant."""
+def reactions(network, volume=1):
+    """Each reaction's reactants and products, as lists of species numbers from 1, and its rate constant in this volume."""
 
     def render(batch, numbers):
         sides = (
             np.repeat(batch.species + 1, np.array(side, int), axis=1).tolist() for side in (batch.left, batch.right)
         )
-        return list(zip(*sides, flat(network.value_of(batch.rate), (len(batch),)).tolist()))
+        return list(
+            zip(*sides, flat(network.value_of(batch.rate) * volume ** (1.0 - sum(batch.left)), (len(batch),)).tolist())
+        )
 
     return [reaction for page in in_order(network.blocks, render) for reaction in page]
 
 
-def net_text(network):
+def net_text(network, volume=1, start=None):
     """BioNetGen's format, which bngsim loads fastest."""
-    listed = reactions(network)
+    listed = reactions(network, volume)
     constants = {k: f"k{place}" for place, k in enumerate(dict.fromkeys(k for *_, k in listed), 1)}
-    starts = zip(network.constant, network.x0.tolist())
+    starts = zip(network.constant, start or network.x0.tolist())
     sections = {
         "parameters": [f"{name} {k!r}" for k, name in constants.items()],
         "species": [f"{'$' * int(held)}S{place}() {value!r}" for place, (held, value) in enumerate(starts, 1)],

@@ -8,6 +8,7 @@ from pathlib import Path
 import inputs
 import numpy as np
 from harness import Job
+from stochastic_jobs import stochastic
 
 import crnlang
 from crnlang import hmm
@@ -189,10 +190,34 @@ def hmmlearn_iteration(hidden):
     return run
 
 
+def _two_level_signal():
+    from signals import two_levels
+
+    model = two_levels()
+    return model, model.sample(100_000, 0)[0]
+
+
+def our_viterbi():
+    model, signal = _two_level_signal()
+    return lambda: model.viterbi(signal)
+
+
+def hmmlearn_viterbi():
+    from hmmlearn.hmm import GaussianHMM
+
+    model, signal = _two_level_signal()
+    peer, levels = GaussianHMM(60, implementation="scaling"), model.topology.levels
+    peer.startprob_, peer.transmat_, peer.n_features = model.topology.chain.pi, model.topology.matrix(), 1
+    peer.means_, peer.covars_ = model.means[levels, None], model.variances[levels, None]
+    return lambda: levels[peer.predict(signal[:, None])]
+
+
 def markov_models(folder, corpus):
     for hidden in (4, 16):
         peer = {"hmmlearn": partial(hmmlearn_iteration, hidden)}
         yield Job(f"A classical iteration, H = {hidden}, L = 100,000", partial(our_iteration, hidden), peer, 3, 1e-9)
+    peer = {"hmmlearn": hmmlearn_viterbi}
+    yield Job("Viterbi, 60 explicit-duration states, L = 100,000", our_viterbi, peer, 10, 0)
 
 
 FIVE_LINES = "A + B -> C [k = 0.5]\nC -> A + B [k = 0.1]\nC -> D [k = 0.2]\nA @initial 10\nB @initial 5\n"
@@ -226,4 +251,6 @@ def whole_processes(folder, corpus):
         yield Job(f"`{name}` of five lines, whole process", ours, peer, 1 / factor, 1e-4)
 
 
-GROUPS = {group.__name__: group for group in (trajectories, net_files, exports, markov_models, whole_processes)}
+GROUPS = {
+    group.__name__: group for group in (trajectories, net_files, exports, stochastic, markov_models, whole_processes)
+}

@@ -45,6 +45,12 @@ def right_hand_side(wiring):
     return lambda: len(f(0, network.x0))
 
 
+def events(length):
+    from stochastic_jobs import baum_welch, our_events
+
+    return our_events(partial(baum_welch, length), 1000, 10_000 / length)
+
+
 def flat_file(lines):
     path = Path(tempfile.mkdtemp()) / "flat.crn"
     path.write_text("".join(f"S{n % 5000} + S{n % 71} -> S{n % 4999} [k = {1 + n % 9}e-3]\n" for n in range(lines)))
@@ -79,6 +85,7 @@ def groups(corpus):
         "steps": [(f"L = {n:,} to t = 10", partial(solver_steps, n, 10), "steps") for n in (1000, 10_000)],
         "largest": [("L = 100,000 to t = 1e5", partial(solver_steps, 100_000, 1e5), "steps")],
         "rhs": [(wiring, partial(right_hand_side, wiring), "species") for wiring in ("paper", "leaderless")],
+        "events": [(f"L = {n:,}", partial(events, n), "events") for n in (20, 200, 2000, 20_000)],
         "flat": [(f"{n:,} lines", partial(flat_file, n), "reactions") for n in (10_000, 100_000)],
         "casino": [
             (f"{wiring} to t = {until:g}", partial(casino, wiring, until), "log-likelihood")

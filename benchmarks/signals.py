@@ -4,7 +4,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -121,25 +120,6 @@ def scale():
                 print(f"{count} levels, {call.split()[0]}: {seconds:.1f} s of CPU, {kilobytes / 1024:.0f} MB")
 
 
-def speed():
-    def fastest(work):
-        times = []
-        for _ in range(3):
-            started = time.process_time()
-            work()
-            times.append(time.process_time() - started)
-        return min(times)
-
-    true = two_levels()
-    signal, topology = true.sample(100_000, 0)[0], true.topology
-    peer = GaussianHMM(60, implementation="scaling")
-    peer.startprob_, peer.transmat_, peer.n_features = topology.chain.pi, topology.matrix(), 1
-    peer.means_, peer.covars_ = true.means[topology.levels, None], true.variances[topology.levels, None]
-    assert np.array_equal(topology.levels[peer.predict(signal[:, None])], true.viterbi(signal))
-    ours, theirs = fastest(lambda: true.viterbi(signal)), fastest(lambda: peer.predict(signal[:, None]))
-    print(f"Viterbi, 60 states: {ours * 1e3:.1f} ms, hmmlearn {theirs * 1e3:.0f} ms, {theirs / ours:.0f}x")
-
-
 def channels(corpus):
     for number in (10, 44, 78):
         path = corpus / "signals" / f"channel-{number}.csv"
@@ -158,7 +138,7 @@ def channels(corpus):
 
 
 def main():
-    sections = {run.__name__: run for run in (decoders, levels, classification, chemistry, scale, speed)}
+    sections = {run.__name__: run for run in (decoders, levels, classification, chemistry, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, help="the folder of public files; adds the section `channels`")
     parser.add_argument("section", nargs="*", help=f"default: all of {', '.join(sections)}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,3 +57,21 @@ def _stamp(module: str) -> int:
 
 def _holds_kernels(module: str) -> bool:
     return bool(vars(sys.modules[module]).keys() & {"kernel", "hot_kernel", "inline", "intrinsic", "register_model"})
+
+
+class _Notice(event.Listener):
+    """Explains the wait at a terminal, the first time that kernels are needed."""
+
+    is_given = False
+
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("crnlang.")
+        if is_ours and not self.is_given and sys.stderr and sys.stderr.isatty():
+            self.is_given = True
+            print("crnlang is compiling its kernels. That takes some seconds, once.", file=sys.stderr)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
