@@ -19,15 +19,14 @@ def baum_welch(size, wiring="paper"):
 
 
 def reactions(network, volume=1):
-    """Each reaction's reactants and products, as lists of species numbers from 1, and its rate constant in this volume."""
+    """Each reaction's reactants and products, as species numbers from 1, and its rate constant in this volume."""
 
     def render(batch, numbers):
         sides = (
             np.repeat(batch.species + 1, np.array(side, int), axis=1).tolist() for side in (batch.left, batch.right)
         )
-        return list(
-            zip(*sides, flat(network.value_of(batch.rate) * volume ** (1.0 - sum(batch.left)), (len(batch),)).tolist())
-        )
+        k = network.value_of(batch.rate) * volume ** (1.0 - sum(batch.left))
+        return list(zip(*sides, flat(k, (len(batch),)).tolist()))
 
     return [reaction for page in in_order(network.blocks, render) for reaction in page]
 
