@@ -28,12 +28,12 @@ def our_run(build, until, rtol=RTOL, atol=ATOL):
     return lambda: crnlang.simulate(network, until, rtol=rtol, atol=atol).states
 
 
-def bngsim_run(path, until, codegen, with_load=False):
+def bngsim_run(path, until, codegen, with_load=False, **settings):
     import bngsim
 
     def load():
         model = bngsim.Model.from_net(str(path))
-        return model, bngsim.Simulator(model, codegen=codegen)
+        return model, bngsim.Simulator(model, codegen=codegen, **settings)
 
     loaded = None if with_load else load()
 
@@ -87,6 +87,7 @@ def net_files(folder, corpus):
         peers = {
             f"bngsim, {how}": partial(bngsim_run, path, until, how == "compiled") for how in ("interpreted", "compiled")
         }
+        peers["bngsim, dense solver"] = partial(bngsim_run, path, until, False, force_dense_linear_solver=True)
         yield Job(
             f"{name} to t = {until}",
             partial(our_run, build, until),

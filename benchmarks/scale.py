@@ -35,7 +35,7 @@ def export(length):
 
 
 def solver_steps(length, until):
-    network = inputs.baum_welch((4, 4, length))
+    network = hmm.network(*inputs.problem(4, 4, length))
     return lambda: crnlang.simulate(network, until, atol=1e-9, select=["theta", "psi"]).stats["steps"]
 
 
