@@ -24,7 +24,9 @@ def _numba_type(annotation: Any) -> Any:
     if hasattr(annotation, "_fields"):
         return types.NamedTuple([_numba_type(one) for one in get_type_hints(annotation).values()], annotation)
     if arguments := get_args(annotation):
-        return numba.from_dtype(np.dtype(get_args(arguments[-1])[0]))[::1]
+        # NDArray[T] holds T itself from NumPy 2.5 on, and a shape and dtype[T] before.
+        (scalar,) = get_args(arguments[-1]) or arguments
+        return numba.from_dtype(np.dtype(scalar))[::1]
     return numba.typeof(annotation())
 
 
