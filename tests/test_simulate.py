@@ -45,9 +45,17 @@ def test_the_default_tolerance_follows_the_scale_of_the_values():
     np.testing.assert_allclose(run["A"], 1e-12 / (1 + run.t), rtol=1e-4)
 
 
-def test_a_short_pulse_is_not_stepped_over():
-    network = crnlang.loads("-> X [rate = 5 if 500.2 < time < 500.3 else 0]")
-    assert crnlang.simulate(network, 1000, points=3)["X"][-1] == pytest.approx(0.5, rel=1e-4)
+@pytest.mark.parametrize(
+    ("text", "total"),
+    [
+        ("-> X [rate = 5 if 500.2 < time < 500.3 else 0]", 0.5),
+        ("-> X [rate = 5 * (abs(time - 500.25) < 0.05)]", 0.5),
+        ("let hour = time % 24\n-> X [rate = 1 if 8 < hour < 8.1 else 0]", 4.2),
+        ("let late[n in 1..3] = time - 100 * n\nfor n in 1..3 { -> X [rate = n if 0 < late[n] < 0.1 else 0] }", 0.6),
+    ],
+)
+def test_short_pulses_are_not_stepped_over(text, total):
+    assert crnlang.simulate(crnlang.loads(text), 1000, points=3)["X"][-1] == pytest.approx(total, rel=1e-4)
 
 
 @pytest.mark.parametrize(

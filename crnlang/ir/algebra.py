@@ -120,7 +120,7 @@ class Algebra(ABC):
 class Values(Algebra):
     """Numbers, from a table of values for each kind that the expression reads."""
 
-    def __init__(self, tables: Mapping[Kind, Floats], time: float = 0.0) -> None:
+    def __init__(self, tables: Mapping[Kind, Floats], time: Column = 0.0) -> None:
         self.tables, self._time = tables, time
 
     def number(self, value: Column) -> Column:

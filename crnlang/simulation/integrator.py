@@ -13,13 +13,14 @@ import numpy as np
 from crnlang.diagnostics import CrnError
 from crnlang.ir import Floats, Ints, Kind, Network
 from crnlang.ir.batches import changed_species
-from crnlang.ir.usage import Usage, switch_times
+from crnlang.ir.usage import Usage
 from crnlang.numeric.newton import Newton
 from crnlang.numeric.ordering import analyse
 from crnlang.numeric.products import add_products
 from crnlang.numeric.program import Lowered, Program, derivative, lower
 from crnlang.simulation import sundials
 from crnlang.simulation.cvode import Cvode
+from crnlang.simulation.switches import jumps
 from crnlang.transform import fold_constants
 
 DEFAULT_RTOL = 1e-6
@@ -35,8 +36,7 @@ class _System:
     moving: Ints
     lowered: Lowered
     matrix: Newton
-    reads_time: bool
-    switches: list[float]
+    usage: Usage  # of the whole rate laws
 
     @property
     def program(self) -> Program:
@@ -58,7 +58,7 @@ def _prepare(network: Network) -> _System | None:
     program.w[: moving.sum()] = network.x0[moving]
     add_products(lowered.invariants, program.w, program.w)
     usage = Usage(network, [block.rate for block in folded.blocks if not block.mass_action])
-    return _System(np.flatnonzero(moving), lowered, analyse(lowered), usage.time, switch_times(network, usage))
+    return _System(np.flatnonzero(moving), lowered, analyse(lowered), usage)
 
 
 class Integrator:
@@ -85,8 +85,8 @@ class Integrator:
         slope = self._derivative(y0)
         self._check_finite(slope, "the rate of change")
         self.atol = atol or 1e-3 * rtol * _smallest_scale(y0, slope * horizon)
-        self._rtol, self._longest_step = rtol, horizon / resolution if system.reads_time else 0.0
-        self._stops = [horizon, *(t for t in reversed(system.switches) if 1e-12 * horizon < t < horizon * (1 - 1e-12))]
+        self._rtol, self._longest_step = rtol, horizon / resolution if system.usage.time else 0.0
+        self._stops = [horizon, *reversed(jumps(network, system.usage, horizon) if system.usage.time else [])]
         self._floor = -10 * self.atol * math.sqrt(len(y0)) if system.program.clips else -math.inf
         self._may_factor_exactly = not system.matrix.exact
         self._is_constrained = False
