@@ -73,6 +73,13 @@ def test_values_change_without_compiling_again():
         network.with_values({"N": 3})
 
 
+def test_setting_members_leaves_the_others_their_formula():
+    text = "param a = 1, k[i in 1..1500] = a * i\nspecies X = 1\nlet last = k[1500]\nX -> [k = k[1]]"
+    network = crnlang.loads(text, {f"k[{i}]": 5 for i in range(1, 1500)})
+    run = crnlang.simulate(network.with_values({"a": 3}), 1, 2)
+    assert (run["k[1]"][0], run["k[1499]"][0], run["last"][0]) == (5, 5, 4500)
+
+
 def test_both_spellings_of_a_catalyst_compile_alike():
     first, second = (crnlang.loads(text) for text in ("X -> Y by C + 2D", "X + C + 2D -> Y + C + D + D"))
     assert reactions(first) == reactions(second)

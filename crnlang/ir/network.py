@@ -13,8 +13,8 @@ import numpy as np
 
 from crnlang.diagnostics import CrnError, Diagnostic, Span, UnknownName, counted, suggest
 from crnlang.ir.algebra import Values, objects
-from crnlang.ir.columns import Bools, Column, ColumnMap, Floats, Selection, Shape, first_row, flat, varies
-from crnlang.ir.expr import Expr, Kind, Number, Ref, map_columns
+from crnlang.ir.columns import Bools, Column, ColumnMap, Floats, Ints, Selection, Shape, first_row, flat, varies
+from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, map_columns
 from crnlang.ir.family import Family, member_name, show_index, show_number
 
 
@@ -219,8 +219,8 @@ class Network:
     def with_values(self, values: Mapping[str, Any]) -> Network:
         """The network with other params or start values, by family or by member, and nothing compiled again."""
         network = self
-        order = {name: place for place, name in enumerate(self.families)}
-        for name in sorted(values, key=lambda name: (order.get(name.partition("[")[0], -1), "[" in name)):
+        # Whole families come first, so that they do not undo what is given for a member.
+        for name in sorted(values, key=lambda name: name not in self.families):
             network = network._with_value(name, values[name])
         network.check()
         return network
@@ -242,10 +242,19 @@ class Network:
         given = family.index_set.gather(array) if slot is None else flat(array, (1,))
         if family.kind is Kind.SPECIES:
             return replace(self, starts=(*self.starts, Start(slots, Number(given))))
-        merged = self.param_values[family.slots].copy()
-        merged[slots - family.offset] = given
-        definition = Number(merged if family.index_set.axes else float(merged[0]))
-        return replace(self, families={**self.families, family.name: replace(family, definition=definition)})
+        changed = replace(family, definition=self._overridden(family, slots - family.offset, given))
+        return replace(self, families={**self.families, family.name: changed})
+
+    def _overridden(self, param: Family, members: Ints, given: Floats) -> Expr:
+        """The param's definition with these members set. The others still follow the params that they read."""
+        values, is_set, formula = self.param_values[param.slots].copy(), np.zeros(param.size, bool), param.definition
+        values[members], is_set[members] = given, True
+        match formula:
+            case Call("if", (Number(was_set), Number(), rest)):  # joined, or each member set would nest one deeper
+                is_set, formula = is_set | (was_set != 0), rest
+        if formula is None or isinstance(formula, Number) or is_set.all():
+            return Number(values if param.index_set.axes else float(values[0]))
+        return Call("if", (Number(is_set.astype(float)), Number(values), formula))
 
     def check(self) -> None:
         """Refuses values that no network can have."""
