@@ -54,6 +54,18 @@ def test_only_a_change_of_structure_compiles():
     np.testing.assert_equal(crnlang.scan(load, {"half": [1, 2]}, select="P[4]")["P[4]"], [np.nan, 4])
 
 
+def test_every_varied_name_reaches_the_run(tmp_path):
+    text = "param k[1..2] = 1\nspecies A[1..2] = 1\nfor i in 1..2 { A[i] -> [k = k[i]] }"
+    crnlang.save(crnlang.loads(text), sbml := tmp_path / "decay.xml")
+    for name, load in {
+        "k_2": lambda params: crnlang.load(sbml, params),
+        "speed": lambda params: crnlang.loads(text, {"k[2]": params["speed"]}),
+        "k": lambda params: crnlang.loads(text, {"k[1]": 1, **params}),
+    }.items():
+        result = crnlang.scan(load, {name: [1, 2, 3]}, until=1)
+        assert result["A"] == pytest.approx(np.exp([[-1, -1], [-1, -2], [-1, -3]]), rel=1e-4), name
+
+
 def test_a_compartment_of_size_one_shares_its_column():
     network = crnlang.loads("compartment cell = 1\nspecies A in cell = 3")
     result = crnlang.scan(network, {"cell": [1, 2]}, select=["A", "amount(A)"])

@@ -225,8 +225,13 @@ class Network:
         network.check()
         return network
 
+    def declaration_set_by(self, name: str) -> str:
+        """The declared name that a value for `name`, which may be a member or an alias, goes to."""
+        name = self.start_params.get(name) or self.aliases.get(name, name)
+        return name if name in self.families else name.partition("[")[0]
+
     def _with_value(self, name: str, value: Any) -> Network:
-        if name.partition("[")[0] in self.structural:
+        if self.declaration_set_by(name) in self.structural:
             raise CrnError(f"`{name}` shapes the network, so it can only be set as a whole, when the file is loaded")
         family, slot = self.locate(self.start_params.get(name, name))
         if family.kind is Kind.DERIVED:

@@ -62,9 +62,8 @@ class Scan:
 
     def headings(self) -> list[str]:
         """The varied names, with `start(A)` for a start value so that it is not taken for the result `A`."""
-        families = self.networks[0].families
-        kinds = [families[stem].kind if (stem := _stem(name)) in families else None for name in self.varied]
-        return [f"start({name})" if kind is Kind.SPECIES else name for name, kind in zip(self.varied, kinds)]
+        species = {family.name for family in self.networks[0].of_kind(Kind.SPECIES)}
+        return [f"start({name})" if name.partition("[")[0] in species else name for name in self.varied]
 
     def table(self) -> tuple[list[str], Iterator[list[Any]]]:
         """The column names, and a row for each combination and time."""
@@ -215,7 +214,7 @@ def _plan(source: Network | Loader, combinations: Sequence[Values]) -> tuple[lis
     """A network for each structure, and for each combination its structure and the values that are left to set."""
     if isinstance(source, Network):
         for name in combinations[0]:
-            if _stem(name) in source.structural:
+            if source.declaration_set_by(name) in source.structural:
                 hint = "in place of the network, pass `lambda params: crnlang.load(FILE, params)`"
                 raise CrnError(f"`{name}` shapes the network, which must be compiled for each value", hint=hint)
             source.locate(name)
@@ -223,22 +222,31 @@ def _plan(source: Network | Loader, combinations: Sequence[Values]) -> tuple[lis
     if not callable(source):
         raise CrnError(f"expected a network, found {source!r}", hint="load it first, with crnlang.load")
     networks: list[Network] = []
-    known: dict[frozenset[str], dict[str, int]] = {}  # by what shaped them, and then by its values
+    known: dict[frozenset[str], dict[str, int]] = {}  # by the names that they were loaded for, and then by their values
     tasks: list[tuple[int, Values]] = []
+    loaded_for: list[frozenset[str]] = []  # of each network
 
-    def key(values: Values, shaping: frozenset[str]) -> str:
-        return repr([value for name, value in values.items() if _stem(name) in shaping])
+    def key(values: Values, names: frozenset[str]) -> str:
+        return repr([value for name, value in values.items() if name in names])
 
     for values in combinations:
-        found = (by_values.get(key(values, shaping)) for shaping, by_values in known.items())
+        found = (by_values.get(key(values, names)) for names, by_values in known.items())
         structure = next((one for one in found if one is not None), len(networks))
         if structure == len(networks):
             networks.append(source(values))
-            known.setdefault(networks[-1].structural, {})[key(values, networks[-1].structural)] = structure
-        shaping = networks[structure].structural
-        families = networks[structure].families
-        tasks.append((structure, {n: v for n, v in values.items() if _stem(n) in families and _stem(n) not in shaping}))
+            loaded_for.append(frozenset(name for name in values if _needs_loading(networks[-1], name)))
+            known.setdefault(loaded_for[-1], {})[key(values, loaded_for[-1])] = structure
+        tasks.append((structure, {name: value for name, value in values.items() if name not in loaded_for[structure]}))
     return networks, tasks
+
+
+def _needs_loading(network: Network, name: str) -> bool:
+    """Whether only the loader can give this name another value."""
+    family = network.families.get(network.declaration_set_by(name))
+    if family is None or family.name in network.structural:
+        return True
+    # A value for a whole family would undo what the loader has given to single members.
+    return name == family.name and family.size > 1
 
 
 def _selection(network: Network, networks: list[Network], select: Sequence[str] | None) -> Sequence[str] | None:
@@ -258,10 +266,6 @@ def _find(network: Network, name: str) -> Quantity | None:
 def _largest(networks: list[Network], name: str) -> Quantity:
     found = filter(None, (_find(network, name) for network in networks))
     return max(found, key=lambda one: one.family.size, default=None) or Quantity.named(networks[-1], name)
-
-
-def _stem(name: str) -> str:
-    return name.partition("[")[0]
 
 
 def _plain(value: Any) -> Any:
