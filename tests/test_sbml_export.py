@@ -120,6 +120,12 @@ def test_families_come_back_and_ids_still_work(tmp_path):
     assert run["scaled[1]"][0] == 7 and run["scaled[2]"][0] == 9 and run["total[left]"][0] == 6.5
 
 
+def test_the_model_does_not_take_the_id_of_a_reaction(tmp_path):
+    (tmp_path / "R1.crn").write_text("A @i 1; A -> B")
+    crnlang.save(crnlang.load(tmp_path / "R1.crn"), tmp_path / "R1.xml")
+    assert problems(tmp_path / "R1.xml") == []
+
+
 def test_units_reach_the_file(tmp_path):
     crnlang.save(crnlang.loads(UNITS), path := tmp_path / "model.xml")
     document = libsbml.readSBML(str(path))

@@ -32,6 +32,7 @@ class Writer:
         self.ids = dict(self.identifiers.tables)
         self.math, self.units = MathML(self.ids), Units(network)
         self.everywhere = self.identifiers.new("compartment")
+        self.model_id = self.identifiers.new(network.name)  # before the reactions choose their prefix
         self.params = exported_params(network)
         self.starts = start_formulas(network, self.params)
         self.rules = [block for block in network.blocks if block.is_rule]
@@ -76,7 +77,7 @@ class Writer:
         name = self.network.name
         yield f"{DECLARATION}<!-- Created by crnlang -->\n"
         yield f'<sbml xmlns="{SBML_NAMESPACE}" xmlns:sbml="{SBML_NAMESPACE}" level="3" version="2">\n'
-        yield f'<model id="{self.identifiers.new(name)}" name="{escape(name)}" {self.units.of_model()}>\n'
+        yield f'<model id="{self.model_id}" name="{escape(name)}" {self.units.of_model()}>\n'
         yield from listed("FunctionDefinitions", self.reactions.function_definitions())
         yield from listed("UnitDefinitions", self.units.definitions())
         yield from listed("Compartments", self._compartments())
