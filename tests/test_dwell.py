@@ -205,7 +205,7 @@ def test_a_single_step_and_a_level_without_noise():
         ([0, 1, 2], {}, "3 samples cannot show 2 levels"),
         ("signal.csv", {}, "not a list of real numbers"),
         (np.zeros((50, 3)), {}, "table of 3 columns"),
-        (range(50), {"levels": 1}, "levels must be a whole number from 2"),
+        (range(50), {"levels": 1}, "`levels` must be a whole number from 2"),
         (range(50), {"chain": 10**6}, "too many hidden states"),
         (range(50), {"emissions": [(0, 1), (1, 0)]}, "variance finite and above 0"),
         (range(50), {"emissions": [(0, 1)]}, "2 levels need 2 means"),

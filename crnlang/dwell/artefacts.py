@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from crnlang.diagnostics import CrnError
+from crnlang.arguments import require_choice
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.hmm.chain import Floats
@@ -32,8 +32,7 @@ def without_hum(signals: Signals, models: Sequence[Model], choice: str) -> Signa
 
     Levels that switch in step with a clock make lines too, but a model accounts for those.
     """
-    if choice not in CHOICES:
-        raise CrnError(f"hum must be one of {', '.join(CHOICES)}, not {choice!r}")
+    require_choice("treatment of hum", choice, CHOICES)
     if choice == "keep" or not (hum := find_hum(signals)).any():
         return signals
     if choice == "auto" and not all(_is_harmed(model, signals, hum) for model in models):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
+from crnlang.arguments import require_positive
 from crnlang.compiler import compile_file, sources
-from crnlang.diagnostics import CrnError
 from crnlang.dwell.em import Learned
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
@@ -38,8 +36,8 @@ def network(signals: SignalsLike, start: Model) -> Network:
 
 def learn_by_network(signals: SignalsLike, start: Model, until: float | None = None) -> Learned:
     """Runs the network to the time `until` or, without one, until it has converged or stalled."""
-    if until is not None and not 0 < until < math.inf:
-        raise CrnError(f"`until` must be a positive time, not {until}")
+    if until is not None:
+        require_positive("until", until)
     signals = Signals.of(signals)
     compiled = network(signals, start)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crnlang.arguments import require_choice, require_count
 from crnlang.diagnostics import CrnError
 from crnlang.dwell.artefacts import without_glitches, without_hum
 from crnlang.dwell.model import Path
@@ -30,8 +31,7 @@ def decode(signals: SignalsLike, profile: Profile, decoder: str = "hybrid", hum:
     `hybrid` is Viterbi on the histograms, and `posterior` takes each sample's likeliest level under them.
     `chains` is Viterbi on the chains, which is poor unless they are geometric.
     """
-    if decoder not in DECODERS:
-        raise CrnError(f"the decoder must be one of {', '.join(DECODERS)}, not {decoder!r}")
+    require_choice("decoder", decoder, DECODERS)
     model = profile.chains if decoder == "chains" else profile.explicit
     signals = without_hum(Signals.of(signals), [model], hum)
     model.warn_if_far(signals)
@@ -40,8 +40,7 @@ def decode(signals: SignalsLike, profile: Profile, decoder: str = "hybrid", hum:
 
 def classify(signals: SignalsLike, profiles: Sequence[Profile], window: int, hum: str = "auto") -> Windows:
     """Scores consecutive windows under each profile. The last window of a signal may be shorter."""
-    if not isinstance(window, int | np.integer) or window < 1:
-        raise CrnError(f"the window must be a whole number of samples from 1 up, not {window!r}")
+    require_count("window", window)
     if not profiles:
         raise CrnError("there are no profiles to choose from")
     signals = without_hum(without_glitches(Signals.of(signals)), [profile.explicit for profile in profiles], hum)

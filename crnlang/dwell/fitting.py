@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from crnlang.arguments import require_choice, require_count
 from crnlang.diagnostics import CrnError, check_limit, counted
 from crnlang.dwell.artefacts import without_glitches, without_hum
 from crnlang.dwell.em import ITERATIONS, Learned, learn, learn_histograms
@@ -45,14 +46,13 @@ def fit(
 
     `emissions` freezes each level's mean and variance. `iterations` limits EM on the chains, and `until` the network.
     """
-    if method not in METHODS:
-        raise CrnError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    require_choice("method", method, METHODS)
     if (iterations if method == "bw3" else until) is not None:
         raise CrnError("`iterations` is for the classical method, and `until` for bw3")
     iterations = ITERATIONS if iterations is None else iterations
-    _check_count(iterations, 0, "iterations")
+    require_count("iterations", iterations, 0)
     if max_duration is not None:
-        _check_count(max_duration, 2, "max_duration")
+        require_count("max_duration", max_duration, 2)
         check_limit(max_duration * levels, MAX_STATES, "bins in the dwell histograms")
     elif not tail:
         raise CrnError("without a tail, the longest dwell must be given", hint="add --max-duration")
@@ -122,8 +122,9 @@ def _prepare(
     given: Signals, levels: int, chain: int, mixture: int, emissions: Emissions | None, hum: str
 ) -> tuple[Signals, Learned, float]:
     """The signals without hum, a first model of their levels, and the variance floor."""
-    for value, least, name in ((levels, 2, "levels"), (chain, 1, "chain"), (mixture, 1, "mixture")):
-        _check_count(value, least, name)
+    require_count("levels", levels, 2)
+    require_count("chain", chain)
+    require_count("mixture", mixture)
     check_limit(levels, MAX_LEVELS, "levels")
     check_limit(levels * chain * mixture, MAX_STATES, "hidden states (levels times chain times mixture)")
     if len(given.values) < 5 * levels:
@@ -145,8 +146,3 @@ def _in_order(model: Model) -> Model:
     order = np.argsort(model.means, kind="stable")
     levels = np.argsort(order).astype(np.uint32)[model.topology.levels]
     return Model(model.means[order], model.variances[order], Topology(levels, model.topology.chain))
-
-
-def _check_count(value: int, least: int, name: str) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise CrnError(f"{name} must be a whole number from {least} up, not {value!r}")

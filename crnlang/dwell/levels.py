@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crnlang.arguments import require_count
 from crnlang.diagnostics import CrnError, counted
 from crnlang.dwell.em import Learned, learn
 from crnlang.dwell.model import Model
@@ -43,8 +44,7 @@ def variance_floor(values: Floats, levels: int) -> float:
 
 def find_levels(signals: SignalsLike, levels: int) -> Mixture:
     """The likeliest mixture of Gaussians from several starts, lowest mean first. It ignores the order of samples."""
-    if levels < 1:
-        raise CrnError(f"the number of levels must be at least 1, not {levels}")
+    require_count("levels", levels)
     values = np.sort(Signals.of(signals).values)
     floor, centre, scale = variance_floor(values, levels), values.mean(), values.std()
     values = (values - centre) / scale

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crnlang.arguments import require_count
 from crnlang.diagnostics import MAX_TABLE, CrnError, CrnWarning, check_limit
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import Topology
@@ -75,8 +76,7 @@ class Model:
 
     def sample(self, length: int, seed: int | np.random.Generator | None = None) -> tuple[Floats, Path]:
         """A signal, and its true levels."""
-        if length < 1:
-            raise CrnError(f"the length must be at least 1, not {length}")
+        require_count("length", length)
         check_limit(length, MAX_TABLE, "samples")
         random = np.random.default_rng(seed)
         levels = self.topology.levels.astype(np.int64)[core.sample_path(self.topology.chain, random.random(length))]

@@ -9,6 +9,7 @@ from tokenize import TokenError
 
 import numpy as np
 
+from crnlang.arguments import require_choice
 from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, check_limit, counted, suggest
 from crnlang.dwell.signals import Floats, samples
 from crnlang.dwell.tables import Table
@@ -23,8 +24,8 @@ def read_signal(path: FilePath, column: Column = None, decimal: str | None = Non
     `column` is a name, or a number from 1. `decimal` is `point` or `comma`, for text that could be read either way.
     """
     place, reader = str(path), {".npy": _read_npy, ".abf": _read_abf}.get(Path(path).suffix.lower())
-    if decimal not in (None, "point", "comma"):
-        raise CrnError(f"decimal must be point or comma, not {decimal!r}")
+    if decimal is not None:
+        require_choice("decimal mark", decimal, ("point", "comma"))
     if reader is None:
         table = Table(read_source(path), decimal, several=column not in (None, 1, "1"))
         return [table.column(_choose(table.names, column, place))]

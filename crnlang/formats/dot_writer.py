@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 
+from crnlang.arguments import require_choice
 from crnlang.diagnostics import CrnError, counted
 from crnlang.ir import Block, Call, Expr, Ints, Kind, Network, Number, Ref, Sum
 from crnlang.ir.batches import Batch, in_order
@@ -27,8 +28,8 @@ _BOX = 'shape=box, style=filled, fillcolor="#f2f2f2"'
 
 def dot(network: Network, level: str | None = None) -> Iterator[str]:
     """`level` is "species" or "families". By default it is the first, unless the network is too large to read so."""
-    if level not in (None, *LEVELS):
-        raise CrnError(f"`level` must be {' or '.join(LEVELS)}, not {level!r}")
+    if level is not None:
+        require_choice("level", level, LEVELS)
     is_small = max(network.n_species, network.n_reactions) <= _MOST_NODES
     yield f"digraph {_quoted(network.name)} {{\n"
     yield "  rankdir=LR;\n"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from crnlang.arguments import require_count
 from crnlang.diagnostics import CrnError, check_limit
 from crnlang.hmm import chain
 from crnlang.hmm.model import DEFAULT_SEED, HMM, Floats, Symbol
@@ -63,6 +64,8 @@ def sample(
     model: HMM, length: int, count: int = 1, seed: int = DEFAULT_SEED
 ) -> tuple[list[list[Symbol]], list[list[Symbol]]]:
     """`count` random sequences of symbols, and the hidden states that emitted them."""
+    require_count("length", length)
+    require_count("count", count)
     check_limit(length * count, MAX_SAMPLED, "symbols to sample")
     generator, markov = np.random.default_rng(seed), chain.Chain.dense(model.pi, model.theta)
     paths = np.array([chain.sample_path(markov, generator.random(length)) for _ in range(count)])

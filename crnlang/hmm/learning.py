@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
+from crnlang.arguments import require_choice, require_count, require_positive
 from crnlang.diagnostics import CrnError
 from crnlang.hmm import classical, networks
 from crnlang.hmm.convergence import MOST_ITERATIONS, Course, States, trajectory
 from crnlang.hmm.fit import Fit, History
 from crnlang.hmm.model import DEFAULT_SEED, HMM, Floats
-from crnlang.hmm.networks import Leaders, require_choice
+from crnlang.hmm.networks import Leaders
 from crnlang.hmm.observations import Observations, Sequences, encode
 from crnlang.hmm.schedules import parameter_slots, rounds
 from crnlang.simulation.parallel import parallel_map
@@ -88,11 +87,10 @@ def _check_limits(method: str, until: float | None, iterations: int | None, rest
         raise CrnError("bw3 runs in continuous time and has no iterations", hint="limit it with `until`")
     if method != "bw3" and until is not None:
         raise CrnError(f"{method} counts iterations and has no time", hint="limit it with `iterations`")
-    if until is not None and not 0 < until < math.inf:
-        raise CrnError(f"`until` must be a positive time, not {until}")
-    for name, value, least in (("iterations", iterations or 0, 0), ("restarts", restarts, 1)):
-        if not (isinstance(value, Integral) and value >= least):
-            raise CrnError(f"`{name}` must be a whole number from {least} up, not {value}")
+    if until is not None:
+        require_positive("until", until)
+    require_count("iterations", iterations or 0, 0)
+    require_count("restarts", restarts)
 
 
 class _Watch:

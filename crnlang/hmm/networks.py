@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crnlang.arguments import require_choice
 from crnlang.compiler import compile_file, sources
-from crnlang.diagnostics import CrnError, suggest
+from crnlang.diagnostics import CrnError
 from crnlang.hmm.model import HMM, Floats, Symbol
 from crnlang.hmm.observations import Observations, Sequences, encode
 from crnlang.ir import Network
@@ -102,13 +103,6 @@ def started_at_e_step(compiled: Network, markov: Chain, evidence: Evidence) -> N
     return compiled.with_values({name: families[name].index_set.arrange(rows.ravel()) for name, rows in starts.items()})
 
 
-def require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise CrnError(
-            f"unknown {name} `{value}`", hint=suggest(str(value), choices) or f"choose from {', '.join(choices)}"
-        )
-
-
 def _speeds(speeds: Mapping[str, float]) -> list[float]:
     for name, speed in speeds.items():
         require_choice("subnetwork", name, SUBNETWORKS)
@@ -122,7 +116,7 @@ def leading_state(data: Observations, model: HMM, chosen: Symbol | None, keeps_z
     names = [str(state) for state in model.hidden]
     stays = (np.diag(model.theta) > 0) | (not keeps_zeros) | (data.lengths.max() == 1)
     if chosen is not None:
-        require_choice("state", str(chosen), tuple(names))
+        require_choice("state", str(chosen), names)
         if not stays[names.index(str(chosen))]:
             raise CrnError(f"{chosen} cannot lead: theta[{chosen},{chosen}] is 0, so xi could never move")
         return str(chosen)
@@ -140,7 +134,7 @@ def _leading_symbol(data: Observations, model: HMM, chosen: Symbol | None) -> st
     if chosen is None:
         everywhere = occurs & (model.psi > 0).all(axis=0)
         return names[np.flatnonzero(everywhere if everywhere.any() else occurs)[-1]]
-    require_choice("symbol", str(chosen), tuple(names))
+    require_choice("symbol", str(chosen), names)
     if not occurs[names.index(str(chosen))]:
         raise CrnError(f"{chosen} cannot lead: it never occurs in the data, so psi could never move")
     return str(chosen)

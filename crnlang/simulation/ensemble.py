@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError
+from crnlang.arguments import require_positive
 from crnlang.ir import Floats, Ints, Network
 from crnlang.simulation.parallel import parallel_map
 from crnlang.stochastic import kernel
@@ -37,8 +37,7 @@ class _Sample(NamedTuple):
 
 class Ensemble:
     def __init__(self, network: Network, times: Floats, recorded: Ints, volume: float, seed: int | None) -> None:
-        if not 0 < volume < math.inf:
-            raise CrnError(f"`volume` must be a positive number, not {volume!r}")
+        require_positive("volume", volume)
         self.volume, self.seed = float(volume), secrets.randbits(32) if seed is None else int(seed)
         self._until = until = float(times[-1])
         # The kernel's range of rates suits a run of length about 1. A power of two rounds nothing.

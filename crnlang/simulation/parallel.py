@@ -5,9 +5,9 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any, TypeVar
 
+from crnlang.arguments import require_count
 from crnlang.diagnostics import CrnError
 
 Task = TypeVar("Task")
@@ -24,8 +24,8 @@ def parallel_map(
     The tasks run in `workers` threads, by default one for each core: the kernels and the solver release the GIL.
     Given a `scheduler` address they run on that Dask cluster, and everything that they use must pickle.
     """
-    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
-        raise CrnError(f"`workers` must be a whole number from 1 up, not {workers}")
+    if workers is not None:
+        require_count("workers", workers)
     tasks = list(tasks)
     if scheduler is not None:
         return _on_cluster(function, tasks, scheduler)

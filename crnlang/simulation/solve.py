@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crnlang.arguments import require_count, require_positive
 from crnlang.diagnostics import CrnError, check_limit
 from crnlang.ir import Floats, Network
 from crnlang.simulation.run import Run, species_needed
@@ -45,9 +45,8 @@ def simulate(
     """
     if not stochastic and (volume, runs, seed) != (None, None, None):
         raise CrnError("`volume`, `runs` and `seed` belong to stochastic runs", hint="add stochastic=True")
-    for name, value, least in (("runs", runs, 1), ("seed", seed, 0)):
-        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-            raise CrnError(f"`{name}` must be a whole number from {least} up, not {value!r}")
+    require_count("runs", 1 if runs is None else runs)
+    require_count("seed", 0 if seed is None else seed, 0)
     select = [select] if isinstance(select, str) else select
     recorded = species_needed(network, select)
     t = _output_times(until, points, times, len(recorded) * int(runs or 1))
@@ -70,13 +69,12 @@ def simulate(
 def _output_times(until: float | None, points: int, times: ArrayLike | None, width: int) -> Floats:
     if (until is None) == (times is None):
         raise CrnError("give either `until` or `times`")
+    if until is not None:
+        require_positive("until", until)
+        require_count("points", points, 2)
     count = points if times is None else np.size(times)
     check_limit(count * max(width, 1), MAX_RECORDED, "values to record", hint="ask for fewer species, points or runs")
     if until is not None:
-        if not 0 < until < math.inf:
-            raise CrnError(f"`until` must be a positive time, not {until}")
-        if points < 2:
-            raise CrnError(f"`points` must be at least 2, not {points}")
         return np.linspace(0, until, points)
     t = np.array(times, float, ndmin=1)
     if t.ndim > 1 or not len(t) or not (t[0] >= 0 and 0 < t[-1] < math.inf and (np.diff(t) >= 0).all()):

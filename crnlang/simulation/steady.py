@@ -7,13 +7,13 @@ such steps remove the solver's errors, also from the conserved totals.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crnlang.arguments import require_tolerances
 from crnlang.diagnostics import CrnError
 from crnlang.files import FilePath, csv_lines, write_text
 from crnlang.ir import Floats, Kind, Network
@@ -83,12 +83,11 @@ def steady_state(
     `atol` defaults as in `simulate`. `select` names what to report. `progress` is told the time reached.
     """
     select = [select] if isinstance(select, str) else select
-    species_needed(network, select)
+    species_needed(network, select)  # refuses an unknown name before the run
     if Usage(network, [block.rate for block in network.blocks]).time:
         hint = "simulate it for as long as it needs instead"
         raise CrnError("a rate reads `time`, so the network may leave any state of rest", network.name, hint)
-    if not 0 < rtol < 1 or not (atol is None or 0 < atol < math.inf):
-        raise CrnError("the tolerances must be positive, and rtol below 1")
+    require_tolerances(rtol, atol)
     t, x, slope = _settle(network, rtol, atol, max_steps, progress)
     if atol is None and not network.x0.any() and 0 < (size := np.abs(x).max(initial=0)) < 1e-3:
         # A start of all zeros said nothing about how small the values would be.

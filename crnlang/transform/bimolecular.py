@@ -14,7 +14,7 @@ from itertools import combinations
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError
+from crnlang.arguments import require_positive
 from crnlang.ir import Block, Call, Expr, Family, IndexSet, Ints, Kind, Network, Number, Ref, Start, Term
 from crnlang.ir.batches import Batch, batches, split
 from crnlang.ir.expr import product
@@ -32,8 +32,7 @@ def make_bimolecular(network: Network, fast: float | None = None) -> Network:
     Equilibria are kept exactly. The error of a trajectory falls as 1 / `fast`, whose default is `default_fast`.
     """
     fast = default_fast(network) if fast is None else fast
-    if not 0 < fast < math.inf:
-        raise CrnError(f"`fast` must be a positive rate, not {fast}")
+    require_positive("fast", fast)
     parts = [split(block) for block in network.blocks]
     catalysts = {batch: _catalysts(batch) for part in parts for batch in part if sum(batch.left) > 2}
     if not any(catalysts.values()):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from crnlang.arguments import require_count, require_positive, require_tolerances
 from crnlang.diagnostics import CrnError
 from crnlang.formats.sbml_export.markup import DECLARATION, SBML_NAMESPACE, escape, listed, real
 from crnlang.formats.sbml_export.writer import Writer
@@ -41,8 +41,9 @@ def omex(
     select: Sequence[str] | None = None,
 ) -> None:
     until = default_until(network) if until is None else until
-    if not (0 < until < math.inf and 0 < rtol < 1 and 0 < atol < math.inf and points >= 2):
-        raise CrnError("`until` and the tolerances must be positive, `rtol` below 1, and `points` at least 2")
+    require_positive("until", until)
+    require_count("points", points, 2)
+    require_tolerances(rtol, atol)
     writer = Writer(network, compact)
     plotted = _plotted(network) if select is None else _selected(network, select)
     files = {
