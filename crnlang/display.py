@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crnlang.diagnostics import CrnError, counted
-from crnlang.ir import Family, Floats, Kind, Network
+from crnlang.ir import Floats, Kind, Network
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -30,10 +30,12 @@ _MOST_TEX = 2500
 
 def network_markdown(network: Network) -> str:
     """Markdown, because that is where every notebook front end sets mathematics."""
-    size = f"{counted(network.n_species, 'species')}, {counted(network.n_reactions, 'reaction')}"
-    parts = [f"Network {_code(network.name)}: {size}"]
+    parts = [f"Network {_code(network.name)}: {network.describe_size()}"]
     if families := network.of_kind(Kind.SPECIES):
-        rows = ([_code(_declared(one)), f"{one.size:,}", _extent(network.x0[one.slots])] for one in families)
+        rows = (
+            [_code(one.index_set.describe(one.name)), f"{one.size:,}", _extent(network.x0[one.slots])]
+            for one in families
+        )
         parts.append(_table(["species", "members", "start"], rows, len(families)))
     if sizes := network.subnetwork_sizes():
         rows = ([_code(name), f"{count:,}"] for name, count in sizes.items())
@@ -99,11 +101,6 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> s
     lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in islice(rows, _ROWS)]
     lines += [f'<td colspan="{len(heads)}">and {total - _ROWS:,} more</td>'] * (total > _ROWS)
     return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
-
-
-def _declared(family: Family) -> str:
-    axes = ", ".join(str(axis) for axis in family.index_set.axes if not axis.is_blank)
-    return f"{family.name}[{axes}]" if axes else family.name
 
 
 def _number(value: float) -> str:

@@ -11,7 +11,6 @@ from typing import Any
 from crnlang.analysis.complexes import complex_graph
 from crnlang.analysis.conservation import Law, conservation_laws
 from crnlang.analysis.groups import Group, conserved_groups
-from crnlang.diagnostics import counted
 from crnlang.ir import Network
 from crnlang.ir.batches import may_change
 
@@ -50,7 +49,7 @@ class Analysis:
 
     def _lines(self, everything: bool) -> Iterator[str]:
         network = self.network
-        yield f"{network.name}: {counted(network.n_species, 'species')}, {counted(network.n_reactions, 'reaction')}"
+        yield f"{network.name}: {network.describe_size()}"
         yield f"complexes: {self.complexes:,}"
         yield f"linkage classes: {self.linkage_classes:,}"
         yield f"rank: {self.rank:,}"

@@ -155,7 +155,7 @@ def compile_network(options: Options) -> None:
     model = _model(options)
     network = dwell.network(*dwell.starting_point(_read(options, options.signal), **model))
     formats.save(network, options.output)
-    note(f"{counted(network.n_species, 'species')}, {counted(network.n_reactions, 'reaction')}, leaderless wiring")
+    note(f"{network.describe_size()}, leaderless wiring")
 
 
 def _reading_command(

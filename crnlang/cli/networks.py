@@ -58,7 +58,7 @@ def check(options: Options) -> int:
     failed = False
     for file in options.file:
         try:
-            note(f"{file}: {size(load(options, file))}")
+            note(f"{file}: {load(options, file).describe_size()}")
         except CrnError as error:
             note(str(error))
             failed = True
@@ -75,10 +75,6 @@ def compile_network(options: Options) -> None:
     write_network(load(options), options)
 
 
-def size(network: Network) -> str:
-    return f"{counted(network.n_species, 'species')}, {counted(network.n_reactions, 'reaction')}"
-
-
 def print_info(network: Network, as_json: bool) -> None:
     from crnlang.ir.batches import is_catalytic_monomolecular
 
@@ -87,7 +83,7 @@ def print_info(network: Network, as_json: bool) -> None:
         counts = {"species": network.n_species, "reactions": network.n_reactions}
         print(json.dumps({**counts, "subnetworks": subnetworks, "catalytic_monomolecular": catalytic}))
         return
-    print(f"{network.name}: {size(network)}")
+    print(f"{network.name}: {network.describe_size()}")
     for name, reactions in subnetworks.items():
         print(f"  {name:<{max(map(len, subnetworks))}}  {reactions:>{len(f'{network.n_reactions:,}')},}")
     print(f"catalytic mono-molecular: {'yes' if catalytic else 'no'}")
@@ -109,7 +105,7 @@ def write_network(network: Network, options: Options) -> None:
         network = _bimolecular(network, options.fast)
         chosen |= dict.fromkeys({"plain"} & accepted, True)
     save(network, options.output, **chosen)
-    note(f"wrote {options.output}: {size(network)}")
+    note(f"wrote {options.output}: {network.describe_size()}")
     if "compact" in accepted and network.n_reactions > _SLOW_TO_LOAD:
         _advise(network, options)
 

@@ -176,7 +176,6 @@ def locate(scope: Scope, node: tree.Name, members: IndexSet) -> tuple[Column, tu
     if len(written) == len(members.shape):
         for place in (place for place, axis in enumerate(axes) if axis.is_blank):
             written.insert(place, tree.String(node.start, node.end, ""))
-    declared = f"{node.text}[{', '.join(str(axis) for axis in axes if not axis.is_blank)}]"
     if len(written) != len(axes):
         if not axes:
             raise not_a_family(scope, node)
@@ -185,7 +184,7 @@ def locate(scope: Scope, node: tree.Name, members: IndexSet) -> tuple[Column, tu
         whole = (
             "" if node.indices else f"; an index touches its name, and a loop such as `i in {axes[-1]}` covers them all"
         )
-        raise scope.error(node, message, f"the family is {declared}{whole}")
+        raise scope.error(node, message, f"the family is {members.describe(node.text)}{whole}")
     indices = [sets.index_for(scope, index, axis) for index, axis in zip(written, axes)]
     check_table(scope, node, *indices)
     positions = members.find([index.value for index in indices])
@@ -194,7 +193,7 @@ def locate(scope: Scope, node: tree.Name, members: IndexSet) -> tuple[Column, tu
         read = first_row(failing)
         name = member_name(node.text, list(filter(None, (show_index(index, read(index.value)) for index in indices))))
         extent = "the family is " if members.cells is None else "the family holds only part of "
-        raise scope.error_at(failing, node, f"`{name}` is out of range", extent + declared)
+        raise scope.error_at(failing, node, f"`{name}` is out of range", extent + members.describe(node.text))
     forms = tuple(form(index) for index, axis in zip(indices, axes) if not axis.is_blank)
     return np.maximum(positions, 0), forms
 

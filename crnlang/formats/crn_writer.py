@@ -147,7 +147,7 @@ class _Writer:
         if not members.shape:
             return spell_name(family.name)
         if members.cells is None:
-            axes = [axis for axis in members.axes if not axis.is_blank]
+            axes = members.shown_axes
             sets = [str(axis) if axis.is_range else f"{{{', '.join(self._members(axis))}}}" for axis in axes]
         else:
             sets = ["{" + ", ".join(f"({', '.join(indices)})" for indices in self._indices(family)) + "}"]

@@ -95,9 +95,17 @@ class IndexSet:
         return tuple(map(len, self.axes))
 
     @cached_property
+    def shown_axes(self) -> tuple[Axis, ...]:
+        return tuple(axis for axis in self.axes if not axis.is_blank)
+
+    @cached_property
     def shape(self) -> Shape:
         """The shape that users see."""
-        return tuple(len(axis) for axis in self.axes if not axis.is_blank)
+        return tuple(map(len, self.shown_axes))
+
+    def describe(self, name: str) -> str:
+        """A family of these members, as in `P[1..50, {red, green}]`."""
+        return f"{name}[{', '.join(map(str, self.shown_axes))}]" if self.shown_axes else name
 
     @cached_property
     def size(self) -> int:
@@ -126,7 +134,7 @@ class IndexSet:
     def texts(self) -> list[tuple[str, ...]]:
         """Every member's indices as they appear in its name."""
         if self.cells is None:
-            return list(product(*(axis.texts for axis in self.axes if not axis.is_blank)))
+            return list(product(*(axis.texts for axis in self.shown_axes)))
         columns = [
             [axis.texts[i] for i in positions.tolist()]
             for axis, positions in zip(self.axes, self.positions())
@@ -173,6 +181,14 @@ class Family:
     @property
     def slots(self) -> slice:
         return slice(self.offset, self.offset + self.size)
+
+    @property
+    def measure(self) -> str:
+        return "amount" if self.as_amount else "concentration"
+
+    def slot_array(self, only: int | None = None) -> Ints:
+        """The slots of all the members, or of only one, as `Network.locate` gives it."""
+        return np.arange(self.size) + self.offset if only is None else np.array([only])
 
     def names(self) -> list[str]:
         if not self.index_set.axes:

@@ -178,6 +178,9 @@ class Network:
         families = self.of_kind(kind)
         return families[bisect_right(families, slot, key=lambda family: family.offset) - 1]
 
+    def species_name(self, slot: int) -> str:
+        return self.family_at(Kind.SPECIES, slot).name_of(slot)
+
     def locate(self, name: str) -> tuple[Family, int | None]:
         """The family that a name such as `P` or `P[3]` belongs to, and its slot if it names one member."""
         name = self.aliases.get(name, name)
@@ -190,9 +193,12 @@ class Network:
             raise UnknownName(message, hint=suggest(stem, self.families))
         slot = family.slot_of(indices[:-1]) if bracket and indices.endswith("]") else None
         if slot is None:
-            axes = ", ".join(str(axis) for axis in family.index_set.axes if not axis.is_blank)
-            raise UnknownName(f"there is no `{name}`", hint=f"the family is {stem}[{axes}]" if axes else None)
+            hint = f"the family is {family.index_set.describe(stem)}" if family.index_set.shape else None
+            raise UnknownName(f"there is no `{name}`", hint=hint)
         return family, slot
+
+    def describe_size(self) -> str:
+        return f"{counted(self.n_species, 'species')}, {counted(self.n_reactions, 'reaction')}"
 
     def subnetwork_sizes(self) -> dict[str, int]:
         sizes = dict.fromkeys(self.subnetworks, 0)
@@ -243,7 +249,7 @@ class Network:
         shape = family.index_set.shape if slot is None else ()
         if array.ndim and array.shape != shape:
             raise CrnError(f"`{name}` has shape {shape}, but its value has shape {array.shape}")
-        slots = np.arange(family.size) + family.offset if slot is None else np.array([slot])
+        slots = family.slot_array(slot)
         given = family.index_set.gather(array) if slot is None else flat(array, (1,))
         if family.kind is Kind.SPECIES:
             return replace(self, starts=(*self.starts, Start(slots, Number(given))))
@@ -296,7 +302,7 @@ class Network:
         return network_markdown(self)
 
     def __repr__(self) -> str:
-        return f"<Network {self.name}: {counted(self.n_species, 'species')}, {counted(self.n_reactions, 'reaction')}>"
+        return f"<Network {self.name}: {self.describe_size()}>"
 
 
 def _flaw(value: float) -> str:

@@ -120,10 +120,9 @@ def _bound_names(node: tree.Statement, offset: int) -> Iterator[tuple[str, tree.
 def _describe(network: Network, family: Family) -> str:
     members = family.index_set
     if members.shape:
-        axes = ", ".join(str(axis) for axis in members.axes if not axis.is_blank)
         shape = " × ".join(f"{length:,}" for length in members.shape)
         extent = "" if len(members.shape) == 1 and members.cells is None else f" in a {shape} array"
-        return f"{family.name}[{axes}]: {counted(family.size, _NOUNS[family.kind])}{extent}"
+        return f"{members.describe(family.name)}: {counted(family.size, _NOUNS[family.kind])}{extent}"
     if family.kind is Kind.SPECIES:
         verb = "is held" if network.constant[family.offset] else "starts"
         return f"{family.name} {verb} at {show_number(network.x0[family.offset])}"

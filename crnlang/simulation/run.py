@@ -37,7 +37,10 @@ class Quantity:
 
     @property
     def slots(self) -> Ints:
-        return np.arange(self.family.size) + self.family.offset if self.slot is None else np.array([self.slot])
+        return self.family.slot_array(self.slot)
+
+    def names(self) -> list[str]:
+        return self.family.names() if self.slot is None else [self.family.name_of(self.slot)]
 
 
 def species_needed(network: Network, select: Sequence[str] | None) -> Ints:
@@ -105,8 +108,8 @@ class Run:
         for key in self.keys():
             quantity = Quantity.named(self.network, key)
             family = quantity.family
-            own = family.names() if quantity.slot is None else [family.name_of(quantity.slot)]
-            measure = quantity.measure or (_own_measure(family) if self._volume(family) != 1 else None)
+            own = quantity.names()
+            measure = quantity.measure or (family.measure if self._volume(family) != 1 else None)
             names += [f"{measure}({name})" for name in own] if measure else own
             columns.append(self._values(quantity))
         return names, np.concatenate(columns, axis=-1)
@@ -149,7 +152,7 @@ class Run:
         else:
             values = self._history.ref(family.kind, slots)
             values = np.broadcast_to(values, (len(slots), self._history.moments)).T.reshape(*self.states.shape[:-1], -1)
-        if quantity.measure in (None, _own_measure(family)):
+        if quantity.measure in (None, family.measure):
             return values
         if quantity.measure == "count":
             return self._count(family, values if family.as_amount else values * self._volume(family))
@@ -175,10 +178,6 @@ class Run:
         return f"<Run of {self.network.name}: {runs}{counted(len(self.t), 'point')} to t = {self.t[-1]:g}>"
 
 
-def _own_measure(family: Family) -> str:
-    return "amount" if family.as_amount else "concentration"
-
-
 class _History(Values):
     """Evaluates expressions at every recorded moment at once. Moments are a last axis, after the rows."""
 
@@ -194,7 +193,7 @@ class _History(Values):
             return slots
         missing = np.setdiff1d(slots, self.recorded)
         if len(missing):
-            name = self.network.family_at(Kind.SPECIES, missing[0]).name_of(missing[0])
+            name = self.network.species_name(missing[0])
             raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
         return np.searchsorted(self.recorded, slots)
 

@@ -53,8 +53,8 @@ class Scan:
             return values[..., self.names.index(name)]
         quantity = _largest(self.networks, name)
         family, places = quantity.family, {label: place for place, label in enumerate(self.names)}
-        measure = quantity.measure or ("amount" if family.as_amount else "concentration")
-        members = family.names() if quantity.slot is None else [family.name_of(quantity.slot)]
+        measure = quantity.measure or family.measure
+        members = quantity.names()
         columns = [places.get(f"{measure}({one})", -1 if quantity.measure else places.get(one, -1)) for one in members]
         if -1 in columns:
             raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic
-from crnlang.ir import Bools, Floats, Ints, Kind, Network
+from crnlang.ir import Bools, Floats, Ints, Network
 from crnlang.numeric.types import joined
 
 if TYPE_CHECKING:
@@ -27,7 +27,8 @@ def start_counts(network: Network, counted: Bools, volume: float) -> Floats:
     wanted = np.where(counted, network.x0 * network.volumes * volume, 0)
     if wanted.max(initial=0) > MAX_COUNT:
         slot = int(wanted.argmax())
-        message = f"`{_name(network, slot)}` starts with {wanted[slot]:.3g} molecules; the limit is {MAX_COUNT:.0e}"
+        name = network.species_name(slot)
+        message = f"`{name}` starts with {wanted[slot]:.3g} molecules; the limit is {MAX_COUNT:.0e}"
         raise CrnError(message, network.name, "use a smaller volume, or a deterministic run")
     counts = wanted.round()
     wanted = np.where(np.isclose(wanted, counts, rtol=1e-12, atol=0), counts, wanted)
@@ -103,14 +104,11 @@ def _check(network: Network, volume: float, totals: _Totals, wanted: Floats, cou
     def describe(shares: Floats) -> str:
         slots: Ints = totals.slots[totals.rows == shares.argmax()]
         slot = int(slots[np.argmax(np.abs(counts - wanted)[slots] * (1 + 2 * (counts[slots] == 0)))])
-        return f"`{_name(network, slot)}` would start with {counts[slot]:.0f} molecules in place of {wanted[slot]:.3g}"
+        name = network.species_name(slot)
+        return f"`{name}` would start with {counts[slot]:.0f} molecules in place of {wanted[slot]:.3g}"
 
     if (worst := np.maximum(changed, lost)).max() > _REFUSED_SHARE + 1e-9:
         raise CrnError(f"volume {volume:g} is too small for the start values: {describe(worst)}", network.name, _HINT)
     if changed.max() > _REPORTED_SHARE:
         message = f"whole molecules change a start value or total by {changed.max():.0%}: {describe(changed)}"
         warnings.warn(str(Diagnostic(message, network.name, _HINT, "warning")), CrnWarning, stacklevel=5)
-
-
-def _name(network: Network, slot: int) -> str:
-    return network.family_at(Kind.SPECIES, slot).name_of(slot)

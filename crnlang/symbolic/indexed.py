@@ -88,7 +88,7 @@ def _is_described(network: Network, block: Block) -> bool:
 def _index_symbols(network: Network, family: Family, terms: list[Term]) -> list[Any]:
     """Names for a family's indices, taken from the reactions that produce it."""
     terms = sorted(terms, key=lambda term: bool(np.all(term.left.value >= term.right.value)))
-    axes = [axis for axis in family.index_set.axes if not axis.is_blank]
+    axes = family.index_set.shown_axes
     labels = {text for axis in axes if isinstance(axis.members, Label) for text in axis.texts}
     chosen: list[str] = []
     for place in range(len(axes)):

@@ -69,7 +69,7 @@ def _learned(network: Network) -> list[Family]:
 def _plotted(network: Network) -> list[Slot]:
     """Species that change, small families first, and then the derived quantities, while the plot stays readable."""
     if learned := _learned(network):
-        return [(one.kind, slot) for one in learned for slot in range(one.offset, one.slots.stop)]
+        return [(one.kind, slot) for one in learned for slot in one.slot_array().tolist()]
     changed = changed_species(network)
     species = sorted(network.of_kind(Kind.SPECIES), key=lambda one: one.size)
     slots = [
@@ -87,7 +87,7 @@ def _selected(network: Network, names: Sequence[str]) -> list[Slot]:
         family, slot = network.locate(name)
         if family.kind is Kind.PARAM:
             raise CrnError(f"`{name}` is a param, and only species and derived quantities can be plotted")
-        slots += [(family.kind, one) for one in (range(family.offset, family.slots.stop) if slot is None else [slot])]
+        slots += [(family.kind, one) for one in family.slot_array(slot).tolist()]
     return slots
 
 
