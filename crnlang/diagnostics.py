@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -89,6 +90,10 @@ class CrnWarning(UserWarning):
 
 class UnknownName(CrnError, KeyError):
     """A name that a network or a run does not have."""
+
+
+def warn(message: str, place: Span | str | None = None, hint: str | None = None, stacklevel: int = 1) -> None:
+    warnings.warn(str(Diagnostic(message, place, hint, "warning")), CrnWarning, stacklevel=stacklevel + 1)
 
 
 def suggest(name: str, known: Iterable[str]) -> str | None:

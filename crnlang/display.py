@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError, counted
+from crnlang.diagnostics import counted
 from crnlang.ir import Floats, Kind, Network
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from crnlang.hmm.fit import Fit
     from crnlang.simulation import Run
 
@@ -62,18 +60,6 @@ def run_html(run: Run) -> str:
     title = f"Run of {_code(run.network.name)}: {counted(len(run.t), 'point')} to t = {run.t[-1]:g}{mean}"
     total = sum(len(one.slots) for one in quantities)
     return f"<p>{title}</p>{_table(['', 'first', 'last', 'range', 'course'], rows, total)}"
-
-
-def data_frame(run: Run) -> DataFrame:
-    try:
-        import pandas
-    except ImportError:
-        raise CrnError("this needs pandas", hint="install crnlang with its `pandas` extra: crnlang[pandas]") from None
-    names, values = run.table()
-    index = pandas.Index(run.t, name="time")
-    if values.ndim > 2:
-        index = pandas.MultiIndex.from_product([pandas.RangeIndex(len(values), name="run"), index])
-    return pandas.DataFrame(values.reshape(len(index), len(names)), index, names)
 
 
 def fit_html(fit: Fit) -> str:

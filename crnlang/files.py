@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, Source, check_limit
+from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, Source, Span, check_limit
 
 FilePath = str | os.PathLike[str]
 
@@ -24,6 +25,18 @@ def read_source(path: FilePath) -> Source:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CrnError(f"line {line} is not UTF-8 text", str(path), "save the file as UTF-8") from None
+
+
+def read_json(path: FilePath) -> tuple[Source, Any]:
+    import json
+
+    source = read_source(path)
+    try:
+        return source, json.loads(source.text)
+    except json.JSONDecodeError as error:
+        raise CrnError(f"this is not JSON: {error.msg.lower()}", Span(source, error.pos, error.pos + 1)) from None
+    except (RecursionError, ValueError):
+        raise CrnError("this JSON is nested too deeply, or holds too long a number", source.path) from None
 
 
 @contextmanager

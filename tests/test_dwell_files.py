@@ -199,7 +199,7 @@ def test_plots_show_the_decoded_levels_and_dwells(recording):
         ("fit slow.csv --levels 2 --emissions 1,2", 2, "45:20"),
         ("fit slow.csv --levels 2 --no-tail", 2, "--max-duration"),
         ("fit slow.csv --levels 2 --until 5", 2, "bw3"),
-        ("decode slow.csv --profile slow.csv", 1, "slow.csv:1:1: error: the profile is not JSON"),
+        ("decode slow.csv --profile slow.csv", 1, "slow.csv:1:1: error: this is not JSON"),
         ("classify slow.csv --profile slow.json --window 5", 2, "two or more"),
     ],
 )

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crnlang.arguments import require_count
-from crnlang.diagnostics import MAX_TABLE, CrnError, CrnWarning, check_limit
+from crnlang.diagnostics import MAX_TABLE, CrnError, check_limit, warn
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import Topology
 from crnlang.hmm import chain as core
@@ -45,7 +44,7 @@ class Model:
         some = signals.values[:: len(signals.values) // 1000 + 1, None]
         if (distance := np.median(np.min(np.abs(some - self.means) / np.sqrt(self.variances), axis=1))) > 4:
             found = f"a typical sample is {distance:.2g} standard deviations from the nearest level"
-            warnings.warn(f"warning: {found}; are the column and the units right?", CrnWarning, stacklevel=3)
+            warn(f"{found}; are the column and the units right?", stacklevel=3)
 
     def log_likelihood(self, signals: SignalsLike) -> float:
         evidence, scale = self.evidence(Signals.of(signals))

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError, Span
+from crnlang.diagnostics import CrnError
 from crnlang.dwell.model import Model, Path
 from crnlang.dwell.topology import Durations, Topology
-from crnlang.files import FilePath, read_source, write_text
+from crnlang.files import FilePath, read_json, write_text
 from crnlang.hmm.chain import Floats
 
 FORMAT = "crnlang dwell profile"
@@ -91,11 +91,9 @@ class Profile:
 
     @classmethod
     def load(cls, path: FilePath) -> Profile:
-        source = read_source(path)
+        source, fields = read_json(path)
         try:
-            return _parse(json.loads(source.text))
-        except json.JSONDecodeError as error:
-            raise CrnError(f"the profile is not JSON: {error.msg}", Span(source, error.pos, error.pos + 1)) from None
+            return _parse(fields)
         except CrnError as error:
             raise CrnError(error.diagnostics[0].message, source.path, error.diagnostics[0].hint) from None
         except KeyError as error:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic
+from crnlang.diagnostics import CrnError, warn
 from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.infix import Infix, literal
 from crnlang.formats.reading import IMPORTED_TEXT
@@ -56,7 +55,7 @@ def _not_plain(network: Network) -> str | None:
 def _plain(network: Network) -> Iterator[str]:
     if derived := ", ".join(f"`{family.name}`" for family in network.of_kind(Kind.DERIVED)):
         message = f"the plain dialect has no derived quantities, so it leaves out {derived}"
-        warnings.warn(str(Diagnostic(message, network.name, severity="warning")), CrnWarning, stacklevel=2)
+        warn(message, network.name, stacklevel=2)
     if network.units:
         yield f"# {_units(network)}\n"
     names = Identifiers(network, KEYWORDS).tables[Kind.SPECIES]

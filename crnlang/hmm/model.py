@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crnlang.diagnostics import CrnError, Span, check_limit, counted, suggest
-from crnlang.files import FilePath, read_source, write_text
+from crnlang.files import FilePath, read_json, write_text
 
 Floats = NDArray[np.float64]
 Symbol = str | int
@@ -107,13 +107,7 @@ class HMM:
     @classmethod
     def load(cls, path: FilePath) -> HMM:
         """Reads a model file, or the output of `bw learn --json`."""
-        source = read_source(path)
-        try:
-            fields = json.loads(source.text)
-        except json.JSONDecodeError as error:
-            raise CrnError(f"this is not JSON: {error.msg.lower()}", Span(source, error.pos, error.pos + 1)) from None
-        except (RecursionError, ValueError):
-            raise CrnError("this JSON is nested too deeply, or holds too long a number", source.path) from None
+        source, fields = read_json(path)
         fields = fields.get("model", fields) if isinstance(fields, dict) else None
         if not isinstance(fields, dict):
             raise CrnError("a model is a JSON object with `pi`, `theta` and `psi`", Span(source, 0, 1))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -138,9 +138,12 @@ class Run:
 
     def to_pandas(self) -> DataFrame:
         """A column for each member, as in the CSV. Rows are indexed by time, or by run and time."""
-        from crnlang.display import data_frame
-
-        return data_frame(self)
+        pandas = import_pandas()
+        names, values = self.table()
+        index = pandas.Index(self.t, name="time")
+        if values.ndim > 2:
+            index = pandas.MultiIndex.from_product([pandas.RangeIndex(len(values), name="run"), index])
+        return pandas.DataFrame(values.reshape(len(index), len(names)), index, names)
 
     def _volume(self, family: Family) -> float:
         return 1.0 if family.compartment is None else self.network.param_values[family.compartment]
@@ -176,6 +179,14 @@ class Run:
     def __repr__(self) -> str:
         runs = f"{counted(len(self.states), 'run')} of " if self.states.ndim == 3 else ""
         return f"<Run of {self.network.name}: {runs}{counted(len(self.t), 'point')} to t = {self.t[-1]:g}>"
+
+
+def import_pandas() -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise CrnError("a data frame needs pandas", hint='install "crnlang[pandas]"') from None
+    return pandas
 
 
 class _History(Values):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError, CrnWarning, UnknownName, check_limit, counted
+from crnlang.diagnostics import CrnError, UnknownName, check_limit, counted, warn
 from crnlang.files import FilePath, csv_lines, write_text
 from crnlang.ir import Floats, Kind, Network
 from crnlang.ir.family import show_number
 from crnlang.simulation.parallel import parallel_map
-from crnlang.simulation.run import Quantity, species_needed
+from crnlang.simulation.run import Quantity, import_pandas, species_needed
 from crnlang.simulation.solve import MAX_RECORDED, simulate
 from crnlang.simulation.steady import steady_state
 
@@ -86,12 +85,8 @@ class Scan:
         write_text(path, self.csv())
 
     def to_pandas(self) -> Any:
-        try:
-            import pandas
-        except ImportError:
-            raise CrnError("a data frame needs pandas", hint='install "crnlang[pandas]"') from None
         header, rows = self.table()
-        return pandas.DataFrame(rows, columns=header)
+        return import_pandas().DataFrame(rows, columns=header)
 
     def __repr__(self) -> str:
         return f"<Scan of {self.networks[0].name}: {counted(len(self.values), 'combination')}>"
@@ -153,8 +148,8 @@ def scan(
         else:
             table[place][:, columns[structure]], residuals[place] = result.values, result.residual
     if failures:
-        message = f"warning: {len(failures):,} of {counted(len(tasks), 'run')} failed; the first was at {failures[0]}"
-        warnings.warn(message, CrnWarning, stacklevel=2)
+        message = f"{len(failures):,} of {counted(len(tasks), 'run')} failed; the first was at {failures[0]}"
+        warn(message, stacklevel=2)
     if until is None:
         return Scan(networks, varied, None, names, table, residuals.reshape(*map(len, varied.values())), failures)
     t = np.linspace(0, until, points) if points else np.array([until], float)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic
+from crnlang.diagnostics import CrnError, warn
 from crnlang.ir import Bools, Floats, Ints, Network
 from crnlang.numeric.types import joined
 
@@ -111,4 +110,4 @@ def _check(network: Network, volume: float, totals: _Totals, wanted: Floats, cou
         raise CrnError(f"volume {volume:g} is too small for the start values: {describe(worst)}", network.name, _HINT)
     if changed.max() > _REPORTED_SHARE:
         message = f"whole molecules change a start value or total by {changed.max():.0%}: {describe(changed)}"
-        warnings.warn(str(Diagnostic(message, network.name, _HINT, "warning")), CrnWarning, stacklevel=5)
+        warn(message, network.name, _HINT, stacklevel=5)
