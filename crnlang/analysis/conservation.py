@@ -9,14 +9,14 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from crnlang.diagnostics import check_limit
-from crnlang.ir import Ints, Kind, Network
+from crnlang.ir import Floats, Ints, Kind, Network
 from crnlang.ir.batches import Batch, batches
 from crnlang.ir.family import show_number
 from crnlang.numeric import graph
@@ -66,6 +66,13 @@ def conservation_laws(network: Network) -> list[Law]:
         total = sum(weight * amounts[slot] for slot, weight in terms)
         laws.append(Law([slot for slot, _ in terms], {names[slot]: weight for slot, weight in terms}, total))
     return sorted(laws, key=lambda law: law.slots)
+
+
+def law_entries(laws: Sequence[Law]) -> tuple[Ints, Ints, Floats]:
+    """The laws as a sparse matrix: the law, the species and the coefficient of each entry."""
+    rows = np.repeat(np.arange(len(laws)), [len(law.slots) for law in laws])
+    slots = np.array([slot for law in laws for slot in law.slots], int)
+    return rows, slots, np.array([weight for law in laws for weight in law.coefficients.values()], float)
 
 
 def exact(count: float) -> int | Fraction:

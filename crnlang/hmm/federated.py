@@ -18,7 +18,7 @@ from crnlang.hmm.convergence import States
 from crnlang.hmm.model import Floats
 from crnlang.hmm.networks import leading_state
 from crnlang.hmm.observations import Observations
-from crnlang.hmm.schedules import STAGES, parameter_slots
+from crnlang.hmm.schedules import STAGES, parameter_slots, stage_of
 from crnlang.ir import Network
 from crnlang.simulation.equilibrium import Equilibrium
 from crnlang.simulation.parallel import cluster
@@ -47,7 +47,7 @@ class _Site:
     @classmethod
     def of(cls, build: Build, data: Observations) -> _Site:
         network = build(data)
-        return cls(data, network, _stage(network, STAGES["bw2"][0]), network.x0)
+        return cls(data, network, stage_of(network, STAGES["bw2"][0]), network.x0)
 
     def after_round(self, parameters: Floats) -> _Site:
         """A new site, so that Dask can repeat the rounds of a lost worker."""
@@ -71,7 +71,7 @@ def federated_rounds(build: Build, data: Observations, limit: int, scheduler: st
     present = np.unique(data.codes)
     codes = np.resize(present, max(len(present), min(2, data.lengths.max())))
     centre = build(Observations(codes, np.array([0, len(codes)])), aux="uniform")
-    rates, start = _stage(centre, ["theta", "psi"]), _stage(centre, ["pi"])
+    rates, start = stage_of(centre, ["theta", "psi"]), stage_of(centre, ["pi"])
     held, learned = parameter_slots(centre), parameter_slots(centre, "'")
     x = centre.x0.copy()
     gamma = x[centre.families["gamma"].slots].reshape(len(codes), -1)
@@ -96,10 +96,6 @@ def federated_rounds(build: Build, data: Observations, limit: int, scheduler: st
             start.settle(x)
             x[held] = x[learned]
             yield iteration, x[held]
-
-
-def _stage(network: Network, subnetworks: list[str]) -> Equilibrium:
-    return Equilibrium(network.only(set(subnetworks) & set(network.subnetworks)))
 
 
 def _split(data: Observations) -> list[Observations]:

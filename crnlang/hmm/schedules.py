@@ -21,9 +21,14 @@ def parameter_slots(network: Network, prime: str = "") -> Ints:
     return np.r_[tuple(network.families[name + prime].slots for name in ("pi", "theta", "psi"))]
 
 
+def stage_of(network: Network, subnetworks: list[str]) -> Equilibrium:
+    """What settles these subnetworks. A network that does not learn pi has none of that name."""
+    return Equilibrium(network.only(set(subnetworks) & set(network.subnetworks)))
+
+
 def rounds(network: Network, method: str, limit: int) -> States:
     """BW1 or BW2 on a primed network: each stage settles with the rest held, then the primed species are copied."""
-    stages = [Equilibrium(network.only(set(stage) & set(network.subnetworks))) for stage in STAGES[method]]
+    stages = [stage_of(network, subnetworks) for subnetworks in STAGES[method]]
     held, learned = parameter_slots(network), parameter_slots(network, "'")
     x = network.x0.copy()
     yield 0, x[held]

@@ -141,16 +141,15 @@ def _rest(network: Network, f: RightHandSide, t: float, x: Floats, tolerance: Fl
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
-    from crnlang.analysis import conservation_laws
+    from crnlang.analysis.conservation import conservation_laws, law_entries
 
     size, laws, jacobian = len(x), conservation_laws(network), f.jacobian(t, x).tocoo()
     jacobian.data[~np.isfinite(jacobian.data)] = 0
     step = max(t, _LONG_STEP / max(_fastest_rate(jacobian), 1 / t))
     # Each law borders the matrix with a row and a column, which hold its total in place. The column spreads any
     # correction over the law's species by their sizes, so that none is pushed below 0.
-    law_rows = np.repeat(np.arange(len(laws)), [len(law.slots) for law in laws])
-    slots = np.array([slot for law in laws for slot in law.slots], int)
-    weights = np.array([weight for law in laws for weight in law.coefficients.values()], float) * network.volumes[slots]
+    law_rows, slots, coefficients = law_entries(laws)
+    weights = coefficients * network.volumes[slots]
     sizes = (np.abs(x) + 1e-6 * tolerance)[slots]
     shares = sizes / np.bincount(law_rows, sizes)[law_rows]
     rows = np.concatenate([jacobian.row, np.arange(size), size + law_rows, slots])

@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from crnlang.diagnostics import CrnError, warn
 from crnlang.ir import Bools, Floats, Ints, Network
-from crnlang.numeric.types import joined
-
-if TYPE_CHECKING:
-    from crnlang.analysis import Law
 
 MAX_COUNT = 10**15  # with room to grow, below where a float stops counting in ones
 
@@ -32,9 +25,7 @@ def start_counts(network: Network, counted: Bools, volume: float) -> Floats:
     counts = wanted.round()
     wanted = np.where(np.isclose(wanted, counts, rtol=1e-12, atol=0), counts, wanted)
     if (wanted != counts).any():
-        from crnlang.analysis import conservation_laws
-
-        totals = _Totals(conservation_laws(network), len(wanted))
+        totals = _Totals(network)
         totals.keep(wanted, counts)
         _check(network, volume, totals, wanted, counts)
     return counts[counted]
@@ -43,15 +34,16 @@ def start_counts(network: Network, counted: Bools, volume: float) -> Floats:
 class _Totals:
     """The conservation laws as a sparse matrix, and after them a row for each species that is in none."""
 
-    def __init__(self, laws: Sequence[Law], size: int) -> None:
-        bound = joined([law.slots for law in laws], np.int64)
-        free = np.setdiff1d(np.arange(size), bound)
+    def __init__(self, network: Network) -> None:
+        from crnlang.analysis.conservation import conservation_laws, law_entries
+
+        laws = conservation_laws(network)
+        rows, bound, weights = law_entries(laws)
+        free = np.setdiff1d(np.arange(network.n_species), bound)
         self.count = len(laws) + len(free)
-        self.rows = np.repeat(np.arange(self.count), [len(law.slots) for law in laws] + [1] * len(free))
+        self.rows = np.concatenate([rows, np.arange(len(laws), self.count)])
         self.slots = np.concatenate([bound, free])
-        self.weights = np.array(
-            [weight for law in laws for weight in law.coefficients.values()] + [1] * len(free), float
-        )
+        self.weights = np.concatenate([weights, np.ones(len(free))])
 
     def sum(self, terms: Floats | Bools) -> Floats:
         return np.bincount(self.rows, terms, self.count).astype(float)
@@ -79,10 +71,8 @@ class _Totals:
         # The unknowns are the molecules to add, those to remove, and each total's shortfall and excess.
         # A species that starts at 0 gets molecules only if there is no other way.
         remainders, misses = (wanted - counts)[slots], np.ones(2 * len(lacking))
-        adding, removing = (
-            1 - 2 * np.maximum(remainders, 0) + 10 * (wanted[slots] == 0),
-            1 + 2 * np.minimum(remainders, 0),
-        )
+        adding = 1 - 2 * np.maximum(remainders, 0) + 10 * (wanted[slots] == 0)
+        removing = 1 + 2 * np.minimum(remainders, 0)
         solution = milp(
             np.r_[adding + 1e-3, removing + 1e-3, 1e4 * misses],
             integrality=np.r_[np.ones(2 * len(slots)), 0 * misses],
