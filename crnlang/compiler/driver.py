@@ -36,8 +36,9 @@ def written_value(text: str, origin: str) -> Written:
 
 
 def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides: Overrides) -> Network:
-    for name in (name for name in dict(overrides) if not isinstance(name, str)):
-        raise CrnError(f"the names of overrides must be strings, not {name!r}", source.path)
+    for name in dict(overrides):
+        if not isinstance(name, str):
+            raise CrnError(f"the names of overrides must be strings, not {name!r}", source.path)
     report = Report()
     plan = Outline(overrides, report)
     with collector_paused():

@@ -60,7 +60,9 @@ class Expander:
     def check_rules(self) -> None:
         """A species with a rate rule is changed by nothing else."""
         rules = [block for block in self.blocks if block.is_rule]
-        taken = self.constant | may_change([b for b in self.blocks if rules and not b.is_rule], len(self.constant))
+        if not rules:
+            return
+        taken = self.constant | may_change((block for block in self.blocks if not block.is_rule), len(self.constant))
         for rule in rules:
             with self.plan.report.attempt(rule.span):
                 if np.any(failing := taken[rule.terms[0].species.slots]):

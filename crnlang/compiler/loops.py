@@ -67,7 +67,8 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
         scope = scope.with_axis(members.size, node)
         shape = (1,) * (len(scope.shape) - 1) + (members.size,)
         table = [replace(column, value=column.value.reshape(shape)) for column in sets.columns(members)]
-        table *= max(1, len(names)) if not members.size and len(table) == 1 else 1
+        if not members.size and len(table) == 1:  # an empty set may stand for tuples of any length
+            table *= max(1, len(names))
         axes = list(members.axes) if len(table) == 1 else [None] * len(table)
     if names and len(names) != len(table):
         message = f"the set's members have {counted(len(table), 'part')}, but this names {len(names)}"

@@ -34,9 +34,8 @@ def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
             low, high = bounds(scope, node)
             first, last = (_uniform(scope, node, bound) for bound in (low, high))
             check_limit(last - first + 1, MAX_MEMBERS, "members in a range", scope.span(node))
-            return IndexSet((Axis(Number(np.arange(first, max(first, last + 1)))),)), Call(
-                "..", (form(low), form(high))
-            )
+            axis = Axis(Number(np.arange(first, max(first, last + 1))))
+            return IndexSet((axis,)), Call("..", (form(low), form(high)))
         case tree.Operation(operator="set"):
             return _literal(scope, node)
         case tree.Operation(operator="if", operands=[condition, then, otherwise]):

@@ -132,9 +132,10 @@ def _prepare(
     floor = variance_floor(given.values, levels if emissions is None else 1)
     if emissions is not None and np.shape(emissions)[1:] != (2,):
         raise CrnError("emissions must be a list of (mean, variance) pairs")
-    frozen = (
-        None if emissions is None else checked_emissions(np.array(emissions)[:, 0], np.array(emissions)[:, 1], levels)
-    )
+    frozen = None
+    if emissions is not None:
+        means, variances = np.transpose(emissions)
+        frozen = checked_emissions(means, variances, levels)
     first = level_model(given, levels, floor, frozen)
     signals = without_hum(given, [first.model], hum)
     first = first if signals is given else level_model(signals, levels, floor, frozen)

@@ -87,10 +87,13 @@ def _units(network: Network) -> str:
 
 def _side(counts: Sequence[float]) -> str:
     """A template whose fields are the batch's columns."""
-    terms = [(j, show_number(count)) for j, count in enumerate(counts) if count]
-    return " + ".join(
-        f"{{{j}}}" if n == "1" else f"{n} {{{j}}}" if "e" not in n else f"({n}) {{{j}}}" for j, n in terms
-    )
+    return " + ".join(f"{_count(count)}{{{j}}}" for j, count in enumerate(counts) if count)
+
+
+def _count(count: float) -> str:
+    """What stands before a species. `1e+20 A` would be read as one `e`, so that needs brackets."""
+    text = show_number(count)
+    return "" if count == 1 else f"({text}) " if "e" in text else f"{text} "
 
 
 class _Writer:
@@ -195,7 +198,6 @@ class _Writer:
     def _rate_as_written(self, batch: Batch) -> Expr:
         """A rate is per volume of the first species written, which folding may have changed."""
         first = min((j for j, _ in batch.changes), key=lambda j: not batch.left[j], default=0)
-        ratio = (self.network.value_of(batch.volume) if batch.volume else 1) / self.network.volumes[
-            batch.species[:, first]
-        ]
+        volume = self.network.value_of(batch.volume) if batch.volume else 1
+        ratio = volume / self.network.volumes[batch.species[:, first]]
         return batch.rate if (ratio == 1).all() else product(Number(ratio), batch.rate)

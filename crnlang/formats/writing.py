@@ -30,8 +30,8 @@ def save(network: Network, path: FilePath, **options: object) -> None:
     Options: `plain=True` for `.crn`; `indexed=True` for `.tex` and `.txt`; `compact=True` for `.xml` and `.omex`;
     and for `.omex` the time course's `until`, `points`, `rtol` and `atol`, and the names to `select` for its plot.
     """
-    for option in sorted(options.keys() - options_for(path)):
-        raise CrnError(f"`{option}` does not apply to {Path(path).suffix} files", str(path))
+    if unknown := options.keys() - options_for(path):
+        raise CrnError(f"`{min(unknown)}` does not apply to {Path(path).suffix} files", str(path))
     writer = _writer(path)
     if "path" in signature(writer).parameters:
         with replacing(path) as draft:

@@ -28,9 +28,8 @@ _CHECKS_PER_DECADE = 12
 _FIRST_CHECK = 1e-3
 
 States = Iterator[tuple[float, Floats]]  # a time or a number of iterations, and the parameters then
-Step = Callable[
-    [Floats], tuple[float, Floats]
-]  # the parameters' log-likelihood, and the parameters after a classical step
+# Gives the parameters' log-likelihood, and the parameters after a classical step.
+Step = Callable[[Floats], tuple[float, Floats]]
 
 
 class Course:

@@ -174,18 +174,20 @@ class _Job:
         chosen = int(np.argmax(history.log_likelihood)) if interrupted else -1
         model = start.with_parameters(history.parameters[chosen])
         status = "stopped" if interrupted else course.status
-        reasons = {
-            "converged": "one classical step would leave the model as it is",
-            "stopped": "interrupted; this is the best model so far"
-            if interrupted
-            else "the limit came before the model settled",
-        }
+        if interrupted:
+            reason = "interrupted; this is the best model so far"
+        elif status == "stopped":
+            reason = "the limit came before the model settled"
+        elif status == "converged":
+            reason = "one classical step would leave the model as it is"
+        else:
+            reason = self._why_stalled(start, model, course.stepped)
         return Fit(
             model,
             course.log_likelihoods[chosen],
             status,
             course.residuals[chosen],
-            reasons.get(status) or self._why_stalled(start, model, course.stepped),
+            reason,
             self.method,
             None if self.method == "classical" else self.wiring,
             course.clock[chosen],

@@ -52,10 +52,8 @@ def encode(sequences: Sequences, symbols: Sequence[Symbol]) -> Observations:
 
 def symbol_places(symbols: Sequence[Symbol]) -> dict[str, int]:
     """Each symbol's place by its text. A whole number may also be spelt as spreadsheets do, `1.0`."""
-    texts = list(map(str, symbols))
-    return {f"{text}.0": w for w, text in enumerate(texts) if text.isdecimal()} | {
-        text: w for w, text in enumerate(texts)
-    }
+    places = {str(symbol): w for w, symbol in enumerate(symbols)}
+    return {f"{text}.0": w for text, w in places.items() if text.isdecimal()} | places
 
 
 def listed(symbols: Sequence[Symbol]) -> str:
@@ -63,14 +61,22 @@ def listed(symbols: Sequence[Symbol]) -> str:
 
 
 def _is_symbol(item: Any, places: dict[str, int]) -> bool:
-    return len(item) > 1 and item in places if isinstance(item, str) else not isinstance(item, Iterable)
+    if isinstance(item, str):
+        return len(item) > 1 and item in places  # one character is also a whole sequence, and is read as that
+    return not isinstance(item, Iterable)
+
+
+def _split_text(text: str, places: dict[str, int]) -> list[str]:
+    """A string's symbols: its characters if each is one, or else its words if it has several or is itself a symbol."""
+    if places.keys() >= set(text):
+        return list(text)
+    words = [word for word in SEPARATOR.split(text) if word]
+    return words if len(words) > 1 or text in places else list(text.strip())
 
 
 def _encode_one(sequence: Any, number: int, places: dict[str, int], symbols: Sequence[Symbol]) -> NDArray[np.int64]:
     if isinstance(sequence, str):
-        words = [word for word in SEPARATOR.split(sequence) if word]
-        is_spelt = not places.keys() >= set(sequence) and (len(words) > 1 or sequence in places)
-        sequence = words if is_spelt else list(sequence if places.keys() >= set(sequence) else sequence.strip())
+        sequence = _split_text(sequence, places)
     try:
         array = np.asarray(sequence if isinstance(sequence, np.ndarray) else list(sequence))
     except (TypeError, ValueError):

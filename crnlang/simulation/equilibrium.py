@@ -43,10 +43,8 @@ class Equilibrium:
         k, sources, targets, catalysts = _reactions(fold_constants(network))
         group = np.arange(size, dtype=np.int32)
         graph.join(group, sources, targets)
-        reader, read = (
-            np.repeat(group[sources], catalysts.shape[1]),
-            np.where(catalysts < 0, -1, group[catalysts]).ravel(),
-        )
+        reader = np.repeat(group[sources], catalysts.shape[1])
+        read = np.where(catalysts < 0, -1, group[catalysts]).ravel()
         rank = graph.strong_components(graph.graph_of(reader, read, size), np.zeros(size, bool))
         if rank.max(initial=-1) + 1 < size or (reader == read).any():
             raise CrnError("the network has feedback, so its equilibrium must be found by running it", network.name)

@@ -200,8 +200,9 @@ def _checked(values: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
             raise CrnError(f"the values for `{name}` must be a list, not {given!r}")
     sized = {name: given if isinstance(given, range | np.ndarray) else list(given) for name, given in values.items()}
     check_limit(math.prod(map(len, sized.values())), MAX_COMBINATIONS, "combinations to scan")
-    for name in (name for name, given in sized.items() if not len(given)):
-        raise CrnError(f"there are no values for `{name}`")
+    for name, listed in sized.items():
+        if not len(listed):
+            raise CrnError(f"there are no values for `{name}`")
     return {name: list(map(_plain, given)) for name, given in sized.items()}
 
 
@@ -248,7 +249,9 @@ def _selection(network: Network, networks: list[Network], select: Sequence[str] 
     """What this structure has of the selection. `P[30]` need not exist in all of them."""
     if select is None:
         return None
-    return [name for name in select if _find(network, name) or not _largest(networks, name)]
+    for name in select:
+        _largest(networks, name)  # refuses a name that none of them has
+    return [name for name in select if _find(network, name)]
 
 
 def _find(network: Network, name: str) -> Quantity | None:

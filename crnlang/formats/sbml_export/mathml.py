@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -19,12 +18,10 @@ _TAGS = {
     **{"log": "ln", "log10": "log", "sqrt": "root", "ceil": "ceiling"},
     **{f"a{name}": f"arc{name}" for name in TRIGONOMETRIC},
 }
-_NEGATED = "<apply><minus/>"
 
 
 class MathML(Objects):
-    def __init__(self, identifiers: Mapping[Kind, Column]) -> None:
-        super().__init__(identifiers)
+    """`tables` holds the identifier of each slot."""
 
     def elements(self, expr: Expr, count: int) -> list[str]:
         """A `<math>` element for each of the expression's flat rows."""
@@ -39,9 +36,9 @@ class MathML(Objects):
     def literal(self, value: float) -> str:
         if math.isfinite(value):
             return f'<cn sbml:units="dimensionless">{show_number(value)}</cn>'
-        return (
-            "<notanumber/>" if math.isnan(value) else "<infinity/>" if value > 0 else f"{_NEGATED}<infinity/></apply>"
-        )
+        if math.isnan(value):
+            return "<notanumber/>"
+        return "<infinity/>" if value > 0 else self.combine("neg", ["<infinity/>"])
 
     def combine(self, operator: str, operands: list[str]) -> str:
         if operator == "if":
