@@ -98,7 +98,7 @@ class Profile:
             raise CrnError(error.diagnostics[0].message, source.path, error.diagnostics[0].hint) from None
         except KeyError as error:
             raise CrnError(f"the profile has no {error}", source.path) from None
-        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise CrnError(f"the profile has a field of the wrong shape: {error}", source.path) from None
 
 

@@ -91,7 +91,7 @@ def _side(counts: Sequence[float]) -> str:
 
 
 def _count(count: float) -> str:
-    """What stands before a species. `1e+20 A` would be read as one `e`, so that needs brackets."""
+    """What stands before a species. A bare count has no exponent, so `1e+20` needs brackets."""
     text = show_number(count)
     return "" if count == 1 else f"({text}) " if "e" in text else f"{text} "
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lark import Token
 
 from crnlang.diagnostics import Source
-from crnlang.syntax.parser import OPERAND_ENDS, tokens
+from crnlang.syntax.parser import BEFORE_BLOCK, CLOSERS, OPERAND_ENDS, tokens
 
 INDENT = 2
 _COMMENT_GAP = 2
@@ -18,9 +18,8 @@ _WIDEST_ALIGNED = 72  # a longer line does not push its neighbours' comments out
 
 # Besides the grammar's kinds of token, the layout tells SIGN, CALL, BLOCK and UNBLOCK apart.
 _OPENERS = {"INDEX", "OPEN", "LPAR", "CALL", "BRACE"}
-_CLOSERS = {"CLOSE", "RPAR", "UNBRACE"}
 _NO_SPACE_AFTER = {*_OPENERS, "SIGN", "POWER"}
-_NO_SPACE_BEFORE = {*_CLOSERS, "INDEX", "CALL", "COMMA", "SEMICOLON", "POWER"}
+_NO_SPACE_BEFORE = {*CLOSERS, "INDEX", "CALL", "COMMA", "SEMICOLON", "POWER"}
 _EXPONENT = re.compile(r"[eE][0-9]")
 
 
@@ -74,7 +73,7 @@ class _Layout:
         line, kind = self.lines[-1], self._kind_of(token)
         text = {"MODE": "", "AS_AMOUNT": " "}[kind].join(token.split()) if kind in ("MODE", "AS_AMOUNT") else token
         self.blocks += (kind == "BLOCK") - (kind == "UNBLOCK")
-        opener = self.brackets.pop() if kind in _CLOSERS else None
+        opener = self.brackets.pop() if kind in CLOSERS else None
         if line.code:
             line.code += " " if self._wants_space(kind, text) else ""
         elif opener or kind == "UNBLOCK":
@@ -94,7 +93,7 @@ class _Layout:
                 return "SIGN"
             case "LPAR" if self.kind == "NAME":
                 return "CALL"
-            case "BRACE" if not self.brackets and self.kind in OPERAND_ENDS | {"_ELSE"}:
+            case "BRACE" if not self.brackets and self.kind in BEFORE_BLOCK:
                 return "BLOCK"
             case "UNBRACE" if not self.brackets:
                 return "UNBLOCK"

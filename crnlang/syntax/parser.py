@@ -18,7 +18,8 @@ from crnlang.syntax.mistakes import explain, offset_of
 
 OPERAND_ENDS = frozenset({"NAME", "NUMBER", "STRING", "CLOSE", "RPAR", "UNBRACE"})
 # A brace after one of these ends a header such as `for n in 1..N`. Any other brace opens a set.
-_BEFORE_BLOCK = OPERAND_ENDS | {"_ELSE"}
+BEFORE_BLOCK = OPERAND_ENDS | {"_ELSE"}
+CLOSERS = frozenset({"CLOSE", "RPAR", "UNBRACE"})
 
 
 class _JoinLines(PostLex):
@@ -33,9 +34,9 @@ class _JoinLines(PostLex):
             if kind == "_NEWLINE":
                 if depth or previous == "COMMA":
                     continue
-            elif kind in ("INDEX", "OPEN", "LPAR") or (kind == "BRACE" and previous not in _BEFORE_BLOCK):
+            elif kind in ("INDEX", "OPEN", "LPAR") or (kind == "BRACE" and previous not in BEFORE_BLOCK):
                 depth += 1
-            elif depth and kind in ("CLOSE", "RPAR", "UNBRACE"):
+            elif depth and kind in CLOSERS:
                 depth -= 1
             previous = kind
             yield token

@@ -28,19 +28,24 @@ def call(operator: str, *operands: Expr) -> Call:
     return Call(operator, operands)
 
 
+def arguments_of(expr: Call) -> tuple[Expr, ...]:
+    """The operands, without the name of a function that is called."""
+    return expr.operands[1:] if expr.operator == CALL else expr.operands
+
+
 def ids_in(expr: Expr) -> Iterator[str]:
     """The ids of the quantities that the expression reads."""
     if isinstance(expr, Name):
         yield expr.text
     elif isinstance(expr, Call):
-        for operand in expr.operands[expr.operator == CALL :]:
+        for operand in arguments_of(expr):
             yield from ids_in(operand)
 
 
 def substituted(expr: Expr, change: Callable[[Name | Time], Expr]) -> Expr:
     if isinstance(expr, Call):
-        kept = expr.operands[: expr.operator == CALL]
-        return Call(expr.operator, (*kept, *(substituted(one, change) for one in expr.operands[len(kept) :])))
+        function = expr.operands[:1] if expr.operator == CALL else ()
+        return Call(expr.operator, (*function, *(substituted(one, change) for one in arguments_of(expr))))
     return change(expr) if isinstance(expr, Name | Time) else expr
 
 

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from crnlang.diagnostics import MAX_EXPRESSION, Diagnostic
 from crnlang.formats.sbml_import.document import Document, Element
-from crnlang.formats.sbml_import.formulas import CALL, NAN, ids_in, substituted
+from crnlang.formats.sbml_import.formulas import CALL, NAN, arguments_of, ids_in, substituted
 from crnlang.ir import Call, Expr, Name, Number, Time
 from crnlang.ir.algebra import apply
 
@@ -108,7 +108,7 @@ class Model:
         if isinstance(expr, Call):
             if expr.operator == CALL and self.reads_time:
                 return self.is_constant(self.inlined(expr), also)
-            return all(self.is_constant(one, also) for one in expr.operands[expr.operator == CALL :])
+            return all(self.is_constant(one, also) for one in arguments_of(expr))
         if isinstance(expr, Name):
             return expr.text in self.constants or expr.text in also
         return not isinstance(expr, Time)
