@@ -93,3 +93,34 @@ def test_compiling_imports_no_heavy_library(tmp_path):
         "assert not {'sympy', 'numba', 'scipy', 'libsbml', 'matplotlib'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "compile mine.crn -o mine.crn",
+        "compile mine.crn -o ./link.crn",
+        "simulate mine.crn --until 1 -o mine.crn",
+        "bw compile rolls.txt --hidden 2 -o rolls.txt",
+        "bw decode rolls.txt --model model.json -o model.json",
+        "dwell fit other.csv rolls.txt --levels 2 -o rolls.txt",
+        "bw sample --model model.json --length 3 -o new.txt --states ./new.txt",
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(cli, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    files = {"mine.crn": "A -> B  # a note", "rolls.txt": "0 1 1", "model.json": "{}"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "link.crn").symlink_to("mine.crn")
+    status, _, err = cli(*line.split())
+    assert status == 1 and "would be lost" in err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir() if not path.is_symlink()} == files
+
+
+def test_learning_may_save_over_its_start(cli, tmp_path):
+    model = tmp_path / "model.json"
+    learn = ("bw", "learn", "example-1", "--method", "classical", "--iterations", 1, "-o", model)
+    cli(*learn, "--hidden", 2)
+    first = model.read_text()
+    assert cli(*learn, "--start", model).status == 0 and model.read_text() != first

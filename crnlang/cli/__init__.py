@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from crnlang import __version__
 from crnlang.cli import bw, dwell, editing, explore, networks, simulate, structure
+from crnlang.cli.overwriting import refuse_overwriting
 from crnlang.diagnostics import CrnError, CrnWarning
 
 _MODULES = (networks, simulate, explore, structure, bw, dwell, editing)
@@ -28,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 for success and 1 for a fault in the input or a failed run. A wrong call exits with 2."""
     try:
         options = parser().parse_args(arguments)
+        refuse_overwriting(options)
         with warnings.catch_warnings():
             warnings.simplefilter("always", CrnWarning)
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
