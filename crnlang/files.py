@@ -13,6 +13,8 @@ from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, Source, Span, check_li
 
 FilePath = str | os.PathLike[str]
 
+PICTURE_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
 
 
@@ -65,6 +67,13 @@ def replacing(path: FilePath) -> Iterator[Path]:
 def write_text(path: FilePath, pieces: Iterable[str]) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(pieces)
+
+
+def picture_format(path: FilePath) -> str:
+    kind = Path(path).suffix.lower()[1:]
+    if kind not in PICTURE_FORMATS:
+        raise CrnError("cannot tell the picture's format from its name", str(path), "end it in .png, .svg or .pdf")
+    return kind
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:

@@ -124,3 +124,12 @@ def test_learning_may_save_over_its_start(cli, tmp_path):
     cli(*learn, "--hidden", 2)
     first = model.read_text()
     assert cli(*learn, "--start", model).status == 0 and model.read_text() != first
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "message"),
+    [("--plot", "run", "picture's format"), ("-o", "run.png", "is CSV"), ("-o", "run.XLSX", "is CSV")],
+)
+def test_a_name_of_the_wrong_kind_is_refused_before_anything_is_read(cli, tmp_path, option, name, message):
+    status, _, err = cli("simulate", "no-such-network", "--until", 1, option, tmp_path / name)
+    assert status == 1 and message in err

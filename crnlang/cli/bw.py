@@ -18,8 +18,10 @@ from crnlang.cli.common import (
     emit,
     note,
     output_path,
+    picture_path,
     positive,
     progress_bar,
+    table_path,
     whole,
 )
 from crnlang.cli.networks import add_output_options, print_info, write_network
@@ -55,7 +57,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--atol", metavar="A", type=positive, default=1e-9, help="the solver's absolute tolerance")
     parser.add_argument("-o", "--output", metavar="MODEL.json", type=output_path, help="write the learned model")
     parser.add_argument("--json", action="store_true", help="print the model and its status as JSON")
-    parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="draw the run beside the classical one")
+    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the run beside the classical one")
     add_parallel(parser)
 
     parser = command(commands, "score", score)
@@ -69,8 +71,8 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--segments", action="store_true", help="a row for each stretch in one state, not each position"
     )
-    parser.add_argument("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
-    parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="draw the states along the sequence")
+    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
+    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the states along the sequence")
 
     parser = command(commands, "sample", sample)
     _add_model(parser)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from crnlang.diagnostics import CrnError
-from crnlang.files import write_text
+from crnlang.files import PICTURE_FORMATS, picture_format, write_text
 
 if TYPE_CHECKING:
     from crnlang.ir import Network
@@ -62,6 +62,20 @@ def output_path(text: str) -> str:
             "cannot write the file: " + ("it is a folder" if Path(text).is_dir() else "no such folder"), text
         )
     return text
+
+
+def picture_path(text: str) -> str:
+    picture_format(text)
+    return output_path(text)
+
+
+def table_path(text: str) -> str:
+    """Refuses a name under which other programs would not open CSV."""
+    kind = Path(text).suffix.lower()[1:]
+    if kind in (*PICTURE_FORMATS, "xlsx", "xls", "ods"):
+        hint = "-o writes no picture" if kind in PICTURE_FORMATS else "spreadsheets open that too"
+        raise CrnError(f"the result is CSV, not a .{kind} file", text, f"end the name in .csv; {hint}")
+    return output_path(text)
 
 
 def add_file(parser: argparse.ArgumentParser, several: bool = False) -> None:

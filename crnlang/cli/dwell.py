@@ -17,8 +17,10 @@ from crnlang.cli.common import (
     note,
     number_type,
     output_path,
+    picture_path,
     positive,
     progress_bar,
+    table_path,
     whole,
 )
 from crnlang.diagnostics import counted
@@ -53,19 +55,19 @@ def register(commands: Commands) -> None:
     add("--profile", metavar="PROFILE.json", required=True, help="what `dwell fit` wrote")
     add("--decoder", choices=("hybrid", "posterior", "chains"), default="hybrid", help="default: hybrid")
     add("--dwells", action="store_true", help="write a row for each dwell, not for each sample")
-    add("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+    add("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
     _add_plots(parser)
 
     add = _reading_command(commands, "classify", classify).add_argument
     add("--profile", metavar="PROFILE.json", action="append", required=True, help="a candidate; give two or more")
     add("--window", metavar="N", type=count, required=True, help="samples in each window")
-    add("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+    add("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
 
     add = command(commands, "sample", sample).add_argument
     add("--profile", metavar="PROFILE.json", required=True, help="what `dwell fit` wrote")
     add("--length", metavar="N", type=count, required=True, help="the number of samples")
     add("--seed", metavar="S", type=whole, help="for a repeatable signal")
-    add("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+    add("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
 
     add = _learning_command(commands, "compile", compile_network).add_argument
     add("-o", "--output", metavar="OUT", type=output_path, required=True, help="as for `crnlang compile`")
@@ -183,8 +185,8 @@ def _learning_command(commands: Commands, name: str, run: Callable[[Options], No
 
 
 def _add_plots(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="draw the decoded trace")
-    parser.add_argument("--plot-dwells", metavar="OUT.png", type=output_path, help="draw dwells against the model")
+    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the decoded trace")
+    parser.add_argument("--plot-dwells", metavar="OUT.png", type=picture_path, help="draw dwells against the model")
 
 
 def _emissions(text: str) -> list[tuple[float, float]]:

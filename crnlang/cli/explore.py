@@ -19,10 +19,11 @@ from crnlang.cli.common import (
     load,
     note,
     number_type,
-    output_path,
     overrides,
+    picture_path,
     positive,
     progress_bar,
+    table_path,
 )
 from crnlang.cli.parallel import add_parallel
 
@@ -46,7 +47,7 @@ def register(commands: Commands) -> None:
     points = number_type(int, 2, "a whole number from 2 up")
     parser.add_argument("--points", metavar="N", type=points, help="report a time course of N rows up to --until")
     _add_shared(parser)
-    parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="also draw the scan")
+    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the scan")
     add_parallel(parser)
 
 
@@ -56,7 +57,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         "--atol", metavar="A", type=positive, help="absolute tolerance (default: from the start values)"
     )
     parser.add_argument("--select", metavar="NAME", action="append", help="report only this; may be repeated")
-    parser.add_argument("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
+    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
 
 
 def steady(options: Options) -> None:

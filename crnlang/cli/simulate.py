@@ -12,9 +12,10 @@ from crnlang.cli.common import (
     load,
     note,
     number_type,
-    output_path,
+    picture_path,
     positive,
     progress_bar,
+    table_path,
     whole,
 )
 from crnlang.cli.parallel import add_parallel
@@ -33,8 +34,8 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--select", metavar="NAME", action="append", help="record only this; may be repeated")
     parser.add_argument("--only", metavar="SUBNETWORK", action="append", help="run only this; may be repeated")
-    parser.add_argument("-o", "--output", metavar="OUT.csv", type=output_path, help="default: standard output")
-    parser.add_argument("--plot", metavar="OUT.png", type=output_path, help="also draw the run")
+    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
+    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the run")
     parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
     parser.add_argument("--volume", metavar="V", type=positive, help="molecules to each unit of amount (default 1)")
     parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default 1)")

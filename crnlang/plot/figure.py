@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crnlang.diagnostics import CrnError
-from crnlang.files import FilePath, replacing
+from crnlang.files import FilePath, picture_format, replacing
 
 
 def panels(rows: int = 1, columns: int = 1, height: float = 3.6, width: float = 7.2) -> tuple[Figure, list[Axes]]:
@@ -32,9 +29,6 @@ def legend(panel: Axes) -> None:
 
 def finish(figure: Figure, path: FilePath | None) -> Figure:
     if path is not None:
-        kind = Path(path).suffix.lower()[1:]
-        if kind not in ("png", "svg", "pdf", "jpg", "jpeg"):
-            raise CrnError("cannot tell the picture's format from its name", str(path), "end it in .png, .svg or .pdf")
         with replacing(path) as draft:
-            figure.savefig(draft, format=kind)
+            figure.savefig(draft, format=picture_format(path))
     return figure
