@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import os
+import select
 import subprocess
 import sys
 
@@ -133,3 +135,28 @@ def test_learning_may_save_over_its_start(cli, tmp_path):
 def test_a_name_of_the_wrong_kind_is_refused_before_anything_is_read(cli, tmp_path, option, name, message):
     status, _, err = cli("simulate", "no-such-network", "--until", 1, option, tmp_path / name)
     assert status == 1 and message in err
+
+
+def test_a_terminal_shows_one_bar_even_before_any_report():
+    code = (
+        "from crnlang.cli.common import progress_bar\n"
+        "with progress_bar('hasty', 1): pass\n"
+        "with progress_bar('waiting', 1) as report: input(); report(1, 'nearly')"
+    )
+    screen, terminal = os.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdin=subprocess.PIPE, stderr=terminal, env=environment
+    ) as child:
+        shown = b""
+        while b"waiting" not in shown:
+            assert select.select([screen], [], [], 30)[0]
+            shown += os.read(screen, 4096)
+        child.communicate(b"\n")
+    while select.select([screen], [], [], 0.1)[0]:
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    hide_cursor, show_cursor = b"\x1b[?25l", b"\x1b[?25h"
+    assert shown.count(hide_cursor) == shown.count(show_cursor) == 1
+    assert b"nearly" in shown and b"hasty" not in shown

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import math
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -119,24 +119,21 @@ def note(message: str) -> None:
 @contextmanager
 def progress_bar(label: str, total: float | None) -> Iterator[Callable[..., None]]:
     """Gives `report(done, detail="")`. The bar appears only on a terminal, and only once the work has taken a while."""
-    started = time.monotonic()
-    shown: list[Any] = []
-    with ExitStack() as stack:
+    if not sys.stderr.isatty():
+        yield lambda done, detail="": None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-        def report(done: float, detail: str = "") -> None:
-            if not shown and time.monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
-                from rich.console import Console
-                from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-                columns = (
-                    TextColumn(label, markup=False),
-                    BarColumn(),
-                    TextColumn("{task.description}"),
-                    TimeElapsedColumn(),
-                )
-                bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
-                shown.append((bar, bar.add_task("", total=total)))
-            for bar, task in shown:
-                bar.update(task, completed=done, description=detail)
-
-        yield report
+    columns = TextColumn(label, markup=False), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    task = bar.add_task("", total=total)
+    # By the clock and not by a report, since none comes while kernels compile or workers start.
+    timer = threading.Timer(_QUIET_SECONDS, bar.start)
+    timer.start()
+    try:
+        yield lambda done, detail="": bar.update(task, completed=done, description=detail)
+    finally:
+        timer.cancel()
+        timer.join()
+        bar.live.stop()
