@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from crnlang import CrnError, hmm
@@ -82,3 +83,33 @@ def test_the_models_symbols_decide(read):
 def test_faults_are_named(read, text, symbols, words):
     with pytest.raises(CrnError, match=words):
         read(text, symbols)
+
+
+@pytest.mark.parametrize("symbols", [None, [0, 1, 2]])
+@pytest.mark.parametrize("shape", [(-1,), (1, -1)])
+def test_what_numpy_saves(tmp_path, symbols, shape):
+    np.savetxt(tmp_path / "saved.txt", np.reshape([1, 0, 2, 1, 0], shape))
+    assert hmm.read_sequences(tmp_path / "saved.txt", symbols) == [list("10210")]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[1, 0, 1, 0, 1]", "printed list"),
+        ("[[1 0 1]\n [0 1 1]]", "printed list"),
+        ("['a', 'b', 'a']", "printed list"),
+        (",0\n0,a\n1,b\n2,a\n3,a\n", "numbers of the rows"),
+        (">a\n  1 acgtacgt acgt\n 13 acgt\n", "a position"),
+        ("0.1300000000\n0.5200000000\n0.7700000000\n", "--format column"),
+    ],
+)
+def test_what_surrounds_the_symbols_does_not_pass_for_them(tmp_path, text, words):
+    (tmp_path / "pasted.txt").write_text(text)
+    with pytest.raises(CrnError, match=words):
+        hmm.read_sequences(tmp_path / "pasted.txt")
+
+
+@pytest.mark.parametrize(("text", "first"), [("[[..]]", "["), ("[a] [b] [a]", "[a]"), (">a 1\n1 2 1", "1")])
+def test_brackets_and_numbers_can_still_be_symbols(tmp_path, text, first):
+    (tmp_path / "odd.txt").write_text(text)
+    assert hmm.read_sequences(tmp_path / "odd.txt")[0][0] == first

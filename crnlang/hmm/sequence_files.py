@@ -19,6 +19,7 @@ _LINE = re.compile(r'^(?:[^#"\n]++|"[^"\n]*+"|"|(?<=\w)#)++', re.MULTILINE)
 _WORD = re.compile(r'"([^"\n]+)"|([^\s,;"]+)')
 _CHARACTER = re.compile(r'[^\s,;"]')
 _EMPTY_CELL = re.compile(r'(?:^|[,;])[ \t]*(?:"")?(?=[,;])')
+_SAVETXT = re.compile(r"-?[0-9]\.[0-9]{18}e\+[0-9]{2}")
 # A spreadsheet's error would pass for a comment, and a quoted empty cell for a blank line.
 _LOST_CELL = re.compile(r'(?<![^\s,;"])#(N/A|(DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)|^""$(?=[\s"]*+\S)', re.MULTILINE)
 
@@ -64,6 +65,7 @@ def _lines(source: Source) -> list[Line]:
     lines = []
     for match in _LINE.finditer(source.text):
         words = [(quoted or bare).strip() for quoted, bare in _WORD.findall(match[0])]
+        words = [*map(_as_meant, words)] if "e+" in match[0] else words
         if not "".join(words).isprintable() and not match[0].startswith(">"):
             start = match.start() + next(n for n, one in enumerate(match[0]) if not (one.isprintable() or one in " \t"))
             message = f"a symbol cannot hold the character U+{ord(source.text[start]):04X}"
@@ -74,6 +76,11 @@ def _lines(source: Source) -> list[Line]:
     if not lines:
         raise CrnError("the file holds no sequence", source.path)
     return lines
+
+
+def _as_meant(word: str) -> str:
+    """NumPy's `savetxt` writes the symbol 1 as `1.000000000000000000e+00`."""
+    return f"{float(word):.0f}" if _SAVETXT.fullmatch(word) and float(word).is_integer() else word
 
 
 def _records(lines: Sequence[Line]) -> Iterator[list[Line]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from crnlang.diagnostics import CrnError, Span
 
 _HEADINGS = re.compile(r"(symbol|obs|observation|observed|sequence|seq|value|state|data|emission|base|roll)s?", re.I)
+_DECIMAL = re.compile(r"[-+]?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?", re.I)
 _LONG = 8  # characters, from which on a word with repeats is more likely a sequence than a symbol
 
 
@@ -29,7 +30,11 @@ def detect(lines: Sequence[Line], symbols: Collection[str] | None) -> str:
     """The layout's name. `symbols` are the model's, if there is one."""
     first, *rest = lines
     if next((line.mark for line in lines if line.mark != ";"), "") == ">":
+        if symbols is None:
+            _refuse_positions(lines)
         return "fasta"
+    if symbols is None:
+        _refuse_pasted(lines)
     if all(len(line.words) == 1 for line in rest):
         below = {line.words[0] for line in rest}
         if len(first.words) == 1:
@@ -72,7 +77,7 @@ def _single_words(lines: Sequence[Line]) -> str:
     are_long = sum(map(len, body)) >= _LONG * len(body) and all(
         len(set(word)) < 0.8 * max(len(word), _LONG) for word in body
     )
-    if are_long and not headed and 2 * len(set(body)) > len(body):
+    if are_long and not headed and not all(map(_DECIMAL.fullmatch, body)) and 2 * len(set(body)) > len(body):
         return "characters"
     if len(set(body)) == len(body) or not all(map(_is_clearly_a_word, set(body))):
         raise _either(lines[0], column)
@@ -95,6 +100,27 @@ def _refuse_strays(lines: Sequence[Line], counts: Counter[str], layout: str) -> 
         if is_odd and all(counts[word] == 1 for word in line.words):
             hint = f"remove it or mark it with `#`; if it is data, say `--format {layout}`"
             raise CrnError("no word of this line occurs again, so it looks like a header or a note", line.span, hint)
+
+
+def _refuse_positions(lines: Sequence[Line]) -> None:
+    """As GenBank's pages and alignment viewers number their lines."""
+    for line in lines:
+        if line.mark not in ">;" and {*map(str.isdecimal, line.words)} == {True, False}:
+            hint = "remove the numbers; if they are data, say `--format fasta`"
+            raise CrnError("this line seems to hold a position as well as symbols", line.span, hint)
+
+
+def _refuse_pasted(lines: Sequence[Line]) -> None:
+    """What Python prints or pandas saves holds brackets or row numbers, which would pass for symbols."""
+    first, *rest = lines
+    opening, closing = first.words[0], lines[-1].words[-1]
+    if opening.count("[") > opening.count("]") and closing.count("]") > closing.count("["):
+        hint = "remove the brackets and any single quotes, and put each sequence on a line; or say `--format rows`"
+        if any(len(line.words) > 1 for line in lines):
+            raise CrnError("this looks like a printed list, whose brackets are not symbols", first.span, hint)
+    if first.mark == "," and len(rest) > 1 and all(line.words[0] == str(n) for n, line in enumerate(rest)):
+        hint = "save it without them, in pandas with `index=False`"
+        raise CrnError("the first column holds the numbers of the rows", rest[0].span, hint)
 
 
 def _refuse_tables(lines: Sequence[Line], counts: Counter[str]) -> None:
