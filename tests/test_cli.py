@@ -160,3 +160,12 @@ def test_a_terminal_shows_one_bar_even_before_any_report():
     hide_cursor, show_cursor = b"\x1b[?25l", b"\x1b[?25h"
     assert shown.count(hide_cursor) == shown.count(show_cursor) == 1
     assert b"nearly" in shown and b"hasty" not in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "is_empty"), [("", True), ("# later\n", True), ("param k = 1", False), ("A ->", False)]
+)
+def test_an_empty_file_gets_a_warning(cli, tmp_path, text, is_empty):
+    (tmp_path / "new.crn").write_text(text)
+    status, _, err = cli("check", tmp_path / "new.crn")
+    assert (status, "new.crn: warning: the file holds no reaction" in err) == (0, is_empty)

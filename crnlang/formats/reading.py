@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from crnlang.compiler import compile_file, compile_source, sources
-from crnlang.diagnostics import CrnError, CrnWarning, Source
+from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic, Source
 from crnlang.files import FilePath, bundled, read_source
 from crnlang.ir import Network
 
@@ -27,7 +27,11 @@ def load(file: FilePath, params: Mapping[str, Any] | None = None) -> Network:
             "COMBINE archives are written, but not read", str(file), "unzip it, and name the SBML file inside"
         )
     is_bundled = path.parent == bundled("networks")
-    return _warned(compile_file(path, params) if is_bundled else _compile(read_source(path), params))
+    network = compile_file(path, params) if is_bundled else _compile(read_source(path), params)
+    if not network.families:
+        message = "the file holds no reaction and no declaration"
+        warnings.warn(str(Diagnostic(message, str(file), "has it been saved?", "warning")), CrnWarning, stacklevel=2)
+    return _warned(network)
 
 
 def loads(text: str, params: Mapping[str, Any] | None = None) -> Network:
