@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crnlang.files import FilePath, picture_format, replacing
+
+NAMED_LINES = 10
 
 
 def panels(rows: int = 1, columns: int = 1, height: float = 3.6, width: float = 7.2) -> tuple[Figure, list[Axes]]:
@@ -23,8 +28,18 @@ def literal(text: str) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def by_family(names: Sequence[str]) -> dict[str, list[int]]:
+    """The names' places, a panel's worth together: all under "" if they are few, and else only the lone ones."""
+    groups: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        family = name.partition("[")[0] if "[" in name and len(names) > NAMED_LINES else ""
+        groups.setdefault(family, []).append(place)
+    return groups
+
+
 def legend(panel: Axes) -> None:
-    panel.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
+    columns = math.ceil(len(panel.get_legend_handles_labels()[0]) / NAMED_LINES)
+    panel.legend(ncols=max(1, columns), loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
 
 
 def finish(figure: Figure, path: FilePath | None) -> Figure:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from crnlang.files import FilePath
@@ -14,9 +16,9 @@ from crnlang.hmm.classical import decode, posteriors
 from crnlang.hmm.fit import Fit
 from crnlang.hmm.model import HMM
 from crnlang.hmm.observations import Sequences
-from crnlang.plot.figure import finish, legend, literal, panels
+from crnlang.plot.figure import NAMED_LINES, finish, legend, literal, panels
 
-_MOST_NAMED = 10
+_STYLES = cycler(linestyle=["-", "--"]) * cycler(color=list(TABLEAU_COLORS))
 _MOST_SEQUENCES = 4
 _MOST_POINTS = 1500
 
@@ -32,9 +34,10 @@ def plot_learning(fits: Sequence[Fit], path: FilePath | None = None) -> Figure:
         likelihood.set_xlabel("")
         for panel, family in zip(rest, ("theta", "psi")):
             own = [place for place, name in enumerate(names) if name.startswith(family)]
+            panel.set_prop_cycle(_STYLES)
             panel.plot(history.clock, history.parameters[:, own], label=[literal(names[place]) for place in own])
             panel.set_ylim(-0.03, 1.03)
-            if column == len(fits) - 1 and len(own) <= _MOST_NAMED:
+            if column == len(fits) - 1 and len(own) <= len(_STYLES):
                 legend(panel)
             _clock_axis(panel, fit)
         rest[0].set_xlabel("")
@@ -73,7 +76,7 @@ def plot_decoding(sequences: Sequences, model: HMM, path: FilePath | None = None
         bottom.stackplot(edges + 0.5, np.vstack([means, means[-1:]]).T, labels=labels, step="post", linewidth=0)
         bottom.set(ylim=(0, 1), ylabel="probability")
         bottom.sharex(top)
-        if len(labels) <= _MOST_NAMED:
+        if len(labels) <= NAMED_LINES:
             legend(bottom)
     axes[-1].set_xlabel("position")
     return finish(figure, path)

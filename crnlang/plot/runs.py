@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 
 from crnlang.files import FilePath
 from crnlang.ir import Floats
-from crnlang.plot.figure import finish, legend, literal, panels
+from crnlang.plot.figure import NAMED_LINES, by_family, finish, legend, literal, panels
 from crnlang.simulation import Run
 
-_NAMED_LINES = 10
 _MOST_LINES = 100
 _MOST_PANELS = 8
 
@@ -23,10 +22,7 @@ def plot_run(run: Run, path: FilePath | None = None) -> Figure:
     Several stochastic runs are drawn as their mean, in a band of one standard deviation.
     """
     names, values, spread = run.summary()
-    groups: dict[str, list[int]] = {}
-    for column, name in enumerate(names):
-        family = name.partition("[")[0] if "[" in name and len(names) > _NAMED_LINES else ""
-        groups.setdefault(family, []).append(column)
+    groups = by_family(names)
     moving = {family: columns for family, columns in groups.items() if np.ptp(values[..., columns], axis=-2).any()}
     shown = list((moving or groups or {"": []}).items())[:_MOST_PANELS]
     figure, axes = panels(len(shown), height=4 if len(shown) == 1 else 2.4)
@@ -36,7 +32,7 @@ def plot_run(run: Run, path: FilePath | None = None) -> Figure:
         panel.set_ylabel(literal(family) or "value")
     detail = "" if run.volume is None else f", volume {run.volume:g}"
     detail += "" if spread is None else f": mean ± standard deviation of {len(run.states):,} runs"
-    axes[0].set_title(literal(run.network.name) + detail)
+    axes[0].set_title(literal(run.network.name) + detail, wrap=True)
     axes[-1].set_xlabel("time")
     return finish(figure, path)
 
@@ -44,9 +40,9 @@ def plot_run(run: Run, path: FilePath | None = None) -> Figure:
 def _draw(panel: Axes, t: Floats, names: list[str], values: Floats, spread: Floats | None, jumps: bool) -> None:
     """Many lines are thinned and shaded in order, and only some are named."""
     drawn = np.unique(np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).round().astype(int))
-    named = set(drawn[np.linspace(0, len(drawn) - 1, min(len(drawn), _NAMED_LINES)).round().astype(int)])
+    named = set(drawn[np.linspace(0, len(drawn) - 1, min(len(drawn), NAMED_LINES)).round().astype(int)])
     for column in drawn:
-        color = colormaps["viridis"](0.95 * column / len(names)) if len(names) > _NAMED_LINES else None
+        color = colormaps["viridis"](0.95 * column / len(names)) if len(names) > NAMED_LINES else None
         label = literal(names[column]) if column in named else None
         mean, width = values[:, column], 1.6 if column in named else 0.6
         style = "steps-post" if jumps and spread is None else "default"

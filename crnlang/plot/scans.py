@@ -14,11 +14,10 @@ from matplotlib.figure import Figure
 
 from crnlang.files import FilePath
 from crnlang.ir import Floats
-from crnlang.plot.figure import finish, legend, literal, panels
+from crnlang.plot.figure import NAMED_LINES, by_family, finish, legend, literal, panels
 from crnlang.simulation.scan import Scan, describe, show_value
 
 _MOST_PANELS = 6
-_NAMED_LINES = 10
 _MOST_LINES = 100
 
 
@@ -29,14 +28,19 @@ def plot_scan(scan: Scan, path: FilePath | None = None) -> Figure:
     """
     headings, axes_values = scan.headings(), list(scan.varied.values())
     if len(headings) == 1 and not scan.is_time_course:
-        figure, axes = panels(height=4)
-        _lines(axes[0], axes_values[0], scan.values[:, 0].T, scan.names)
-        axes[0].set(xlabel=literal(headings[0]), ylabel="value")
-        if scan.names:
-            legend(axes[0])
+        groups = list((by_family(scan.names) or {"": []}).items())[:_MOST_PANELS]
+        figure, axes = panels(len(groups), height=4 if len(groups) == 1 else 2.6)
+        for panel, (family, columns) in zip(axes, groups):
+            _lines(panel, axes_values[0], scan.values[:, 0, columns].T, [scan.names[column] for column in columns])
+            panel.set(xlabel=literal(headings[0]), ylabel=literal(family) or "value")
+            if columns:
+                legend(panel)
     else:
         moving = np.fmax.reduce(scan.values, axis=(0, 1)) > np.fmin.reduce(scan.values, axis=(0, 1))
-        shown = np.argsort(~moving, kind="stable")[: min(_MOST_PANELS, moving.sum() or _MOST_PANELS)]
+        # A lone quantity, such as a mean, says more than the first few members of a family.
+        shown = np.lexsort((["[" in name for name in scan.names], ~moving))[
+            : min(_MOST_PANELS, moving.sum() or _MOST_PANELS)
+        ]
         figure, axes = panels(max(1, len(shown)), height=4 if len(shown) < 2 else 2.6)
         for panel, column in zip(axes, shown):
             _panel(panel, scan, column)
@@ -57,7 +61,7 @@ def _panel(panel: Axes, scan: Scan, column: int) -> None:
     if scan.t is not None and scan.is_time_course:
         _lines(panel, scan.t.tolist(), values, labels(0), shaded=True)
         panel.set(xlabel="time", ylabel=name)
-    elif len(axes) == 2 and len(axes[1]) > _NAMED_LINES:
+    elif len(axes) == 2 and len(axes[1]) > NAMED_LINES:
         (x, x_order), (y, y_order) = _axis(panel, "x", axes[0]), _axis(panel, "y", axes[1])
         mesh = panel.pcolormesh(x, y, values.reshape(scan.shape)[np.ix_(x_order, y_order)].T, shading="nearest")
         panel.figure.colorbar(mesh, ax=panel, label=name)
@@ -71,9 +75,9 @@ def _panel(panel: Axes, scan: Scan, column: int) -> None:
 def _lines(panel: Axes, across: list[Any], rows: Floats, labels: list[str], shaded: bool = False) -> None:
     x, order = _axis(panel, "x", across)
     drawn = range(0, len(rows), max(1, math.ceil(len(rows) / _MOST_LINES)))
-    named = drawn[:: max(1, math.ceil(len(drawn) / _NAMED_LINES))]
+    named = drawn[:: max(1, math.ceil(len(drawn) / NAMED_LINES))]
     for row in drawn:
-        color = colormaps["viridis"](0.95 * row / len(rows)) if shaded or len(rows) > _NAMED_LINES else None
+        color = colormaps["viridis"](0.95 * row / len(rows)) if shaded or len(rows) > NAMED_LINES else None
         label = literal(labels[row]) if row in named else None
         panel.plot(x, rows[row, order], marker="." if len(x) <= 30 else "", color=color, label=label)
 
