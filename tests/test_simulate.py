@@ -1,3 +1,6 @@
+from types import GenericAlias
+
+import numba
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -8,6 +11,7 @@ from crnlang.ir.batches import changed_species
 from crnlang.numeric.newton import factor, solve
 from crnlang.numeric.ordering import analyse
 from crnlang.numeric.program import lower
+from crnlang.simulation.callbacks import _numba_type
 from crnlang.simulation.equilibrium import Equilibrium
 from crnlang.simulation.integrator import Integrator
 from networks import random_problem
@@ -158,3 +162,8 @@ def test_exact_equilibria_agree_with_long_runs_also_with_dead_ends(seed):
 def test_exact_equilibria_refuse_feedback():
     with pytest.raises(crnlang.CrnError, match="feedback"):
         Equilibrium(crnlang.load("baum-welch"))
+
+
+@pytest.mark.parametrize("arguments", [(np.uint32,), (tuple[int, ...], np.dtype[np.uint32])])
+def test_arrays_are_typed_as_either_numpy_spells_them(arguments):
+    assert _numba_type(GenericAlias(np.ndarray, arguments)) == numba.uint32[::1]
