@@ -1,6 +1,6 @@
 """CPU time and peak memory of `crnlang analyze` on large networks, each as a whole process.
 
-python benchmarks/structure.py --corpus ../shared/corpus
+python benchmarks/structure.py --corpus FOLDER
 """
 
 import argparse

@@ -55,6 +55,8 @@ def test_sequences_may_be_lists_strings_or_arrays():
     model = hmm.HMM.random(2, ["A", "B"])
     forms = [["A", "B", "B"]], ["ABB"], ["A B B"], "ABB", [np.array(list("ABB"))], np.array([list("ABB")])
     assert len({hmm.score(form, model) for form in forms}) == 1
+    with pytest.raises(crnlang.CrnError, match="could be one sequence"):
+        hmm.score(["A", "B", "B"], model)
     with pytest.raises(crnlang.CrnError, match="unknown symbol `C` at position 2 of sequence 2"):
         hmm.score(["AB", "AC"], model)
 

@@ -44,6 +44,9 @@ def encode(sequences: Sequences, symbols: Sequence[Symbol]) -> Observations:
     items = [sequences] if isinstance(sequences, str) or not isinstance(sequences, Iterable) else list(sequences)
     if items and all(_is_symbol(item, places) for item in items):
         items = [sequences if isinstance(sequences, np.ndarray) else items]
+    elif len(items) > 1 and all(isinstance(item, str) and len(item) == 1 for item in items):
+        hint = "write `[symbols]` for one sequence, or a list for each if they are separate"
+        raise CrnError("this list of single characters could be one sequence, or as many as it has symbols", hint=hint)
     if not items:
         raise CrnError("there are no sequences")
     codes = [_encode_one(item, number, places, symbols) for number, item in enumerate(items, 1)]

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from crnlang.arguments import require_tolerances
 from crnlang.diagnostics import CrnError
 from crnlang.ir import Floats, Ints, Kind, Network
 from crnlang.ir.batches import changed_species
@@ -74,8 +75,7 @@ class Integrator:
         resolution: int = 100,
     ) -> None:
         """Where rates read `time`, no step is longer than `horizon / resolution`, so that none skips a pulse."""
-        if not 0 < rtol < 1 or not (atol is None or 0 < atol < math.inf):
-            raise CrnError("the tolerances must be positive, and rtol below 1")
+        require_tolerances(rtol, atol)
         self.network, self.t = network, 0.0
         self._progress = progress
         self._system = system = _idle_systems.pop(network, None) or _prepare(network)
