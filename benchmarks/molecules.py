@@ -1,4 +1,7 @@
-"""The error of the learned parameters against molecule count: python benchmarks/molecules.py -o docs/molecules.png"""
+"""The error of the learned parameters against molecule count.
+
+python benchmarks/molecules.py -o docs/images/molecules.png
+"""
 
 import argparse
 import warnings

@@ -88,7 +88,7 @@ def test_a_model_file_may_be_rounded_and_survives_saving(tmp_path):
         ("[1, 0, 0]", "[1, 0]", "3:2: error: `psi` must be a list of equally long rows"),
         ('"psi"', '"phi"', "has no `psi`"),
         ('{"pi"', '{"symbol": [1, 2, 3], "pi"', "did you mean `symbols`"),
-        ("0]]}", "0]],}", "3:4[12]: error: this is not JSON"),
+        ("[1, 0, 0]", "[1 0, 0]", "3:33: error: this is not JSON"),
     ],
 )
 def test_faults_in_a_model_file(tmp_path, old, new, words):
