@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import textwrap
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -102,7 +102,14 @@ def _section(title: str, lines: list[str], everything: bool) -> Iterator[str]:
     yield f"{title}: {len(lines):,}"
     for line in lines if everything else lines[:_MOST_LINES]:
         if not everything and len(line) > _WIDTH:
-            line = textwrap.shorten(line[:_WIDTH], _WIDTH - 30, placeholder=" ... ") + line[-30:].partition(" ")[2]
+            line = _shortened(line)
         yield f"  {line}"
     if not everything and len(lines) > _MOST_LINES:
         yield f"  ... and {len(lines) - _MOST_LINES:,} more"
+
+
+def _shortened(line: str) -> str:
+    """The line without its middle, cut between terms."""
+    between_terms = re.compile(r" (?=[-+] )|(?<=[})],) ")
+    head, tail = between_terms.split(line[: _WIDTH - 30]), between_terms.split(line[-30:])
+    return " ".join([*(head[:-1] or head), "...", *tail[1:]])

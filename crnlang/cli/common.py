@@ -45,6 +45,7 @@ def number_type(kind: type, least: float, what: str) -> Callable[[str], Any]:
 
 positive = number_type(float, math.ulp(0), "a positive number")
 count = number_type(int, 1, "a whole number from 1 up")
+two_or_more = number_type(int, 2, "a whole number from 2 up")
 whole = number_type(int, 0, "a whole number from 0 up")
 
 
@@ -90,6 +91,15 @@ def add_file(parser: argparse.ArgumentParser, several: bool = False) -> None:
         default=[],
         help="override a param, a set or a start value; may be repeated",
     )
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rtol", metavar="R", type=positive, default=1e-6, help="relative tolerance (default 1e-6)")
+    parser.add_argument(
+        "--atol", metavar="A", type=positive, help="absolute tolerance (default: from the start values)"
+    )
+    parser.add_argument("--select", metavar="NAME", action="append", help="report only this; may be repeated")
+    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
 
 
 def overrides(options: Options) -> dict[str, Any]:

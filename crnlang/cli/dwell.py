@@ -15,12 +15,12 @@ from crnlang.cli.common import (
     count,
     emit,
     note,
-    number_type,
     output_path,
     picture_path,
     positive,
     progress_bar,
     table_path,
+    two_or_more,
     whole,
 )
 from crnlang.diagnostics import counted
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from crnlang.dwell.signals import Signals
 
 _ROWS_AT_ONCE = 50_000
-
-_several = number_type(int, 2, "a whole number from 2 up")
 
 
 def register(commands: Commands) -> None:
@@ -45,7 +43,7 @@ def register(commands: Commands) -> None:
     add("--method", choices=("classical", "bw3"), default="classical", help="bw3 learns the chains by chemistry")
     add("--iterations", metavar="N", type=whole, help="the most steps of classical EM on the chains")
     add("--until", metavar="T", type=positive, help="the longest that the network runs")
-    add("--max-duration", metavar="D", type=_several, help="bins in each dwell histogram (default: from the chains)")
+    add("--max-duration", metavar="D", type=two_or_more, help="bins in each dwell histogram (default: from the chains)")
     add("--no-tail", action="store_true", help="allow no dwell longer than --max-duration")
     add("-o", "--output", metavar="PROFILE.json", type=output_path, help="default: standard output")
     _add_plots(parser)
@@ -175,7 +173,7 @@ def _reading_command(
 def _learning_command(commands: Commands, name: str, run: Callable[[Options], None]) -> argparse.ArgumentParser:
     parser = _reading_command(commands, name, run, "+")
     add = parser.add_argument
-    add("--levels", metavar="K", type=_several, required=True, help="the number of levels")
+    add("--levels", metavar="K", type=two_or_more, required=True, help="the number of levels")
     add("--chain", metavar="N", type=count, default=3, help="the most stages in a chain; 1 is geometric (default 3)")
     add("--mixture", metavar="M", type=count, default=1, help="chains for each level (default 1)")
     add("--emissions", metavar="MEAN:VARIANCE,...", type=_emissions, help="freeze the levels at these values")

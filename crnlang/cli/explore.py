@@ -12,18 +12,18 @@ from crnlang.cli.common import (
     Commands,
     Options,
     add_file,
+    add_run_options,
     assignment,
     command,
     count,
     emit,
     load,
     note,
-    number_type,
     overrides,
     picture_path,
     positive,
     progress_bar,
-    table_path,
+    two_or_more,
 )
 from crnlang.cli.parallel import add_parallel
 
@@ -34,7 +34,7 @@ _FORMS = "1,2,5 or 1..10 or FROM:TO:COUNT or FROM:TO:COUNT:log"
 def register(commands: Commands) -> None:
     parser = command(commands, "steady", steady)
     add_file(parser)
-    _add_shared(parser)
+    add_run_options(parser)
     parser.add_argument("--max-steps", metavar="N", type=count, help="when to give up (default 300,000)")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
@@ -44,20 +44,10 @@ def register(commands: Commands) -> None:
         "--vary", metavar="NAME=VALUES", type=_varied, action="append", required=True, help=f"{_FORMS}; may be repeated"
     )
     parser.add_argument("--until", metavar="T", type=positive, help="report this time (default: the steady state)")
-    points = number_type(int, 2, "a whole number from 2 up")
-    parser.add_argument("--points", metavar="N", type=points, help="report a time course of N rows up to --until")
-    _add_shared(parser)
+    parser.add_argument("--points", metavar="N", type=two_or_more, help="report a time course of N rows up to --until")
+    add_run_options(parser)
     parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the scan")
     add_parallel(parser)
-
-
-def _add_shared(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--rtol", metavar="R", type=positive, default=1e-6, help="relative tolerance (default 1e-6)")
-    parser.add_argument(
-        "--atol", metavar="A", type=positive, help="absolute tolerance (default: from the start values)"
-    )
-    parser.add_argument("--select", metavar="NAME", action="append", help="report only this; may be repeated")
-    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
 
 
 def steady(options: Options) -> None:

@@ -7,7 +7,17 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crnlang.cli.common import Commands, Options, add_file, command, load, note, number_type, output_path, positive
+from crnlang.cli.common import (
+    Commands,
+    Options,
+    add_file,
+    command,
+    load,
+    note,
+    output_path,
+    positive,
+    two_or_more,
+)
 from crnlang.diagnostics import CrnError, counted
 
 if TYPE_CHECKING:
@@ -45,9 +55,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plain", action="store_true", help="for .crn: the dialect of nuskell and crnsimulator")
     parser.add_argument("--indexed", action="store_true", help="for .tex and .txt: one equation a family, with sums")
     course = parser.add_argument_group("the time course in a .omex file")
-    points = number_type(int, 2, "a whole number from 2 up")
     course.add_argument("--until", metavar="T", type=positive, help="default 100, and 1000 for a Baum-Welch network")
-    course.add_argument("--points", metavar="N", type=points, help="rows of output (default 201)")
+    course.add_argument("--points", metavar="N", type=two_or_more, help="rows of output (default 201)")
     course.add_argument("--rtol", metavar="R", type=positive, help="relative tolerance (default 1e-8)")
     course.add_argument("--atol", metavar="A", type=positive, help="absolute tolerance (default 1e-12)")
     course.add_argument("--select", metavar="NAME", action="append", help="plot only this; may be repeated")

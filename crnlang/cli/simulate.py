@@ -6,16 +6,16 @@ from crnlang.cli.common import (
     Commands,
     Options,
     add_file,
+    add_run_options,
     command,
     count,
     emit,
     load,
     note,
-    number_type,
     picture_path,
     positive,
     progress_bar,
-    table_path,
+    two_or_more,
     whole,
 )
 from crnlang.cli.parallel import add_parallel
@@ -25,16 +25,10 @@ from crnlang.diagnostics import counted
 def register(commands: Commands) -> None:
     parser = command(commands, "simulate", simulate)
     add_file(parser)
-    points = number_type(int, 2, "a whole number from 2 up")
     parser.add_argument("--until", metavar="T", type=positive, required=True, help="the time to run to")
-    parser.add_argument("--points", metavar="N", type=points, default=101, help="rows of output (default 101)")
-    parser.add_argument("--rtol", metavar="R", type=positive, default=1e-6, help="relative tolerance (default 1e-6)")
-    parser.add_argument(
-        "--atol", metavar="A", type=positive, help="absolute tolerance (default: from the start values)"
-    )
-    parser.add_argument("--select", metavar="NAME", action="append", help="record only this; may be repeated")
+    parser.add_argument("--points", metavar="N", type=two_or_more, default=101, help="rows of output (default 101)")
+    add_run_options(parser)
     parser.add_argument("--only", metavar="SUBNETWORK", action="append", help="run only this; may be repeated")
-    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
     parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the run")
     parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
     parser.add_argument("--volume", metavar="V", type=positive, help="molecules to each unit of amount (default 1)")
