@@ -55,7 +55,7 @@ class Builder(Transformer[Token, Any]):
     def items(self, parts: Parts) -> Parts:
         return parts
 
-    names = settings = items
+    names = settings = indices = items
 
     def setting(self, parts: Parts) -> tuple[tree.Name, tree.Expression]:
         return parts[0], parts[1]
@@ -171,6 +171,9 @@ class Builder(Transformer[Token, Any]):
     def reference(self, parts: Parts) -> tree.Name:
         token, _, indices, close = parts
         return _name(token, tuple(indices), close.end_pos) if indices else _name(token)
+
+    def lone(self, parts: Parts) -> tree.Expression:
+        return self.name(parts) if parts[0].type == "NAME" else self.number(parts)
 
     def name(self, parts: Parts) -> tree.Name:
         return _name(parts[0])
