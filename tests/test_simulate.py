@@ -1,5 +1,6 @@
 from types import GenericAlias
 
+import inputs
 import numba
 import numpy as np
 import pytest
@@ -128,14 +129,23 @@ def test_a_network_too_tangled_to_factor_agrees_with_scipy():
     )
 
 
-def test_totals_are_kept_on_very_long_runs_of_a_tangled_network():
+@pytest.mark.parametrize(("vectors", "exact_work", "until"), [(150, 2e8, 1e7), (3, 2e8, 1e7), (3, 0, 1e3)])
+def test_totals_are_kept_on_long_runs_of_a_tangled_network(vectors, exact_work, until, monkeypatch):
+    """The smaller allowances stand in for networks that are too large for a test."""
+    monkeypatch.setattr("crnlang.simulation.cvode._KRYLOV_VECTORS", vectors)
+    monkeypatch.setattr("crnlang.simulation.integrator._MOST_EXACT_WORK", int(exact_work))
     pairs = np.random.default_rng(1).integers(300, size=(1500, 2))
     lines = [f"S{a} <=> S{b} [{10.0 ** (a % 6 - 2)}, {10.0 ** (b % 6 - 2)}]" for a, b in pairs if a != b]
-    network = crnlang.loads("\n".join([*lines, "S0 @i 1"]))
-    with Integrator(network, 1) as integrator:
-        assert not integrator._system.matrix.exact
-    run = crnlang.simulate(network, 1e7)
+    run = crnlang.simulate(crnlang.loads("\n".join([*lines, "S0 @i 1"])), until)
+    assert (run.stats["unfinished_solves"] > 0) == (vectors == 3)
     np.testing.assert_allclose(run.states.sum(axis=1), 1, rtol=1e-5)
+
+
+def test_totals_are_kept_on_a_long_run_of_the_largest_corpus_network(corpus):
+    network = inputs.from_net_file(corpus / "net" / "fceri_gamma2.net")
+    run = crnlang.simulate(network, 1e5)
+    for law in crnlang.conservation_laws(network):
+        np.testing.assert_allclose(run.states[:, law.slots] @ list(law.coefficients.values()), law.total, rtol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(20))

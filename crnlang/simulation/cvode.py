@@ -13,7 +13,9 @@ from crnlang.numeric.program import Program
 from crnlang.numeric.types import F64
 from crnlang.simulation import callbacks, sundials
 
-_KRYLOV_VECTORS = 20
+# Long steps on a tangled network need many Krylov vectors. Those that are not used cost little.
+_KRYLOV_VECTORS = 150
+_KRYLOV_NUMBERS = 200_000_000
 _COUNTERS = {
     "steps": "CVodeGetNumSteps",
     "evaluations": "CVodeGetNumRhsEvals",
@@ -74,7 +76,8 @@ class Cvode:
     def _use_krylov_solver(self) -> None:
         lib = self.lib
         # On the left, the preconditioner would hide the residual in slow modes, and conserved totals would drift.
-        solver = lib.SUNLinSol_SPGMR(self._vector, sundials.RIGHT_PRECONDITIONER, _KRYLOV_VECTORS, self._context)
+        vectors = min(_KRYLOV_VECTORS, max(20, _KRYLOV_NUMBERS // len(self.y)))
+        solver = lib.SUNLinSol_SPGMR(self._vector, sundials.RIGHT_PRECONDITIONER, vectors, self._context)
         self._cleanup.callback(lib.SUNLinSolFree, solver)
         lib.CVodeSetLinearSolver(self.memory, solver, None)
         lib.CVodeSetPreconditioner(

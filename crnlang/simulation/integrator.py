@@ -88,7 +88,7 @@ class Integrator:
         self._rtol, self._longest_step = rtol, horizon / resolution if system.usage.time else 0.0
         self._stops = [horizon, *reversed(jumps(network, system.usage, horizon) if system.usage.time else [])]
         self._floor = -10 * self.atol * math.sqrt(len(y0)) if system.program.clips else -math.inf
-        self._may_factor_exactly = not system.matrix.exact
+        self._may_factor_exactly = True
         self._is_constrained = False
         self._last_good, self._steps = y0, 0
         self._earlier: Counter[str] = Counter()
@@ -171,12 +171,12 @@ class Integrator:
         while t - self._solver.t > 1e-14 * t:
             solver = self._solver
             before, self._last_good[:] = solver.t, solver.y
-            counts = solver.counters() if self._may_factor_exactly else None
+            counts = None if self._matrix.exact else solver.counters()
             flag = solver.step_towards(t)
             is_under_way = flag == sundials.TOO_MUCH_WORK and solver.t > before and self._steps < MAX_STEPS
             has_failed, lowest = flag < 0 and not is_under_way, solver.y.min()
-            if counts and (matrix := self._exact_matrix_if_needed(counts)):
-                self._start_again(before, matrix)
+            if counts and solver.counters()["unfinished_solves"] > counts["unfinished_solves"] and solver.t > before:
+                self._relieve_gmres(before, (solver.t - before) / max(1, solver.counters()["steps"] - counts["steps"]))
             elif self._floor > -math.inf and not self._is_constrained and (has_failed or not lowest >= self._floor):
                 # The program alone keeps most networks positive, at no cost. CVODE's constraints slow every step.
                 self._is_constrained = True
@@ -191,15 +191,15 @@ class Integrator:
                 if self._progress:
                     self._progress(solver.t)
 
-    def _exact_matrix_if_needed(self, counts: dict[str, int]) -> Newton | None:
-        """GMRES gives out on very long steps. If it has on most since `counts`, exact factors are worth their price."""
+    def _relieve_gmres(self, t: float, step: float) -> None:
+        """CVODE accepts solves that GMRES left unfinished, and totals then drift. So such a stretch is run again:
+        with exact factors if they are affordable, and otherwise with shorter steps."""
         assert self._system
-        since = {name: count - counts[name] for name, count in self._solver.counters().items()}
-        if 2 * since["unfinished_solves"] <= since["steps"]:
-            return None
+        matrix = analyse(self._system.lowered, _MOST_EXACT_WORK) if self._may_factor_exactly else self._matrix
         self._may_factor_exactly = False
-        matrix = analyse(self._system.lowered, _MOST_EXACT_WORK)
-        return matrix if matrix.exact else None
+        if not matrix.exact:
+            self._longest_step = min(step, self._longest_step or math.inf) / 2
+        self._start_again(t, matrix)
 
     def _check_finite(self, values: Floats, what: str) -> None:
         if not np.isfinite(values).all():
