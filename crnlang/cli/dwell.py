@@ -74,7 +74,7 @@ def register(commands: Commands) -> None:
 def fit(options: Options) -> None:
     """Learn a profile: the levels of signals, and how long they stay at each."""
     from crnlang import dwell
-    from crnlang.dwell.artefacts import without_hum
+    from crnlang.dwell.hum import without_hum
 
     if options.no_tail and not options.max_duration:
         options.usage_error("--no-tail needs --max-duration")
@@ -96,7 +96,7 @@ def fit(options: Options) -> None:
     emit([profile.to_json()], options.output)
     note("\n".join(_summary(profile)))
     if options.plot or options.plot_dwells:
-        signals = without_hum(signals, [], "remove" if profile.training.hum else "keep")
+        signals = without_hum(signals, options.hum if profile.training.hum else "keep", [profile.chains])
         _plot(options, signals, dwell.decode(signals, profile, hum="keep"), profile)
 
 
@@ -209,9 +209,9 @@ def _read(options: Options, paths: list[str]) -> Signals:
 
 
 def _without_hum(options: Options, given: Signals, profiles: list[Profile]) -> Signals:
-    from crnlang.dwell.artefacts import without_hum
+    from crnlang.dwell.hum import without_hum
 
-    signals = without_hum(given, [profile.explicit for profile in profiles], options.hum)
+    signals = without_hum(given, options.hum, [profile.chains for profile in profiles])
     if signals is not given:
         note(_hum_note((given.values - signals.values).std()))
     return signals

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from crnlang.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from crnlang.dwell.artefacts import find_hum
     from crnlang.dwell.chemistry import learn_by_network, network
     from crnlang.dwell.decoding import classify, decode
     from crnlang.dwell.em import learn, learn_histograms
     from crnlang.dwell.fitting import fit, histograms, starting_point
     from crnlang.dwell.levels import find_levels
+    from crnlang.dwell.lines import find_hum
     from crnlang.dwell.model import Model
     from crnlang.dwell.profile import Profile
     from crnlang.dwell.reading import read_signal
@@ -49,7 +49,7 @@ __getattr__ = lazy_names(
         **dict.fromkeys(("classify", "decode"), "decoding"),
         **dict.fromkeys(("learn", "learn_histograms"), "em"),
         **dict.fromkeys(("fit", "histograms", "starting_point"), "fitting"),
-        "find_hum": "artefacts",
+        "find_hum": "lines",
         "find_levels": "levels",
         "Model": "model",
         "Profile": "profile",

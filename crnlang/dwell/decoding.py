@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from crnlang.arguments import require_choice, require_count
 from crnlang.diagnostics import CrnError
-from crnlang.dwell.artefacts import without_glitches, without_hum
+from crnlang.dwell.glitches import without_glitches
+from crnlang.dwell.hum import without_hum
 from crnlang.dwell.model import Path
 from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Signals, SignalsLike
@@ -33,7 +34,7 @@ def decode(signals: SignalsLike, profile: Profile, decoder: str = "hybrid", hum:
     """
     require_choice("decoder", decoder, DECODERS)
     model = profile.chains if decoder == "chains" else profile.explicit
-    signals = without_hum(Signals.of(signals), [model], hum)
+    signals = without_hum(Signals.of(signals), hum, [profile.chains])
     model.warn_if_far(signals)
     return model.expectations(signals).emissions.argmax(1) if decoder == "posterior" else model.viterbi(signals)
 
@@ -43,7 +44,7 @@ def classify(signals: SignalsLike, profiles: Sequence[Profile], window: int, hum
     require_count("window", window)
     if not profiles:
         raise CrnError("there are no profiles to choose from")
-    signals = without_hum(without_glitches(Signals.of(signals)), [profile.explicit for profile in profiles], hum)
+    signals = without_hum(without_glitches(Signals.of(signals)), hum, [profile.chains for profile in profiles])
     step = min(window, len(signals.values))
     starts = [np.arange(first, end, step) for first, end in zip(signals.bounds, signals.bounds[1:])]
     windows = signals._replace(bounds=np.concatenate([*starts, signals.bounds[-1:]]))

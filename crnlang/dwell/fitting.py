@@ -8,8 +8,9 @@ import numpy as np
 
 from crnlang.arguments import require_choice, require_count
 from crnlang.diagnostics import CrnError, check_limit, counted
-from crnlang.dwell.artefacts import without_glitches, without_hum
 from crnlang.dwell.em import ITERATIONS, Learned, learn, learn_histograms
+from crnlang.dwell.glitches import without_glitches
+from crnlang.dwell.hum import without_hum
 from crnlang.dwell.levels import level_model, variance_floor
 from crnlang.dwell.model import Model, checked_emissions
 from crnlang.dwell.profile import Profile, Training
@@ -137,7 +138,11 @@ def _prepare(
         means, variances = np.transpose(emissions)
         frozen = checked_emissions(means, variances, levels)
     first = level_model(given, levels, floor, frozen)
-    signals = without_hum(given, [first.model], hum)
+
+    def explain(cleaned: Signals) -> Model:
+        return (first if cleaned is given else level_model(cleaned, levels, floor, frozen)).model
+
+    signals = without_hum(given, hum, explain if frozen is None else [first.model])
     first = first if signals is given else level_model(signals, levels, floor, frozen)
     first.model.warn_if_far(signals)
     return signals, first, floor

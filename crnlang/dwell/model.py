@@ -65,13 +65,18 @@ class Model:
         """The model after one EM step, and the log-likelihood before it. Without a floor, emissions are frozen."""
         signals = Signals.of(signals)
         found = self.expectations(signals)
-        means, variances = self.means, self.variances
-        if variance_floor is not None:
-            weight, first, second = _moments(signals.values, means, found.emissions)
-            seen = weight > 1e-9
-            shift, square = np.array([first, second]) / np.where(seen, weight, np.inf)
-            means, variances = means + shift, np.where(seen, np.maximum(square - shift**2, variance_floor), variances)
-        return Model(means, variances, self.topology.reweighted(found.moves)), found.log_likelihood
+        moved = self.with_emissions_of(signals, found.emissions, variance_floor)
+        return Model(moved.means, moved.variances, self.topology.reweighted(found.moves)), found.log_likelihood
+
+    def with_emissions_of(self, signals: Signals, shares: Floats, variance_floor: float | None) -> Model:
+        """Each level's Gaussian fitted to its shares of the samples. Without a floor, nothing changes."""
+        if variance_floor is None:
+            return self
+        weight, first, second = _moments(signals.values, self.means, shares)
+        seen = weight > 1e-9
+        shift, square = np.array([first, second]) / np.where(seen, weight, np.inf)
+        variances = np.where(seen, np.maximum(square - shift**2, variance_floor), self.variances)
+        return Model(self.means + shift, variances, self.topology)
 
     def sample(self, length: int, seed: int | np.random.Generator | None = None) -> tuple[Floats, Path]:
         """A signal, and its true levels."""

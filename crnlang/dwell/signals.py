@@ -35,9 +35,16 @@ class Signals(NamedTuple):
         runs = [samples(run, f"signal {r}") for r, run in enumerate(given, 1)] if several else [samples(given)]
         return cls(np.concatenate(runs), np.cumsum([0, *map(len, runs)]))
 
+    @property
+    def longest(self) -> int:
+        return int(np.diff(self.bounds).max())
+
     def split(self, values: NDArray[Any] | None = None) -> list[NDArray[Any]]:
         """The runs, or anything else that has an entry for each sample, cut likewise."""
         return np.split(self.values if values is None else values, self.bounds[1:-1])
+
+    def minus(self, values: Floats) -> Signals:
+        return self._replace(values=self.values - values)
 
     def excerpt(self, most: int) -> Signals:
         """All of it, or evenly spread pieces of about `most` samples in all."""
