@@ -10,6 +10,7 @@ from pyabf.abfWriter import writeABF1
 
 import crnlang
 from crnlang import CrnError, dwell
+from crnlang.diagnostics import CrnWarning
 from crnlang.plot import plot_dwells, plot_trace
 
 VALUES = [-1.5, 2.25, 3.0, 4.5]
@@ -24,7 +25,8 @@ def read(tmp_path, text, *arguments):
     ("text", "column"),
     [
         ("-1.5\n2.25\n3\n4.5", None),
-        ("\ufeff-1.5\r\n2.25\r\n\r\n3\r\n45e-1\r\n", 1),
+        ("\ufeff-1.5\r\n2.25\r\n3\r\n45e-1\r\n\r\n", 1),
+        ("-1.5\n\n2.25\n\n3\n\n4.5\n\n", None),
         ("current (pA)\n−1.5\n2.25\n+3\n4.5\n", None),
         ("-1,5\n2,25\n3\n4,5\n", None),
         ("current\n-1,5\n2,25\n3,0\n4,5\n", None),
@@ -59,7 +61,8 @@ def test_text_as_people_save_it(tmp_path, text, column):
         ("1,5\n2,5\n3,5\n", 1, "one number with a decimal comma, or two columns"),
         ("0\t987\n1\t1,234\n2\t999\n", 2, "s.csv:2:3: .* decimals or thousands"),
         ("0;987\n1;1.234\n2;999\n", 2, "s.csv:2:3: .* decimals or thousands"),
-        ("1.5\n\nNaN\n2.5\n3.5\n", None, "s.csv:3:1: error: `NaN` is not a finite number"),
+        ('I\n1.5\n""\n2.5\n3.5\n', None, "s.csv:3:1: error: a sample is missing"),
+        ("\n1.5\nNaN\n2.5\n3.5\n", None, "s.csv:3:1: error: `NaN` is not a finite number"),
         ("NA\n1.5\n2.5\n3.5\n", None, "s.csv:1:1: error: `NA`"),
         ("(1.5)\n1.5\n2.5\n3.5\n", None, "s.csv:1:1"),
         ("1.5\n2.5\n3.5\n#N/A\n", None, "s.csv:4:1"),
@@ -72,6 +75,11 @@ def test_text_as_people_save_it(tmp_path, text, column):
 def test_text_that_is_wrong_or_ambiguous(tmp_path, text, column, message):
     with pytest.raises(CrnError, match=message):
         read(tmp_path, text, column)
+
+
+def test_a_blank_line_in_a_single_column_is_reported(tmp_path):
+    with pytest.warns(CrnWarning, match="s.csv:3:1: warning: skipped 1 blank line"):
+        assert read(tmp_path, "-1.5\n2.25\n\n3\n4.5\n") == VALUES
 
 
 def test_a_choice_settles_what_is_ambiguous(tmp_path):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError, Source, Span, counted
+from crnlang.diagnostics import CrnError, Source, Span, counted, warn
 from crnlang.dwell.signals import LARGEST, Floats
 
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
@@ -17,6 +17,7 @@ _DAMAGED = re.compile(r"n/?a|null|none|#.*[!?a]|\W*\d[\d\W]*", re.IGNORECASE)
 _ONE_WITH_COMMA = re.compile(r"\s*[-+−]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
 _GROUPED = re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})*|0)(\.\d*)?")
 _SKIPPED = re.compile(r"""[\s,;"]*$|\s*(%|//|#(?![A-Z/0]+[!?]|N/A))""")  # a spreadsheet's #N/A is not a comment
+_NO_GAPS = "a signal cannot have gaps: delete the line, or cut the recording there and pass both parts"
 _EITHER_WAY = "say which with --decimal comma or --decimal point"
 
 
@@ -55,6 +56,8 @@ class Table:
         ]
         if self.sideways or (self.width == 2 and not (cells[-1] or self.names[-1]) and numeric == [0]):
             self.names = self.names[:1]
+        if self.width == 1:
+            self._check_gaps(lines)
 
     def column(self, index: int) -> Floats:
         cells = []
@@ -74,9 +77,18 @@ class Table:
             cell = cells[bad[0]]
             flaw = "too large for a measurement" if np.isfinite(values[bad[0]]) else "not a finite number"
             found = f"`{cell[:40]}` is {flaw}" if cell else f"column {index + 1} is empty here"
-            hint = "a signal cannot have gaps: delete the line, or cut the recording there and pass both parts"
-            raise CrnError(found, self._span(bad[0], cell), hint)
+            raise CrnError(found, self._span(bad[0], cell), _NO_GAPS)
         return values
+
+    def _check_gaps(self, lines: list[str]) -> None:
+        """In a single column, a missing sample leaves a line that is blank, or holds an empty pair of quotes."""
+        skipped = np.setdiff1d(np.arange(self.numbers[0], self.numbers[-1]), self.numbers, assume_unique=True)
+        if empty := [number for number in skipped if lines[number].strip() == '""']:
+            raise CrnError("a sample is missing here", self._line_span(empty[0]), _NO_GAPS)
+        blank = [number for number in skipped if not lines[number].strip()]
+        if 0 < len(blank) < len(self.lines) - 1:  # a double-spaced file has one after every sample
+            found = f"skipped {counted(len(blank), 'blank line')} among the samples"
+            warn(found, self._line_span(blank[0]), "if samples are missing, pass the parts as separate files")
 
     def _delimiter(self, typical: str, several: bool) -> str:
         for delimiter in ";\t|":
@@ -150,10 +162,12 @@ class Table:
         return CrnError(message, self._span(place, cells[place]), _EITHER_WAY)
 
     def _span(self, place: int, cell: str = "") -> Span:
-        place = min(place, len(self.lines) - 1)
-        start = sum(len(line) + 1 for line in self.source.text.split("\n")[: self.numbers[place]])
-        start += max(self.lines[place].find(cell), 0)
-        return Span(self.source, start, start + len(cell or self.lines[place]))
+        return self._line_span(self.numbers[min(place, len(self.lines) - 1)], cell)
+
+    def _line_span(self, number: int, cell: str = "") -> Span:
+        *before, line = self.source.text.split("\n")[: number + 1]
+        start = sum(map(len, before)) + len(before) + max(line.find(cell), 0)
+        return Span(self.source, start, start + len(cell or line))
 
 
 def _number(cell: str) -> float:
