@@ -172,22 +172,11 @@ def test_without_a_tail_no_dwell_is_longer_than_the_maximum():
         pytest.param(lambda x: x + 1e9, id="offset"),
         pytest.param(lambda x: np.round(3 * x).astype(np.int16), id="coarse converter"),
         pytest.param(lambda x: np.where(np.arange(len(x)) == 777, 1e4, x), id="glitch"),
-        *(
-            pytest.param(lambda x, size=size: x + size * np.sin(0.0777 * np.arange(len(x))), id=f"hum {size}")
-            for size in (0.5, 1, 4)
-        ),
     ],
 )
 def test_recordings_as_they_come(change):
     signal, truth = telegraph()
     assert accuracy(change(signal), truth) > 0.99
-
-
-@pytest.mark.parametrize(("levels", "noise", "blur"), [(2, 0, 1), (2, 0.3, 1), (2, 0.05, 5), (3, 0.2, 1)])
-def test_levels_that_follow_a_clock_are_not_taken_for_hum(levels, noise, blur):
-    truth = np.arange(6000) // 50 % levels
-    signal = np.convolve(truth, np.ones(blur) / blur, "same") + np.random.default_rng(0).normal(0, noise, 6000)
-    assert accuracy(signal, truth, levels) > 0.97
 
 
 def test_a_single_step_and_a_level_without_noise():

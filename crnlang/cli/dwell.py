@@ -96,7 +96,7 @@ def fit(options: Options) -> None:
     emit([profile.to_json()], options.output)
     note("\n".join(_summary(profile)))
     if options.plot or options.plot_dwells:
-        signals = without_hum(signals, options.hum if profile.training.hum else "keep", [profile.chains])
+        signals = without_hum(signals, options.hum if profile.training.hum else "keep", [profile])
         _plot(options, signals, dwell.decode(signals, profile, hum="keep"), profile)
 
 
@@ -211,7 +211,7 @@ def _read(options: Options, paths: list[str]) -> Signals:
 def _without_hum(options: Options, given: Signals, profiles: list[Profile]) -> Signals:
     from crnlang.dwell.hum import without_hum
 
-    signals = without_hum(given, options.hum, [profile.chains for profile in profiles])
+    signals = without_hum(given, options.hum, profiles)
     if signals is not given:
         note(_hum_note((given.values - signals.values).std()))
     return signals

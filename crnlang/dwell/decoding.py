@@ -34,7 +34,7 @@ def decode(signals: SignalsLike, profile: Profile, decoder: str = "hybrid", hum:
     """
     require_choice("decoder", decoder, DECODERS)
     model = profile.chains if decoder == "chains" else profile.explicit
-    signals = without_hum(Signals.of(signals), hum, [profile.chains])
+    signals = without_hum(Signals.of(signals), hum, [profile])
     model.warn_if_far(signals)
     return model.expectations(signals).emissions.argmax(1) if decoder == "posterior" else model.viterbi(signals)
 
@@ -44,7 +44,7 @@ def classify(signals: SignalsLike, profiles: Sequence[Profile], window: int, hum
     require_count("window", window)
     if not profiles:
         raise CrnError("there are no profiles to choose from")
-    signals = without_hum(without_glitches(Signals.of(signals)), hum, [profile.chains for profile in profiles])
+    signals = without_hum(without_glitches(Signals.of(signals)), hum, profiles)
     step = min(window, len(signals.values))
     starts = [np.arange(first, end, step) for first, end in zip(signals.bounds, signals.bounds[1:])]
     windows = signals._replace(bounds=np.concatenate([*starts, signals.bounds[-1:]]))

@@ -142,7 +142,7 @@ def _prepare(
     def explain(cleaned: Signals) -> Model:
         return (first if cleaned is given else level_model(cleaned, levels, floor, frozen)).model
 
-    signals = without_hum(given, hum, explain if frozen is None else [first.model])
+    signals = without_hum(given, hum, explain)
     first = first if signals is given else level_model(signals, levels, floor, frozen)
     first.model.warn_if_far(signals)
     return signals, first, floor

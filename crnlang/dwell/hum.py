@@ -8,7 +8,7 @@ steps, and it must leave levels that take no notice of it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from crnlang.diagnostics import warn
 from crnlang.dwell.clocks import FAINT, Reading, likeliest_reading
 from crnlang.dwell.lines import Family, Lines, find_hum, find_lines
 from crnlang.dwell.model import Model
+from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Floats, Signals
 
 CHOICES = ("auto", "remove", "keep")
@@ -34,12 +35,12 @@ _DRIFT = 8  # cycles in the recording
 _SCRAMBLES = 12
 
 
-def without_hum(signals: Signals, choice: str, models: Sequence[Model] | Callable[[Signals], Model]) -> Signals:
-    """The signals less their hum. The `models` of their levels are known, or learned anew for each guess."""
+def without_hum(signals: Signals, choice: str, levels: Sequence[Profile] | Callable[[Signals], Model]) -> Signals:
+    """The signals less their hum. Their `levels` are those of a profile, or are learned anew for each guess."""
     require_choice("treatment of hum", choice, CHOICES)
     if choice != "auto":
         return signals.minus(find_hum(signals)) if choice == "remove" else signals
-    explain = models if callable(models) else lambda rest: _best_of(models, rest)
+    profiles, explain = ([], levels) if callable(levels) else (levels, partial(_best_of, levels))
     first, lines = explain(signals), find_lines(signals)
     faint = FAINT * first.variances.min()
     if lines.values.var() < faint and find_hum(signals.minus(Reading.of(first, signals).levels)).var() < faint:
@@ -59,8 +60,9 @@ def without_hum(signals: Signals, choice: str, models: Sequence[Model] | Callabl
             reading = likeliest_reading(model, rest, find_lines(rest))
             explained = len(hum.values) / 2 * np.log1p(hum.values.var() / (rest.values.var() + faint))
             if (score := reading.log_likelihood - hum.cost - _MARGIN * explained) > to_beat:
-                rests_at_a_known_level = not callable(models) and reading.shares.max() > _RESTING
-                if rests_at_a_known_level or _has_levels(rest, model, reading):
+                # Nothing need switch if the rest stays at a known level, or if the same rig has hummed before.
+                expected = any(profile.training.hum or reading.shares.max() > _RESTING for profile in profiles)
+                if expected or _has_levels(rest, model, reading):
                     best, to_beat = rest, score
                 else:
                     doubtful = max(doubtful, score)
@@ -69,14 +71,15 @@ def without_hum(signals: Signals, choice: str, models: Sequence[Model] | Callabl
             # Without the levels, far weaker parts of the hum show.
             hum = find_lines(signals.minus(reading.levels), family)
     if doubtful > to_beat:
-        found = "a periodic wave was taken for the levels, since no others show beneath it"
-        warn(f"{found}; if it is hum, pass --hum remove, and otherwise --hum keep", stacklevel=3)
+        hint = "if it is hum, pass --hum remove, and otherwise --hum keep"
+        warn("a periodic wave was taken for the levels, since no others show beneath it", hint=hint, stacklevel=3)
         return signals
     return best
 
 
-def _best_of(models: Sequence[Model], signals: Signals) -> Model:
+def _best_of(profiles: Sequence[Profile], signals: Signals) -> Model:
     """The likeliest, with room for any more noise that these signals have."""
+    models = [profile.chains for profile in profiles]
     model = max(models, key=lambda each: each.log_likelihood(signals)) if len(models) > 1 else models[0]
     seen = model.step(signals, model.variances.min())[0]
     return Model(model.means, seen.variances + (seen.means - model.means) ** 2, model.topology)

@@ -14,7 +14,7 @@ _BAND = 32  # frequencies that share one estimate of the background
 _PEAK = 20  # times the background: noise gets there at fewer than one frequency in a million
 _SKIRT = 3  # the same beside a peak, where few frequencies compete
 _WAVES = 6
-_TERMS = 20  # of the polynomials in which a wave's amplitude and phase wander
+_TERMS = 32  # of the polynomials in which a wave's amplitude and phase wander
 _BLOCKS = 1024  # within each, they are steady
 _WIDTH = 3  # cycles in a run, by which a harmonic may be off
 
@@ -103,7 +103,10 @@ def _wave(values: Floats, frequency: float, noise: float) -> tuple[Floats, int]:
     # Cholesky's factor splits the least-squares fit into what each further term adds.
     root = np.linalg.cholesky(gram + 1e-9 * np.eye(2 * terms))
     added = np.linalg.solve(root, (np.add.reduceat(waves * values, starts, axis=1) @ shapes).T.ravel()).reshape(-1, 2)
-    kept = int(np.argmax(np.cumsum((added**2).mean(1) - _SKIRT * noise))) + 1
+    # A strong line raises the background with its own skirts, but not its last terms.
+    gains = (added**2).mean(1)
+    noise = min(noise, 2 * gains[terms * 2 // 3 :].mean())
+    kept = int(np.argmax(np.cumsum(gains - _SKIRT * noise))) + 1
     added[kept:] = 0
     amplitudes = shapes @ np.linalg.solve(root.T, added.ravel()).reshape(-1, 2)
     return (waves * np.repeat(amplitudes.T, lengths, axis=1)).sum(0), kept

@@ -1,0 +1,116 @@
+"""Hum against levels that follow a clock, on simulated signals whose truth is known."""
+
+import warnings
+
+import numpy as np
+import pytest
+from scipy.signal import bessel, lfilter
+
+from crnlang import dwell
+from crnlang.diagnostics import CrnWarning
+
+SIZE = 8000
+TIMES = np.arange(SIZE)
+
+
+def noise(deviation, seed=0):
+    return np.random.default_rng(seed).normal(0, deviation, SIZE)
+
+
+def gating(levels=2, seed=0):
+    return dwell.Model(range(levels), [1] * levels, dwell.geometric([40] * levels)).sample(SIZE, seed)[1]
+
+
+def clock(dwells, jitter=0.0, seed=0):
+    turns = np.arange(SIZE) % len(dwells)
+    lengths = np.array(dwells)[turns] * (1 + noise(jitter, 100 + seed))
+    return turns[np.searchsorted(np.cumsum(lengths), TIMES, "right")]
+
+
+def mains(amplitude, period=80.9, wander=0.0):
+    phase = 2 * np.pi * TIMES / period + wander * np.sin(5 * TIMES / SIZE)
+    return amplitude * (np.sin(phase) + 0.2 * np.sin(3 * phase + 1))
+
+
+def filtered(signal):
+    return np.roll(lfilter(*bessel(4, 0.3, norm="mag"), signal), -2)
+
+
+def accuracy(signal, truth, **options):
+    return np.mean(dwell.decode(signal, dwell.fit(signal, truth.max() + 1, **options), **options) == truth)
+
+
+def is_left_alone(signal, levels):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*a periodic wave")
+        profile = dwell.fit(signal, levels)
+        same = np.array_equal(dwell.decode(signal, profile), dwell.decode(signal, profile, hum="keep"))
+    return same and profile.training.hum == 0
+
+
+@pytest.mark.parametrize("wander", [0, 1.5])
+@pytest.mark.parametrize("period", [9.1, 80.9, 311])
+def test_a_wave_is_found_to_the_ends_of_a_run(period, wander):
+    wave = mains(5, period, wander)
+    error = dwell.find_hum(wave + noise(0.1)) - wave
+    assert error.std() < 0.03 and np.abs(error).max() < 0.3
+
+
+def test_noise_has_no_lines():
+    assert not any(dwell.find_hum(gating(seed=seed) + noise(0.5, seed)).any() for seed in range(10))
+
+
+@pytest.mark.parametrize("amplitude", [0.5, 1, 4, 30])
+@pytest.mark.parametrize(("levels", "deviation"), [(2, 0.03), (2, 0.3), (2, 1), (4, 0.3)])
+def test_hum_is_removed(levels, deviation, amplitude):
+    truth = gating(levels)
+    clean = truth + noise(deviation)
+    assert accuracy(clean + mains(amplitude, 40.9, 0.5), truth) > accuracy(clean, truth, hum="keep") - 0.01
+
+
+def test_hum_is_removed_from_a_filtered_recording():
+    truth = gating()
+    assert accuracy(filtered(truth + noise(0.4)) + mains(2), truth) > 0.97
+
+
+@pytest.mark.parametrize("deviation", [0, 0.3, 1, 1.4])
+@pytest.mark.parametrize("jitter", [0, 0.05])
+@pytest.mark.parametrize("dwells", [(5, 5), (3, 7), (50, 50), (25, 111), (10, 11, 3)], ids=str)
+def test_a_clock_is_left_alone(dwells, jitter, deviation):
+    assert is_left_alone(clock(dwells, jitter) + noise(deviation), len(dwells))
+
+
+@pytest.mark.parametrize("deviation", [0.05, 0.5, 1.2])
+@pytest.mark.parametrize("dwells", [(9, 6), (35, 35), (108, 190), (23, 23, 23, 23)], ids=str)
+@pytest.mark.parametrize("spoil", [filtered, lambda x: x + np.linspace(-0.2, 0.2, SIZE)], ids=["filter", "drift"])
+def test_a_clock_is_left_alone_when_the_noise_is_not_white(spoil, dwells, deviation):
+    assert is_left_alone(spoil(clock(dwells) + noise(deviation)), len(dwells))
+
+
+@pytest.mark.parametrize("amplitude", [0.4, 1, 3])
+def test_hum_is_removed_from_a_clock(amplitude):
+    truth = clock((70, 93), 0.02)
+    assert accuracy(truth + noise(0.3) + mains(amplitude, 29.7), truth) > 0.99
+
+
+def test_a_wave_with_nothing_beneath_it_is_reported():
+    signal = mains(2) + noise(0.3)
+    with pytest.warns(CrnWarning, match="--hum remove"):
+        assert dwell.fit(signal, 2).training.hum == 0
+    assert dwell.fit(signal, 2, hum="remove").training.hum == pytest.approx(mains(2).std(), rel=0.01)
+
+
+def test_a_profile_from_a_quiet_rig_serves_on_one_that_hums():
+    profiles = [dwell.fit(truth + noise(0.1), 2) for truth in (gating(), clock((5, 5), 0.3))]
+    truth = gating(seed=1)
+    clean = truth + noise(0.25, 1)
+    signal = clean + mains(2)
+    assert np.mean(dwell.decode(signal, profiles[0]) == dwell.decode(clean, profiles[0], hum="keep")) > 0.995
+    assert not dwell.classify(signal, profiles, 1000).best.any()
+    assert np.mean(dwell.decode(noise(0.1, 2) + mains(2), profiles[0]) == 0) > 0.999
+
+
+def test_each_run_has_a_phase_of_its_own():
+    truths = [gating(seed=seed)[:3000] for seed in range(3)]
+    runs = [truth + (noise(0.3, seed) + mains(2))[777 * seed :][:3000] for seed, truth in enumerate(truths)]
+    assert accuracy(runs, np.concatenate(truths)) > 0.99
