@@ -82,6 +82,11 @@ def test_a_blank_line_in_a_single_column_is_reported(tmp_path):
         assert read(tmp_path, "-1.5\n2.25\n\n3\n4.5\n") == VALUES
 
 
+def test_a_title_that_may_be_a_sample_is_reported(tmp_path):
+    with pytest.warns(CrnWarning, match="s.csv:2:1: warning: this line was taken for a title"):
+        assert read(tmp_path, "I\napprox 0.5\n-1.5\n2.25\n3\n4.5\n") == VALUES
+
+
 def test_a_choice_settles_what_is_ambiguous(tmp_path):
     assert read(tmp_path, "1,5\n2,6\n", None, "comma") == [1.5, 2.6]
     assert read(tmp_path, "1,5\n2,6\n", 1, "point") == [1, 2]

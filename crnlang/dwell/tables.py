@@ -14,6 +14,7 @@ from crnlang.dwell.signals import LARGEST, Floats
 
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _DAMAGED = re.compile(r"n/?a|null|none|#.*[!?a]|\W*\d[\d\W]*", re.IGNORECASE)
+_REMARKED = re.compile(r"[^:=\d]+\d+[.,]\d+\W*")  # such as `approx 1.5`
 _ONE_WITH_COMMA = re.compile(r"\s*[-+−]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
 _GROUPED = re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})*|0)(\.\d*)?")
 _SKIPPED = re.compile(r"""[\s,;"]*$|\s*(%|//|#(?![A-Z/0]+[!?]|N/A))""")  # a spreadsheet's #N/A is not a comment
@@ -45,6 +46,8 @@ class Table:
             if self._is_data(cells, numeric, named=any(len(above) == self.width for above in headers[-1:])):
                 break
             headers.append(cells)
+        if self.width == 1 and headers and _REMARKED.fullmatch(self.lines[len(headers) - 1]):
+            warn("this line was taken for a title, not a sample", self._span(len(headers) - 1))
         del self.lines[: len(headers)], self.numbers[: len(headers)]
         if not headers and self.numbers[0]:  # NumPy writes the names as a comment
             headers = [[cell.strip() for cell in next(self._rows([lines[self.numbers[0] - 1].lstrip("#% ")]))]]
