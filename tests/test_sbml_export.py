@@ -225,3 +225,19 @@ def test_start_values_still_follow_their_params(extension, tmp_path):
     assert crnlang.load(path, {"A0": 8}).x0[0] == 8
     crnlang.save(crnlang.loads(UNITS, {"A": 5}), path)
     assert crnlang.load(path, {"A0": 8}).x0[0] == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "reversible"),
+    [
+        ("A -> B [rate = A / (1 + B)]", False),
+        ("A -> B [rate = A - B]", True),
+        ("let net = A - B\nlet v = 2 * net\nA -> B [rate = v]", True),
+        ("species A, B\nvariable V = 1\nd/dt V = -1\nA -> B [rate = V * A]", True),
+        ("param k = -1\nA -> B [rate = k * B / (1 + A)]", True),
+    ],
+)
+def test_a_reaction_whose_rate_may_be_negative_is_reversible(text, reversible, tmp_path):
+    crnlang.save(crnlang.loads(text), tmp_path / "net.xml")
+    document = libsbml.readSBML(str(tmp_path / "net.xml"))
+    assert document.getModel().getReaction(0).getReversible() == reversible

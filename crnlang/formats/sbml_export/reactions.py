@@ -15,14 +15,16 @@ from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.sbml_export.markup import inline_list, real, truth
 from crnlang.formats.sbml_export.mathml import OPEN, MathML
 from crnlang.formats.sbml_export.units import Units
-from crnlang.ir import Column, Ints, Kind, Number, Ref
+from crnlang.ir import Column, Ints, Kind, Network, Number, Ref
 from crnlang.ir.algebra import Objects
 from crnlang.ir.batches import Batch
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import operators
+from crnlang.ir.usage import Usage
 
 # Tells readers, ours among them, that a power of a species stands for combinations of molecules.
 _MASS_ACTION = 'sboTerm="SBO:0000012"'
+_SIGNED = frozenset({"neg", "log", "log10", "sin", "cos", "tan"})
 
 Orders = tuple[float, ...]
 
@@ -30,6 +32,7 @@ Orders = tuple[float, ...]
 class Reactions:
     def __init__(
         self,
+        network: Network,
         identifiers: Identifiers,
         math: MathML,
         is_species: dict[Kind, Column],
@@ -38,7 +41,7 @@ class Reactions:
         compact: bool,
     ) -> None:
         """`everywhere` is the compartment of whatever has none. `is_species` marks what SBML holds as a species."""
-        self.identifiers, self.math, self.ids = identifiers, math, math.tables
+        self.network, self.identifiers, self.math, self.ids = network, identifiers, math, math.tables
         self.everywhere, self.units, self.compact = everywhere, units, compact
         self.species_read = _SpeciesRead(self.ids, is_species)
         self.local_k = identifiers.new("k")
@@ -63,7 +66,7 @@ class Reactions:
         modifiers = batch.catalysts if self.compact and mass_action and batch.changes else []
         law, parts = self._mass_action(batch, width + 1) if mass_action else self._whole_law(batch, width + 1)
         # SBML calls a reaction reversible if its rate may be negative.
-        reversible = truth(not mass_action and _may_be_negative(batch))
+        reversible = truth(not mass_action and _may_be_negative(self.network, batch))
         template = (
             f'<reaction id="{self.prefix}{{{width}}}" reversible="{reversible}">'
             f"{_references('Reactants', batch.left, modifiers)}{_references('Products', batch.right, modifiers)}"
@@ -126,8 +129,14 @@ class _SpeciesRead(Objects):
         return frozenset().union(*operands)
 
 
-def _may_be_negative(batch: Batch) -> bool:
-    return any(operator in ("neg", "log", "log10", "sin", "cos", "tan") for operator in operators(batch.block.rate))
+def _may_be_negative(network: Network, batch: Batch) -> bool:
+    usage = Usage(network, [batch.block.rate])
+    variables = [family for family in network.of_kind(Kind.SPECIES) if family.signed]
+    return (
+        any(operator in _SIGNED for expr in usage.exprs for operator in operators(expr))
+        or any(usage.slots[Kind.SPECIES][family.slots].any() for family in variables)
+        or bool((network.param_values[usage.slots[Kind.PARAM]] < 0).any())
+    )
 
 
 def _references(role: str, counts: Sequence[float], left_out: Sequence[int]) -> str:

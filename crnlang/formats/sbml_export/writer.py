@@ -38,7 +38,9 @@ class Writer:
         self.rules = [block for block in network.blocks if block.is_rule]
         self.blocks = [block for block in network.blocks if not block.is_rule]
         self.is_species = self._species_marks()
-        self.reactions = Reactions(self.identifiers, self.math, self.is_species, self.everywhere, self.units, compact)
+        self.reactions = Reactions(
+            network, self.identifiers, self.math, self.is_species, self.everywhere, self.units, compact
+        )
         self.computed: list[tuple[int, Expr, list[float]]] = []  # rate constants: the first slot, formula and values
         self.blocks = [self._with_named_constant(block) for block in self.blocks]
         # Functions and units are defined before the reactions that need them.
