@@ -55,6 +55,9 @@ def test_the_default_tolerance_follows_the_scale_of_the_values():
     [
         ("-> X [rate = 5 if 500.2 < time < 500.3 else 0]", 0.5),
         ("-> X [rate = 5 * (abs(time - 500.25) < 0.05)]", 0.5),
+        ("-> X [rate = 1e4 * (abs(time - 500.2534) < 1e-4)]", 2),
+        ("-> X [rate = 1e4 if time % 23.9871 < 1e-4 else 0]", 42),
+        ("let hour = time % 23.9871\n-> X [rate = 1e4 * (abs(hour - 8) < 1e-4)]", 84),
         ("let hour = time % 24\n-> X [rate = 1 if 8 < hour < 8.1 else 0]", 4.2),
         ("let late[n in 1..3] = time - 100 * n\nfor n in 1..3 { -> X [rate = n if 0 < late[n] < 0.1 else 0] }", 0.6),
     ],

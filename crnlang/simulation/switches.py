@@ -9,7 +9,7 @@ import numpy as np
 
 from crnlang.ir import Call, Expr, Floats, Kind, Network, Number, Ref, Sum, Time
 from crnlang.ir.algebra import Values
-from crnlang.ir.expr import is_constant, map_columns, shape_of
+from crnlang.ir.expr import ZERO, is_constant, map_columns, shape_of
 from crnlang.ir.usage import Usage, switch_times
 
 _STEPPED = frozenset({"<", "<=", ">", ">=", "floor", "ceil"})
@@ -68,6 +68,18 @@ class _Clock:
         return None
 
 
+def _turns(expr: Expr) -> Iterator[Expr]:
+    """Step functions that change wherever a part of the expression jumps or has a corner."""
+    for part in expr.operands if isinstance(expr, Call) else ():
+        if isinstance(part, Call) and not is_constant(part):
+            if part.operator in _STEPPED:
+                yield part
+            elif part.operator == "abs":
+                yield Call("<", (*part.operands, ZERO))
+            else:
+                yield from _turns(part)
+
+
 def _changes(step: Expr, horizon: float) -> Floats:
     """Samples a step function of time, and closes in on each change by halving."""
     rows = math.prod(shape_of(step))
@@ -77,6 +89,8 @@ def _changes(step: Expr, horizon: float) -> Floats:
         return np.nan_to_num(Values({}, times)(over_time)).reshape(-1, len(times))
 
     grid = np.linspace(0, horizon, max(2, min(_SAMPLES, _MOST_VALUES // max(rows, 1))) + 1)
+    # However short a pulse is, it has a turn within it: `time % 24` drops, or `abs(time - 5)` reaches 0.
+    grid = np.unique(np.concatenate([grid, *(_changes(turn, horizon) for turn in _turns(step))]))
     sampled = values(grid)
     changed = np.flatnonzero((sampled[:, 1:] != sampled[:, :-1]).any(axis=0))
     early, late, before = grid[changed], grid[changed + 1], sampled[:, changed]
