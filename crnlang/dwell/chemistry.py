@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from crnlang.arguments import require_positive
+from crnlang.arrays import Floats
 from crnlang.compiler import compile_file, sources
 from crnlang.dwell.em import Learned
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
-from crnlang.hmm.chain import Floats
 from crnlang.hmm.convergence import Course, trajectory
 from crnlang.hmm.networks import by_sequence, sequence_values, started_at_e_step
 from crnlang.ir import Network

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crnlang.arrays import Floats
 from crnlang.dwell.em import learn
 from crnlang.dwell.lines import Lines
 from crnlang.dwell.model import Model
-from crnlang.dwell.signals import Floats, Signals
+from crnlang.dwell.signals import Signals
 from crnlang.dwell.topology import Branch, chains
 from crnlang.hmm import chain as core
 

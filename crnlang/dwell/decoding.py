@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crnlang.arguments import require_choice, require_count
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
 from crnlang.dwell.glitches import without_glitches
 from crnlang.dwell.hum import without_hum
 from crnlang.dwell.model import Path
 from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Signals, SignalsLike
-from crnlang.hmm.chain import Floats
 
 DECODERS = ("hybrid", "posterior", "chains")
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crnlang.arrays import Floats
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import RAREST, Durations, Topology
-from crnlang.hmm.chain import Floats
 
 Step = Callable[[Floats], tuple[Floats, float]]
 

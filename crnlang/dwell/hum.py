@@ -8,7 +8,7 @@ steps, and it must leave levels that take no notice of it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from crnlang.dwell.clocks import FAINT, Reading, likeliest_reading
 from crnlang.dwell.lines import Family, Lines, find_hum, find_lines
 from crnlang.dwell.model import Model
 from crnlang.dwell.profile import Profile
-from crnlang.dwell.signals import Floats, Signals
+from crnlang.dwell.signals import Signals
+from crnlang.dwell.signs import dwells_at, edge_frequencies, has_levels, keeps_step
 
 CHOICES = ("auto", "remove", "keep")
 
@@ -27,12 +28,6 @@ Guess = tuple[Lines, Family | None]
 _REFINEMENTS = 3
 _MARGIN = 0.1  # of all that the hum explains, since a wave and a clock can fit almost equally well
 _RESTING = 0.95  # of the samples
-_SWELL = 0.005  # of the variance of the distance from the mean
-_HARMONICS = 8
-_LEVEL_GAIN = 8  # the log-likelihood that a level may gain from noise alone
-_WHITE = 0.9  # the variance of a change over one sample, against one over two
-_DRIFT = 8  # cycles in the recording
-_SCRAMBLES = 12
 
 
 def without_hum(signals: Signals, choice: str, levels: Sequence[Profile] | Callable[[Signals], Model]) -> Signals:
@@ -46,11 +41,11 @@ def without_hum(signals: Signals, choice: str, levels: Sequence[Profile] | Calla
     if lines.values.var() < faint and find_hum(signals.minus(Reading.of(first, signals).levels)).var() < faint:
         return signals
 
-    as_given, edges = likeliest_reading(first, signals, lines), _edges(signals.minus(lines.values))
+    as_given, edges = likeliest_reading(first, signals, lines), edge_frequencies(signals.minus(lines.values))
     best, to_beat, doubtful, tried = signals, as_given.log_likelihood, -np.inf, [np.zeros(len(signals.values))]
     for hum, family in _guesses(signals, lines, as_given):
-        holds_a_clock = _keeps_step(edges, hum, signals.longest) if family else bool(edges)
-        if holds_a_clock or _dwells_at(first.means - signals.values.mean(), hum):
+        holds_a_clock = keeps_step(edges, hum, signals.longest) if family else bool(edges)
+        if holds_a_clock or dwells_at(first.means - signals.values.mean(), hum):
             continue
         for _ in range(_REFINEMENTS):
             if any(np.var(hum.values - earlier) < faint for earlier in tried):
@@ -62,7 +57,7 @@ def without_hum(signals: Signals, choice: str, levels: Sequence[Profile] | Calla
             if (score := reading.log_likelihood - hum.cost - _MARGIN * explained) > to_beat:
                 # Nothing need switch if the rest stays at a known level, or if the same rig has hummed before.
                 expected = any(profile.training.hum or reading.shares.max() > _RESTING for profile in profiles)
-                if expected or _has_levels(rest, model, reading):
+                if expected or has_levels(rest, model, reading):
                     best, to_beat = rest, score
                 else:
                     doubtful = max(doubtful, score)
@@ -98,37 +93,3 @@ def _guesses(signals: Signals, lines: Lines, as_given: Reading) -> Iterator[Gues
     for frequency in find_lines(unexplained).frequencies[:1]:
         if not any(family.holds(frequency, signals.longest) for family in families[:1]):
             yield find_lines(unexplained, Family(frequency)), Family(frequency)
-
-
-def _dwells_at(levels: Floats, wave: Lines) -> bool:
-    """K levels leave at least 0.75 / K² of a sine wave. One that they fit far better moves in steps."""
-    misses = reduce(np.minimum, ((wave.values - level) ** 2 for level in levels))
-    return bool(misses.mean() < 0.3 / len(levels) ** 2 * wave.values.var())
-
-
-def _edges(without_lines: Signals) -> list[float]:
-    """The frequencies at which a signal swells. What remains of a clock does so at its edges."""
-    spread = np.abs(without_lines.values - without_lines.values.mean())
-    swell = find_lines(without_lines._replace(values=spread))
-    return swell.frequencies if swell.values.var() > _SWELL * spread.var() else []
-
-
-def _keeps_step(edges: list[float], wave: Lines, size: int) -> bool:
-    pairs = [sorted((edge, line)) for edge in edges for line in wave.frequencies]
-    return any(round(high / low) <= _HARMONICS and Family(low).holds(high, size) for low, high in pairs)
-
-
-def _has_levels(rest: Signals, model: Model, reading: Reading) -> bool:
-    """Drift and filtered noise also suit a model of levels, but they still do once their phases are scrambled."""
-    values, size, overfit = rest.values, len(rest.values), _LEVEL_GAIN * len(model.means)
-    spectrum = np.fft.rfft(values)
-    # Faint levels are little changed by scrambling. Where the noise is white, nothing else can be behind them.
-    if np.var(values[1:] - values[:-1]) > _WHITE * np.var(values[2:] - values[:-2]):
-        noise = 2 * np.sum(np.abs(spectrum[_DRIFT:] / size) ** 2)
-        if reading.log_likelihood > overfit - size / 2 * (np.log(2 * np.pi * noise) + 1):
-            return True
-    random, scores = np.random.default_rng(0), []
-    for _ in range(_SCRAMBLES):
-        spectrum[1:-1] *= np.exp(2j * np.pi * random.random(len(spectrum) - 2))
-        scores.append(model.log_likelihood(rest._replace(values=np.fft.irfft(spectrum, size))))
-    return bool(model.log_likelihood(rest) > np.mean(scores) + 4.5 * np.std(scores, ddof=1) + overfit)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crnlang.arguments import require_count
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, counted
 from crnlang.dwell.em import Learned, learn
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import Branch, chains
-from crnlang.hmm.chain import Floats
 
 _BINS = 100
 _STARTS = 12

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from crnlang.dwell.signals import Floats, Signals, SignalsLike
+from crnlang.arrays import Floats
+from crnlang.dwell.signals import Signals, SignalsLike
 
 _BAND = 32  # frequencies that share one estimate of the background
 _PEAK = 20  # times the background: noise gets there at fewer than one frequency in a million

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crnlang.arguments import require_count
+from crnlang.arrays import Floats
 from crnlang.diagnostics import MAX_TABLE, CrnError, check_limit, warn
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import Topology
 from crnlang.hmm import chain as core
-from crnlang.hmm.chain import Evidence, Expectations, Floats
+from crnlang.hmm.chain import Evidence, Expectations
 from crnlang.jit import kernel
 
 Path = NDArray[np.int64]

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
 from crnlang.dwell.model import Model, Path
 from crnlang.dwell.topology import Durations, Topology
 from crnlang.files import FilePath, read_json, write_text
-from crnlang.hmm.chain import Floats
 
 FORMAT = "crnlang dwell profile"
 VERSION = 1

@@ -10,8 +10,9 @@ from tokenize import TokenError
 import numpy as np
 
 from crnlang.arguments import require_choice
+from crnlang.arrays import Floats
 from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, check_limit, counted, suggest
-from crnlang.dwell.signals import Floats, samples
+from crnlang.dwell.signals import samples
 from crnlang.dwell.tables import Table
 from crnlang.files import FilePath, read_source
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
-
-Floats = NDArray[np.float64]
 
 LARGEST = 1e100
 _PIECE = 5000

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from crnlang.arrays import Floats
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals
 from crnlang.dwell.topology import Branch, chains
-from crnlang.hmm.chain import Floats
 
 _ITERATIONS = 40
 _BRIEF = 1.1  # samples in a stage that only delays; at exactly 1, EM could never lengthen it

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Source, Span, counted, warn
-from crnlang.dwell.signals import LARGEST, Floats
+from crnlang.dwell.signals import LARGEST
 
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _DAMAGED = re.compile(r"n/?a|null|none|#.*[!?a]|\W*\d[\d\W]*", re.IGNORECASE)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, check_limit
-from crnlang.hmm.chain import Chain, Floats, Indices
+from crnlang.hmm.chain import Chain, Indices
 
 MAX_STATES = 4096
 

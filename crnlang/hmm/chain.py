@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crnlang.arrays import Floats
 from crnlang.hmm import sweeps
 from crnlang.hmm.sweeps import Stretch, Tiles
 from crnlang.jit import kernel
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.uint32]
 
 _TABLE_BYTES = 2**26

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from crnlang.arguments import require_count
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, check_limit
 from crnlang.hmm import chain
-from crnlang.hmm.model import DEFAULT_SEED, HMM, Floats, Symbol
+from crnlang.hmm.model import DEFAULT_SEED, HMM, Symbol
 from crnlang.hmm.observations import Observations, Sequences, encode
 
 MAX_SAMPLED = 100_000_000

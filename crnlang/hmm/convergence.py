@@ -12,7 +12,7 @@ from itertools import count, takewhile
 
 import numpy as np
 
-from crnlang.hmm.model import Floats
+from crnlang.arrays import Floats
 from crnlang.ir import Ints, Network
 
 TOLERANCE = 1e-6

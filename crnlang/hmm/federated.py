@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crnlang.arrays import Floats
 from crnlang.hmm.convergence import States
-from crnlang.hmm.model import Floats
 from crnlang.hmm.networks import leading_state
 from crnlang.hmm.observations import Observations
 from crnlang.hmm.schedules import STAGES, parameter_slots, stage_of

@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from crnlang.hmm.model import HMM, Floats
+from crnlang.arrays import Floats
+from crnlang.hmm.model import HMM
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 
 from crnlang.arguments import require_choice, require_count, require_positive
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
 from crnlang.hmm import classical, networks
 from crnlang.hmm.convergence import MOST_ITERATIONS, Course, States, trajectory
 from crnlang.hmm.fit import Fit, History
-from crnlang.hmm.model import DEFAULT_SEED, HMM, Floats
+from crnlang.hmm.model import DEFAULT_SEED, HMM
 from crnlang.hmm.networks import Leaders
 from crnlang.hmm.observations import Observations, Sequences, encode
 from crnlang.hmm.schedules import parameter_slots, rounds

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Span, check_limit, counted, suggest
 from crnlang.files import FilePath, read_json, write_text
 
-Floats = NDArray[np.float64]
 Symbol = str | int
 
 DEFAULT_SEED = 0

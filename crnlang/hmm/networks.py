@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crnlang.arguments import require_choice
+from crnlang.arrays import Floats
 from crnlang.compiler import compile_file, sources
 from crnlang.diagnostics import CrnError
-from crnlang.hmm.model import HMM, Floats, Symbol
+from crnlang.hmm.model import HMM, Symbol
 from crnlang.hmm.observations import Observations, Sequences, encode
 from crnlang.ir import Network
 

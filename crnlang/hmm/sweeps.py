@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crnlang.arrays import Floats
 from crnlang.hmm.quads import load, parts, quad, store, where_greater
 from crnlang.jit import hot_kernel, inline
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.uint32]
 
 # A state that cannot be reached may explain the rest so well that its beta would overflow.

@@ -5,7 +5,8 @@ factor of the loop, and a column has length 1 on every axis that it does not dep
 broadcasting does the expanding. A plain number is a column that depends on nothing.
 """
 
-from crnlang.ir.columns import Bools, Column, Floats, Ints
+from crnlang.arrays import Floats
+from crnlang.ir.columns import Bools, Column, Ints
 from crnlang.ir.expr import Call, Expr, Kind, Label, Name, Number, Ref, Sum, Time
 from crnlang.ir.family import Family, IndexSet
 from crnlang.ir.network import Block, Network, Start, Term

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from crnlang.ir.columns import Column, Floats, Ints, flat
+from crnlang.arrays import Floats
+from crnlang.ir.columns import Column, Ints, flat
 from crnlang.ir.expr import ONE, ZERO, Call, Expr, Kind, Number, Ref, Sum, Time
 
 

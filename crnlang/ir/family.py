@@ -10,8 +10,9 @@ from itertools import product
 
 import numpy as np
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import Span
-from crnlang.ir.columns import Column, Floats, Ints, Shape, flat
+from crnlang.ir.columns import Column, Ints, Shape, flat
 from crnlang.ir.expr import Expr, Kind, Label, Number
 
 

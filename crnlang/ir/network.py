@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Diagnostic, Span, UnknownName, counted, suggest
 from crnlang.ir.algebra import Values, objects
-from crnlang.ir.columns import Bools, Column, ColumnMap, Floats, Ints, Selection, Shape, first_row, flat, varies
+from crnlang.ir.columns import Bools, Column, ColumnMap, Ints, Selection, Shape, first_row, flat, varies
 from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, map_columns
 from crnlang.ir.family import Family, member_name, show_index, show_number
 

@@ -15,9 +15,9 @@ from crnlang.files import FilePath
 from crnlang.plot.figure import finish, panels
 
 if TYPE_CHECKING:
+    from crnlang.arrays import Floats
     from crnlang.dwell.model import Path
     from crnlang.dwell.profile import Profile
-    from crnlang.hmm.chain import Floats
 
 _COLUMNS = 2000  # more samples than this are drawn as a band from each column's least to its greatest
 _DETAIL = 1000
