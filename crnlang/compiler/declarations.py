@@ -11,7 +11,7 @@ from crnlang.compiler import data, expressions, loops, sets
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import LabelParam, Symbol
 from crnlang.diagnostics import CrnError, Source, Span
-from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Start
+from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Ref, Start
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import ONE, map_columns
 from crnlang.syntax import tree
@@ -132,14 +132,14 @@ def _refuse_labels(scope: Scope, node: tree.Declaration, value: Expr) -> None:
         raise scope.error(node, f"the value of `{node.name.text}` must be a number, not a label")
 
 
-def _compartment(scope: Scope, node: tree.Declaration) -> int | None:
+def _compartment(scope: Scope, node: tree.Declaration) -> Ref | None:
     if node.compartment is None:
         return None
     name = node.compartment.text
     family = scope.symbols.get(name, scope.span(node.compartment))
     if not (isinstance(family, Family) and family.is_compartment):
         raise scope.error(node.compartment, f"`{name}` is not a compartment", f"declare it: `compartment {name} = 1`")
-    return family.offset
+    return Ref(family.kind, family.offset)
 
 
 def _place(value: Any, otherwise: Span) -> Span:

@@ -134,18 +134,15 @@ class Expander:
         subnetworks = tuple((name, tuple(scope.columns[place] for place in places)) for name, places in nesting)
 
         def block() -> Block:
-            compartment = None if volume is None else Ref(Kind.PARAM, volume)
             variables, clauses = scope.variables, scope.clauses
-            return Block(
-                scope.shape, terms, rate, mass_action, span, subnetworks, variables, clauses, compartment, is_rule
-            )
+            return Block(scope.shape, terms, rate, mass_action, span, subnetworks, variables, clauses, volume, is_rule)
 
         if scope.shape:
             self.finish()
             self.blocks.append(block())
             return
         counts = tuple((term.left.value, term.right.value) for term in terms)
-        key = (counts, outline(rate), mass_action, is_rule, volume, subnetworks)
+        key = (counts, outline(rate), mass_action, is_rule, volume and (volume.kind, volume.slots), subnetworks)
         if key not in self._flat:
             self._flat[key] = block(), []
         self._flat[key][1].append(_Flat(terms, rate, node.start + direction))

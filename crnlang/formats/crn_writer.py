@@ -156,7 +156,7 @@ class _Writer:
         return f"{spell_name(family.name)}[{', '.join(sets)}]"
 
     def _home(self, family: Family) -> str:
-        home = "" if family.compartment is None else f" in {self.names[Kind.PARAM][family.compartment]}"
+        home = "" if family.compartment is None else f" in {self.names[Kind.PARAM][family.compartment.slots]}"
         return home + " as amount" * family.as_amount
 
     def _param(self, family: Family) -> str:

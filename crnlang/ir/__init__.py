@@ -7,15 +7,18 @@ broadcasting does the expanding. A plain number is a column that depends on noth
 
 from crnlang.arrays import Floats
 from crnlang.ir.columns import Bools, Column, Ints
+from crnlang.ir.events import Assignment, Events, Schedule
 from crnlang.ir.expr import Call, Expr, Kind, Label, Name, Number, Ref, Sum, Time
 from crnlang.ir.family import Family, IndexSet
 from crnlang.ir.network import Block, Network, Start, Term
 
 __all__ = [
+    "Assignment",
     "Block",
     "Bools",
     "Call",
     "Column",
+    "Events",
     "Expr",
     "Family",
     "Floats",
@@ -27,6 +30,7 @@ __all__ = [
     "Network",
     "Number",
     "Ref",
+    "Schedule",
     "Start",
     "Sum",
     "Term",

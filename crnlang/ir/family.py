@@ -13,7 +13,7 @@ import numpy as np
 from crnlang.arrays import Floats
 from crnlang.diagnostics import Span
 from crnlang.ir.columns import Column, Ints, Shape, flat
-from crnlang.ir.expr import Expr, Kind, Label, Number
+from crnlang.ir.expr import Expr, Kind, Label, Number, Ref
 
 
 def show_number(value: float) -> str:
@@ -170,8 +170,8 @@ class Family:
     index_set: IndexSet = SCALAR
     definition: Expr | None = None  # of a param or derived quantity, with one flat row for each member
     span: Span | None = None
-    is_compartment: bool = False  # a param that is a volume
-    compartment: int | None = None  # the param slot of the compartment that it lives in
+    is_compartment: bool = False  # a volume: a param, a state that has a rate rule, or a derived quantity
+    compartment: Ref | None = None  # that it lives in
     as_amount: bool = False  # its value is an amount, not a concentration
     signed: bool = False  # a `variable`: a state that may be negative
 

@@ -15,7 +15,8 @@ from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Diagnostic, Span, UnknownName, counted, suggest
 from crnlang.ir.algebra import Values, objects
 from crnlang.ir.columns import Bools, Column, ColumnMap, Ints, Selection, Shape, first_row, flat, varies
-from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, map_columns
+from crnlang.ir.events import Events
+from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, is_constant, leaves, map_columns
 from crnlang.ir.family import Family, member_name, show_index, show_number
 
 
@@ -119,6 +120,7 @@ class Network:
     warnings: tuple[Diagnostic, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names, such as the ids of an SBML file
     start_params: Mapping[str, str] = field(default_factory=dict)  # what to set for a species whose start others read
+    events: tuple[Events, ...] = ()
 
     @property
     def n_species(self) -> int:
@@ -151,16 +153,57 @@ class Network:
 
     @cached_property
     def volumes(self) -> Floats:
-        """For each species, what its value is multiplied by to give an amount."""
+        """For each species, what its value is multiplied by to give an amount, at the start."""
         volumes = np.ones(self.n_species)
         for family in self.of_kind(Kind.SPECIES):
             if family.compartment is not None and not family.as_amount:
-                volumes[family.slots] = self.param_values[family.compartment]
+                volumes[family.slots] = self.value_at_start(family.compartment)
         return volumes
 
     def value_of(self, expr: Expr) -> Column:
         """The value of an expression that reads only params."""
         return Values({Kind.PARAM: self.param_values})(expr)
+
+    def value_at_start(self, expr: Expr) -> Column:
+        """The value of any expression at time 0, before any event."""
+        return Values(self._tables_at_start if not is_constant(expr) else {Kind.PARAM: self.param_values})(expr)
+
+    @cached_property
+    def _tables_at_start(self) -> dict[Kind, Floats]:
+        tables = {
+            Kind.PARAM: self.param_values,
+            Kind.SPECIES: self.x0,
+            Kind.DERIVED: np.zeros(self.count(Kind.DERIVED)),
+        }
+        for family in self.of_kind(Kind.DERIVED):
+            assert family.definition is not None
+            tables[Kind.DERIVED][family.slots] = Values(tables)(family.definition)
+        return tables
+
+    @cached_property
+    def event_targets(self) -> dict[Kind, Bools]:
+        """For each species and each param, whether an event sets it."""
+        targets = {kind: np.zeros(self.count(kind), bool) for kind in (Kind.SPECIES, Kind.PARAM)}
+        for events in self.events:
+            for assignment in events.assignments:
+                targets[assignment.target.kind][assignment.target.slots] = True
+        return targets
+
+    @cached_property
+    def changing_params(self) -> Bools:
+        """For each param, whether it may change during a run: an event sets it, or its formula reads one that does."""
+        changing = self.event_targets[Kind.PARAM].copy()
+        for family in self.of_kind(Kind.PARAM) if changing.any() else ():
+            assert family.definition is not None
+            if any(isinstance(leaf, Ref) and changing[leaf.slots].any() for leaf in leaves(family.definition)):
+                changing[family.slots] = True
+        return changing
+
+    def varies_in_size(self, compartment: Ref | None) -> bool:
+        """Whether the compartment's size may change during a run."""
+        if compartment is None:
+            return False
+        return compartment.kind is not Kind.PARAM or bool(self.changing_params[compartment.slots].any())
 
     def of_kind(self, kind: Kind) -> list[Family]:
         return self._by_kind[kind]

@@ -146,7 +146,7 @@ class Run:
         return pandas.DataFrame(values.reshape(len(index), len(names)), index, names)
 
     def _volume(self, family: Family) -> float:
-        return 1.0 if family.compartment is None else self.network.param_values[family.compartment]
+        return 1.0 if family.compartment is None else self.network.value_at_start(family.compartment)
 
     def _values(self, quantity: Quantity) -> Floats:
         family, slots = quantity.family, quantity.slots

@@ -52,7 +52,7 @@ def contributions(network: Network, blocks: Iterable[Block], algebra: Symbolic) 
     volumes = np.full(network.n_species, None)
     for family in network.of_kind(Kind.SPECIES):
         if family.compartment is not None and not family.as_amount:
-            volumes[family.slots] = algebra.tables[Kind.PARAM][family.compartment]
+            volumes[family.slots] = algebra(family.compartment)
     for batch in batches(blocks):
         fluxes = algebra.rows(with_explicit_truth(batch.flux), (len(batch),))
         for j, change in batch.changes:

@@ -152,7 +152,7 @@ class _Forms:
             flux *= self.value(other.species, names) ** self.value(other.left, names)
         family = self.network.families[term.species.family]
         flux *= self._volume(block.compartment.slots if block.compartment else None)
-        flux /= self._volume(None if family.as_amount else family.compartment)
+        flux /= self._volume(family.compartment.slots if family.compartment and not family.as_amount else None)
         conditions = [self.truth(clause, names) for clause in block.clauses]
         conditions += [sympy.Eq(symbol, self.value(index, names), evaluate=False) for symbol, index in equalities]
         change = self.value(term.right, names) - self.value(term.left, names)

@@ -110,7 +110,7 @@ class Writer:
         x0, constant = network.x0.tolist(), network.constant.tolist()
         boundary = (network.constant | may_change(self.rules, network.n_species)).tolist()
         for family in (*network.of_kind(Kind.SPECIES), *network.of_kind(Kind.DERIVED)):
-            home = self.everywhere if family.compartment is None else self.ids[Kind.PARAM][family.compartment]
+            home = self.everywhere if family.compartment is None else self.ids[Kind.PARAM][family.compartment.slots]
             shared = f'compartment="{home}" hasOnlySubstanceUnits="{truth(family.as_amount)}"'
             initial = "initialAmount" if family.as_amount else "initialConcentration"
             for slot, member in self._members(family):
