@@ -18,6 +18,7 @@ from crnlang.ir.columns import Bools, Column, ColumnMap, Ints, Selection, Shape,
 from crnlang.ir.events import Events
 from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, is_constant, leaves, map_columns
 from crnlang.ir.family import Family, member_name, show_index, show_number
+from crnlang.ir.origin import Origin
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -121,6 +122,9 @@ class Network:
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names, such as the ids of an SBML file
     start_params: Mapping[str, str] = field(default_factory=dict)  # what to set for a species whose start others read
     events: tuple[Events, ...] = ()
+    origin: Origin | None = None  # the ids, display names and units of the file that it was imported from
+    # The `.crn` text that an imported file became. `replace` does not copy it, so a changed network has none.
+    text: str | None = field(default=None, init=False)
 
     @property
     def n_species(self) -> int:
