@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from crnlang.compiler import data, expressions, loops, sets
 from crnlang.compiler.scope import Scope
-from crnlang.compiler.symbols import LabelParam, Symbol
+from crnlang.compiler.symbols import LabelParam, Symbol, Symbols
 from crnlang.diagnostics import CrnError, Source, Span
-from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Ref, Start
+from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Number, Ref, Start
 from crnlang.ir.columns import flat
-from crnlang.ir.expr import ONE, map_columns
+from crnlang.ir.expr import ONE, is_constant, map_columns
+from crnlang.ir.family import SCALAR
 from crnlang.syntax import tree
 
 SPECIES_KEYWORDS = ("species", "constant", "variable")
@@ -36,16 +37,20 @@ def resolve(scope: Scope, node: tree.Declaration, override: Any) -> Symbol:
             if scope.symbols.keyword(home) == "compartment":
                 hint = f"write `{node.keyword} {node.name.text} in {home} = ...`"
                 raise scope.error(node.value, "the compartment stands before the value", hint)
+    if node.compartment:
+        if node.keyword not in (*SPECIES_KEYWORDS, "let"):
+            raise scope.error(node.compartment, f"a {node.keyword} cannot be in a compartment")
+        scope.symbols.homes[node.name.text] = node.compartment.text, scope.span(node.compartment)
     if node.keyword in SPECIES_KEYWORDS:
         return _species(scope, node, value)
-    if node.compartment and node.keyword != "let":
-        raise scope.error(node.compartment, f"a {node.keyword} cannot be in a compartment")
     if node.clauses and node.keyword in ("set", "compartment"):
         raise scope.error(node.clauses[0], f"a {node.keyword} takes no index")
     if value is None and node.keyword != "compartment":
         raise scope.error(
             node.name, f"`{node.name.text}` needs a value", f"write `{node.keyword} {node.name.text} = ...`"
         )
+    if node.keyword == "compartment":
+        return _compartment(scope, node, value)
     return _set(scope, node, value) if node.keyword == "set" else _quantity(scope, node, value)
 
 
@@ -57,33 +62,41 @@ def _set(scope: Scope, node: tree.Declaration, value: Any) -> IndexSet:
 
 
 def _quantity(scope: Scope, node: tree.Declaration, value: Any) -> Symbol:
-    """A param, a compartment or a derived quantity."""
+    """A param or a derived quantity."""
     name, span = node.name.text, scope.span(node.name)
     kind = Kind.DERIVED if node.keyword == "let" else Kind.PARAM
-    members, definition = _members_and_values(scope, node, 1.0 if value is None else value)
+    members, definition = _members_and_values(scope, node, value)
     if isinstance(definition, Label) and node.keyword == "param" and not isinstance(node.value, tree.Number):
         return LabelParam(name, members, flat(definition.value, (members.size,)))
     _refuse_labels(scope, node, definition)
-    compartment = _compartment(scope, node)
     offset = scope.symbols.allocate(kind, members.size, span)
-    is_compartment = node.keyword == "compartment"
-    return scope.symbols.add(
-        Family(name, kind, offset, members, definition, span, is_compartment, compartment, node.as_amount)
-    )
+    return scope.symbols.add(Family(name, kind, offset, members, definition, span, as_amount=node.as_amount))
+
+
+def _compartment(scope: Scope, node: tree.Declaration, value: Any) -> Family:
+    """A param where it can be. Otherwise its size is a state that starts from its value, or follows its formula."""
+    symbols, name, span = scope.symbols, node.name.text, scope.span(node.name)
+    _, size = _members_and_values(scope, node, 1.0 if value is None else value)
+    _refuse_labels(scope, node, size)
+    if name in symbols.ruled or (name in symbols.assigned and is_constant(size) and not isinstance(size, Number)):
+        offset = symbols.allocate(Kind.SPECIES, 1, span)
+        symbols.starts.append(Start(offset, size, _place(value, span)))
+        return symbols.add(Family(name, Kind.SPECIES, offset, span=span, is_compartment=True, signed=True))
+    kind = Kind.PARAM if is_constant(size) else Kind.DERIVED
+    return symbols.add(Family(name, kind, symbols.allocate(kind, 1, span), SCALAR, size, span, is_compartment=True))
 
 
 def _species(scope: Scope, node: tree.Declaration, value: Any) -> Family:
     symbols, span = scope.symbols, scope.span(node.name)
     members, start = _members_and_values(scope, node, 0.0 if value is None else value)
     _refuse_labels(scope, node, start)
-    compartment = _compartment(scope, node)
     offset = symbols.allocate(Kind.SPECIES, members.size, span)
     if value is not None and members.size:
         slots = np.arange(offset, offset + members.size) if members.axes else offset
         symbols.starts.append(Start(slots, start, _place(value, span)))
     signed = node.keyword == "variable"
     return symbols.add(
-        Family(node.name.text, Kind.SPECIES, offset, members, None, span, False, compartment, node.as_amount, signed)
+        Family(node.name.text, Kind.SPECIES, offset, members, span=span, as_amount=node.as_amount, signed=signed)
     )
 
 
@@ -122,9 +135,12 @@ def _formula(scope: Scope, declaration: tree.Declaration, node: tree.Expression)
         return expressions.expression(scope, node)
     if declaration.keyword in SPECIES_KEYWORDS:
         return expressions.constant(scope, node, "a start value")
-    return expressions.constant(
-        scope, node, f"a {declaration.keyword}", "a quantity that changes is declared with `let`"
-    )
+    if declaration.keyword == "param":
+        return expressions.constant(scope, node, "a param", "a quantity that changes is declared with `let`")
+    size = expressions.expression(scope, node)
+    if declaration.name.text not in scope.symbols.ruled and scope.symbols.follows_state(size):
+        return size
+    return expressions.constant(scope, node, "the first size of a compartment that has a rate rule")
 
 
 def _refuse_labels(scope: Scope, node: tree.Declaration, value: Expr) -> None:
@@ -132,14 +148,13 @@ def _refuse_labels(scope: Scope, node: tree.Declaration, value: Expr) -> None:
         raise scope.error(node, f"the value of `{node.name.text}` must be a number, not a label")
 
 
-def _compartment(scope: Scope, node: tree.Declaration) -> Ref | None:
-    if node.compartment is None:
-        return None
-    name = node.compartment.text
-    family = scope.symbols.get(name, scope.span(node.compartment))
-    if not (isinstance(family, Family) and family.is_compartment):
-        raise scope.error(node.compartment, f"`{name}` is not a compartment", f"declare it: `compartment {name} = 1`")
-    return Ref(family.kind, family.offset)
+def settle(symbols: Symbols, name: str) -> None:
+    """Puts a family in its compartment. This comes last, since the compartment's size may read the family."""
+    home, span = symbols.homes[name]
+    compartment = symbols.get(home, span)
+    if not (isinstance(compartment, Family) and compartment.is_compartment):
+        raise CrnError(f"`{home}` is not a compartment", span, f"declare it: `compartment {home} = 1`")
+    symbols.families[name] = replace(symbols.families[name], compartment=Ref(compartment.kind, compartment.offset))
 
 
 def _place(value: Any, otherwise: Span) -> Span:

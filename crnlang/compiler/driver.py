@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from crnlang.compiler import data, sources
-from crnlang.compiler.declarations import Written
+from crnlang.compiler import data, derivatives, sources
+from crnlang.compiler.declarations import Written, settle
 from crnlang.compiler.expand import Expander
 from crnlang.compiler.outline import Outline
 from crnlang.compiler.report import Report
@@ -49,10 +49,13 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
             with report.attempt(entry.span):
                 symbols.get(name)
                 _refuse_clash(symbols, name)
+                if name in symbols.homes:
+                    settle(symbols, name)
         expander = Expander(plan)
         expander.expand(Scope(symbols, source), statements)
         expander.finish()
         expander.check_rules()
+        events = expander.events.finish()
     report.stop_on_errors()
     # Before the network is made, since any param that these read then shapes it.
     late = _late_overrides(plan)
@@ -66,8 +69,18 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
         frozenset(symbols.structural),
         plan.units,
         tuple(report.warnings),
+        events=events,
     )
-    return network.with_values(late)
+    if symbols.derivatives:
+        with report.attempt(next(iter(symbols.derivatives.values()))):
+            network = derivatives.written_out(network, symbols.derivatives)
+        report.stop_on_errors()
+    network = network.with_values(late)
+    for one in events:
+        with report.attempt(one.span):
+            one.check(network.value_of)
+    report.stop_on_errors()
+    return network
 
 
 def _refuse_clash(symbols: Symbols, name: str) -> None:

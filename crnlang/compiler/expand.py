@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crnlang.compiler import expressions, loops, reactions
+from crnlang.compiler.event_table import EventTable
 from crnlang.compiler.outline import Outline
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, MAX_REACTIONS, check_limit
@@ -32,6 +33,7 @@ class Expander:
     def __init__(self, plan: Outline) -> None:
         self.plan, self.symbols = plan, plan.symbols
         self.blocks: list[Block] = []
+        self.events = EventTable(plan.symbols, plan.report)
         count = self.symbols.counts[Kind.SPECIES]
         self.constant = np.zeros(count, bool)
         self._started = np.zeros(count, bool)
@@ -94,12 +96,14 @@ class Expander:
             case tree.StartValue():
                 self._start(scope, node)
             case tree.Loop(clauses=clauses, body=body):
+                if self.plan.has_events:
+                    scope = scope.at_step(self.events.next_step())
                 self.expand(loops.bind(scope, loops.named(scope, clauses))[0], body, nesting)
-            case tree.Conditional(condition=condition, body=body, otherwise=otherwise):
-                self.expand(loops.guard(scope, condition), body, nesting)
-                opposite = tree.Operation(condition.start, condition.end, "not", [condition])
-                if otherwise:
-                    self.expand(loops.guard(scope, opposite), otherwise, nesting)
+            case tree.Conditional():
+                for inner, body in loops.branches(scope, node):
+                    self.expand(inner, body, nesting)
+            case tree.Event():
+                self.events.add(scope, node)
             case tree.Subnetwork(name=name, body=body):
                 first = len(scope.columns)
                 for index in name.indices:
@@ -148,7 +152,7 @@ class Expander:
         self._flat[key][1].append(_Flat(terms, rate, node.start + direction))
 
     def _rate_rule(self, scope: Scope, node: tree.RateRule, nesting: Nesting) -> None:
-        species = reactions.species(scope, node.species)
+        species = reactions.species(scope, node.species, or_compartment=True)
         self._claim(scope, node.species, species, self._ruled, "a rate rule")
         self._add(scope, node, nesting, (Term(species, ZERO, ONE),), expressions.number(scope, node.value), False)
 

@@ -90,12 +90,18 @@ def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = 
                     return definition
                 return map_columns(definition, lambda column: column[slots - family.offset])
             case Ref(Kind.SPECIES) | Time():
-                culprit = f"the species `{expr.family}`" if isinstance(expr, Ref) else "time"
-                raise scope.error(node, f"{what} cannot depend on {culprit}", hint)
+                raise scope.error(node, f"{what} cannot depend on {_described(scope, expr)}", hint)
         return expr
 
     expr = expression(scope, node, label)
     return expr if is_constant(expr) else inlined(expr)
+
+
+def _described(scope: Scope, changing: Ref | Time) -> str:
+    if isinstance(changing, Time):
+        return "time"
+    is_compartment = scope.symbols.families[changing.family].is_compartment
+    return f"`{changing.family}`, whose size varies" if is_compartment else f"the species `{changing.family}`"
 
 
 def constant_number(scope: Scope, node: tree.Expression, what: str, hint: str | None = None) -> Expr:
@@ -235,7 +241,7 @@ def _logic(scope: Scope, node: tree.Operation) -> Expr:
     inner = scope
     for place, written in enumerate(node.operands, 1):
         operands.append(last := number(inner, written))
-        if place == len(node.operands) or not is_constant(last):
+        if place == len(node.operands) or not scope.symbols.is_fixed(last):
             continue
         undecided = (scope.symbols.peek(last) != 0) == goes_on
         if np.all(undecided) or not (isinstance(last, Number) or _may_index(scope, node.operands[place:])):
@@ -270,7 +276,7 @@ def _equality(scope: Scope, node: tree.Operation) -> Expr:
 def _choice(scope: Scope, node: tree.Operation, label: bool) -> Expr:
     written, then, otherwise = node.operands
     condition = number(scope, written)
-    if not is_constant(condition):
+    if not is_constant(condition) or not (label or scope.symbols.is_fixed(condition)):
         return combine(scope, node, "if", condition, number(scope, then), number(scope, otherwise))
     if not isinstance(condition, Number) and not shape_of(condition) and not label:
         # A choice by a lone param stays open, so that exports keep it, unless one branch cannot be compiled.

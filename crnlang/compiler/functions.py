@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from crnlang.compiler import expressions, loops, sets
+from crnlang.compiler import derivatives, expressions, loops, sets
 from crnlang.compiler.scope import Argument, Scope
 from crnlang.compiler.symbols import Function, LabelParam
 from crnlang.diagnostics import counted, suggest
-from crnlang.ir import Call, Expr, Family, Name, Number
+from crnlang.ir import Call, Expr, Family, Kind, Name, Number, Ref
 from crnlang.ir.algebra import FUNCTIONS
+from crnlang.ir.expr import ZERO, is_constant
 from crnlang.syntax import tree
 
 # The least and the most arguments of each built-in function.
 BUILT_IN = {
-    **dict.fromkeys([*FUNCTIONS, "ln", "sum", "len", "first", "last"], (1, 1)),
+    **dict.fromkeys([*FUNCTIONS, "ln", "sum", "len", "first", "last", "derivative"], (1, 1)),
     "log": (1, 2),
     "pow": (2, 2),
     "min": (1, 1_000_000),
@@ -36,6 +37,8 @@ def call(scope: Scope, node: tree.Apply, label: bool) -> Expr:
     _check_arguments(scope, node, *BUILT_IN[name])
     if name == "sum":
         return loops.family_total(scope, arguments[0])
+    if name == "derivative":
+        return _derivative(scope, node)
     if name in ("len", "first", "last"):
         return _of_set(scope, node)
     if name in ("min", "max") and len(arguments) == 1 and _array(scope, arguments[0]):
@@ -62,6 +65,17 @@ def _inline(scope: Scope, node: tree.Apply, function: Function, label: bool) -> 
         for parameter, argument in zip(parameters, node.arguments)
     }
     return expressions.expression(replace(scope, source=function.source, names=names), function.node.body, label)
+
+
+def _derivative(scope: Scope, node: tree.Apply) -> Expr:
+    quantity = expressions.number(scope, node.arguments[0])
+    if is_constant(quantity):
+        return ZERO
+    if not (isinstance(quantity, Ref) and quantity.kind is Kind.SPECIES):
+        hint = "write the formula's derivative out, as in `derivative(A) + 2 * derivative(B)`"
+        raise scope.error(node.arguments[0], "`derivative` takes a species or a variable, not a formula", hint)
+    scope.symbols.derivatives.setdefault(quantity.family, scope.span(node))
+    return Call(derivatives.PLACEHOLDER, (quantity,))
 
 
 def _array(scope: Scope, node: tree.Expression) -> Family | LabelParam | None:

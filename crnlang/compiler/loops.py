@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +45,14 @@ def guard(scope: Scope, node: tree.Expression, in_order: bool = False) -> Scope:
     return scope
 
 
+def branches(scope: Scope, node: tree.Conditional) -> Iterator[tuple[Scope, list[tree.Statement]]]:
+    """The statements after `if` and after `else`, each with the rows that take them."""
+    condition = node.condition
+    yield guard(scope, condition), node.body
+    if node.otherwise:
+        yield guard(scope, tree.Operation(condition.start, condition.end, "not", [condition])), node.otherwise
+
+
 def _on_every_axis(scope: Scope, node: tree.Node, column: Column) -> Column:
     check_limit(scope.size, MAX_TABLE, "combinations of indices", scope.span(node))
     return np.broadcast_to(column, scope.shape)
@@ -61,7 +69,7 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
     if any(map(sets.depends_on_rows, ends)):
         written: Expr = Call("..", tuple(map(form, ends)))
         scope, table = _ragged(scope, node, ends[0], ends[1], in_order)
-        axes = [None]
+        axes, step = [None], table[0].value
     else:
         members, written = sets.index_set(scope, within)
         scope = scope.with_axis(members.size, node)
@@ -70,6 +78,7 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
         if not members.size and len(table) == 1:  # an empty set may stand for tuples of any length
             table *= max(1, len(names))
         axes = list(members.axes) if len(table) == 1 else [None] * len(table)
+        step = np.arange(members.size).reshape(shape) if scope.path else None
     if names and len(names) != len(table):
         message = f"the set's members have {counted(len(table), 'part')}, but this names {len(names)}"
         raise scope.error(node, message, "name each part, as in `(a, b) in Pairs`" if len(names) == 1 else None)
@@ -81,7 +90,7 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
     if not is_blank:
         parts = [Name(name) for name in names or [""] * len(table)]
         scope = replace(scope, clauses=(*scope.clauses, Call("for", (sets.pattern(parts), written))))
-    return scope, axes
+    return scope.at_step(step) if scope.path else scope, axes
 
 
 def _ragged(scope: Scope, node: tree.Node, low: Number, high: Number, in_order: bool) -> tuple[Scope, list[Number]]:
@@ -126,7 +135,7 @@ def total(scope: Scope, node: tree.Comprehension) -> Expr:
     count = math.prod(outer)
     check_limit(count, MAX_TABLE, "sums", scope.span(node))
 
-    inner = replace(scope, columns=tuple(kept), clauses=(), active=True)
+    inner = replace(scope, columns=tuple(kept), clauses=(), active=True, path=())
     inner = inner.with_columns(lambda column: flat(column, outer), (count,)).holding(Number(np.arange(count)))
     owner = len(inner.columns) - 1
     inner, _ = bind(inner.where(flat(scope.active, outer), node), named(inner, node.clauses))

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crnlang.compiler import declarations, expressions, sources
+from crnlang.compiler import declarations, events, expressions, sources
 from crnlang.compiler.declarations import SPECIES_KEYWORDS, Written
 from crnlang.compiler.report import Report
 from crnlang.compiler.scope import Scope
@@ -16,8 +16,6 @@ from crnlang.diagnostics import MAX_ERRORS, MAX_NESTING, Diagnostic, Source, Spa
 from crnlang.ir import Family, Kind
 from crnlang.ir.units import UNITS
 from crnlang.syntax import tree
-
-_DECLARING = (tree.Declaration, tree.Function, tree.Alias, tree.Use, tree.Units)
 
 
 class Outline:
@@ -30,6 +28,8 @@ class Outline:
         self.used: dict[int, tuple[Source, list[tree.Statement]]] = {}  # by the id of the `use` statement
         self.subnetworks: dict[str, None] = {}
         self.units: dict[str, str] = {}
+        self.has_events = False
+        self._aliases: dict[str, str] = {}
         self._conditionals: list[tuple[Scope, tree.Conditional]] = []
         self._settings: list[tuple[Scope, tree.Use, tree.Name]] = []
         self._mentions: dict[str, Span] = {}
@@ -50,6 +50,9 @@ class Outline:
                 holds = expressions.known_number(scope, node.condition, "a condition").value
                 self._visit(scope, node.body if holds else node.otherwise)
         self._declare_mentioned_species()
+        for names in (self.symbols.assigned, self.symbols.ruled):
+            while more := {self._aliases[name] for name in names & self._aliases.keys()} - names:
+                names |= more
         for scope, use, name in self._settings:
             with self.report.attempt(scope.span(use)):
                 self._check_setting(scope, use, name)
@@ -69,7 +72,7 @@ class Outline:
                     self._reacting.add(term.species.text)
                 continue
             with self.report.attempt(scope.span(node)):
-                if in_loop and isinstance(node, _DECLARING):
+                if in_loop and isinstance(node, tree.Declaring):
                     raise scope.error(node, "a declaration cannot stand in a loop", "declare a family: `P[n in 1..N]`")
                 self._statement(scope, node, in_loop)
 
@@ -79,6 +82,12 @@ class Outline:
                 self._mention(scope, species)
                 if isinstance(node, tree.RateRule):
                     self._reacting.add(species.text)
+                    self.symbols.ruled.add(species.text)
+            case tree.Event(body=body):
+                self.has_events = True
+                self.symbols.assigned.update(events.targets(body))
+            case tree.Assignment():
+                raise events.stray_assignment(scope, node)
             case tree.Declaration(name=name, keyword=keyword):
                 if keyword in SPECIES_KEYWORDS:
                     self._declaring.add(scope.source)
@@ -90,8 +99,9 @@ class Outline:
             case tree.Function(name=name):
                 function = Function(node, scope.source)
                 self.symbols.declare(name.text, Entry("function", scope.span(name), lambda: function))
-                _refuse_repeats(scope, node.parameters)
+                scope.refuse_repeats(node.parameters)
             case tree.Alias(name=name, target=target):
+                self._aliases[name.text] = target.text
                 self.symbols.declare(name.text, Entry("alias", scope.span(name), partial(self._alias, scope, target)))
             case tree.Use():
                 self._use(scope, node)
@@ -132,7 +142,7 @@ class Outline:
                 self._settings.append((scope, node, name))
             self.symbols.note_labels(value)
         self._visit(Scope(self.symbols, source), statements)
-        _refuse_repeats(scope, [name for name, _ in node.settings])
+        scope.refuse_repeats([name for name, _ in node.settings])
 
     def _check_setting(self, scope: Scope, use: tree.Use, name: tree.Name) -> None:
         """`use ... with` may set only what the used file, or a file that it uses, declares."""
@@ -171,18 +181,10 @@ class Outline:
             if span.source not in strict and name not in self.symbols.entries:
                 self.symbols.declare(name, Entry("species", span, partial(self._implicit, name, span)))
                 self.implicit.add(name)
-                if name not in self._reacting:
+                if name not in self._reacting and name not in self.symbols.assigned:
                     hint = suggest(name, self._reacting) if len(self.report.warnings) < MAX_ERRORS else None
                     self.report.warnings.append(Diagnostic(f"`{name}` is in no reaction", span, hint, "warning"))
 
     def _implicit(self, name: str, span: Span) -> Family:
         offset = self.symbols.allocate(Kind.SPECIES, 1, span)
         return self.symbols.add(Family(name, Kind.SPECIES, offset, span=span))
-
-
-def _refuse_repeats(scope: Scope, names: Sequence[tree.Name]) -> None:
-    seen = set()
-    for name in names:
-        if name.text in seen:
-            raise scope.error(name, f"`{name.text}` is in this list twice")
-        seen.add(name.text)

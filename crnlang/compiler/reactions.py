@@ -31,15 +31,15 @@ def directions(scope: Scope, node: tree.Reaction) -> Iterator[tuple[tuple[Term, 
         left, right = right, left
 
 
-def species(scope: Scope, node: tree.Name) -> Ref:
+def species(scope: Scope, node: tree.Name, or_compartment: bool = False) -> Ref:
     symbols = scope.symbols
     text = None if scope.shape else scope.source.text[node.start : node.end]
     if text in symbols.flat_refs:
         return symbols.flat_refs[text]
     family = None if node.text in scope.names else symbols.get(node.text, scope.span(node))
-    if isinstance(family, Family) and family.kind is Kind.SPECIES:
+    if isinstance(family, Family) and family.kind is Kind.SPECIES and (or_compartment or not family.is_compartment):
         ref = expressions.reference(scope, node, family)
-        if text:
+        if text and not family.is_compartment:
             symbols.flat_refs[text] = ref
         return ref
     if node.text in scope.names:

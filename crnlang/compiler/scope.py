@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,7 @@ class Scope:
     names: Mapping[str, int | Argument] = field(default_factory=dict)  # a loop variable's place in `columns`
     clauses: tuple[Expr, ...] = ()
     active: Column = True  # the rows in which the value will be used; elsewhere an index may be out of range
+    path: tuple[int, ...] = ()  # the columns that sort the rows as if the loops were written out, where that matters
 
     @property
     def size(self) -> int:
@@ -50,8 +51,18 @@ class Scope:
     def span(self, node: tree.Node) -> Span:
         return Span(self.source, node.start, node.end)
 
+    def text(self, node: tree.Node) -> str:
+        return self.source.text[node.start : node.end]
+
     def error(self, node: tree.Node, message: str, hint: str | None = None) -> CrnError:
         return CrnError(message, self.span(node), hint)
+
+    def refuse_repeats(self, names: Sequence[tree.Name]) -> None:
+        seen = set()
+        for name in names:
+            if name.text in seen:
+                raise self.error(name, f"`{name.text}` is in this list twice")
+            seen.add(name.text)
 
     def failing(self, mask: Column) -> Column | None:
         """The rows of the mask that matter, or None if there are none."""
@@ -75,6 +86,10 @@ class Scope:
         """The scope with one more column, which is then the last."""
         names = {**self.names, name: len(self.columns)} if name else self.names
         return replace(self, columns=(*self.columns, column), names=names)
+
+    def at_step(self, step: Column) -> Scope:
+        """The scope with one more column in its path."""
+        return replace(self, columns=(*self.columns, Number(step)), path=(*self.path, len(self.columns)))
 
     def where(self, mask: Column, node: tree.Node) -> Scope:
         mask = np.asarray(mask)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Source, Span, check_limit, suggest
-from crnlang.ir import Column, Expr, Family, Floats, IndexSet, Kind, Label, Name, Ref, Start
+from crnlang.ir import Column, Expr, Family, Floats, IndexSet, Kind, Label, Name, Ref, Start, Time
 from crnlang.ir.algebra import Values
-from crnlang.ir.expr import leaves
+from crnlang.ir.expr import is_constant, leaves
 from crnlang.syntax import tree
 
 
@@ -52,6 +52,10 @@ class Symbols:
         self.families: dict[str, Family] = {}
         self.starts: list[Start] = []
         self.structural: set[str] = set()
+        self.assigned: set[str] = set()  # the names that events set
+        self.ruled: set[str] = set()  # the names that have rate rules
+        self.homes: dict[str, tuple[str, Span]] = {}  # the compartment that each family is declared to be in
+        self.derivatives: dict[str, Span] = {}  # where that of each family is first taken
         self.labels: list[str] = []
         self.label_codes: dict[str, int] = {}
         self.counts = dict.fromkeys(Kind, 0)
@@ -112,13 +116,32 @@ class Symbols:
 
     def freeze(self, expr: Expr) -> Column:
         """The value of an expression of params, which from now on shape the network."""
-        pending = [expr]
+        self.structural.update(self._read_by(expr, self.structural))
+        return self.peek(expr)
+
+    def assigned_in(self, expr: Expr) -> str | None:
+        """A name that an event sets, among those that the expression reads."""
+        return next(filter(self.assigned.__contains__, self._read_by(expr)), None) if self.assigned else None
+
+    def is_fixed(self, expr: Expr) -> bool:
+        """Whether the value is known before a run starts, and stays the same throughout."""
+        return is_constant(expr) and not self.assigned_in(expr)
+
+    def follows_state(self, expr: Expr) -> bool:
+        """Whether the expression reads time or a species, directly or not."""
+        families = [self.families[name] for name in self._read_by(expr)]
+        formulas = [expr, *(family.definition for family in families if family.definition)]
+        return any(family.kind is Kind.SPECIES for family in families) or any(Time() in leaves(one) for one in formulas)
+
+    def _read_by(self, expr: Expr, skipped: Container[str] = ()) -> list[str]:
+        """The families that the expression reads, directly or not."""
+        pending, found = [expr], dict[str, None]()
         while pending:
             for leaf in leaves(pending.pop()):
-                if isinstance(leaf, Ref) and leaf.family not in self.structural:
-                    self.structural.add(leaf.family)
+                if isinstance(leaf, Ref) and leaf.family not in found and leaf.family not in skipped:
+                    found[leaf.family] = None
                     pending.append(self.families[leaf.family].definition or leaf)
-        return self.peek(expr)
+        return list(found)
 
     def code(self, label: str) -> float:
         if label not in self.label_codes:

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
-from crnlang.diagnostics import Span
-from crnlang.ir.columns import Ints
-from crnlang.ir.expr import Expr, Number, Ref
+import numpy as np
+
+from crnlang.diagnostics import CrnError, Span
+from crnlang.ir.columns import Column, Ints, flat, varies
+from crnlang.ir.expr import Expr, Number, Ref, is_constant
+from crnlang.ir.family import member_name, show_index, show_number
+
+# The options as files spell them. A formula goes to the field of its own name, and a switch to the field given here.
+FORMULA_OPTIONS = ("delay", "priority")
+SWITCH_OPTIONS = {"at_start": "fires_at_start", "persistent": "persistent", "values_at_trigger": "reads_when_triggered"}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -30,7 +37,7 @@ class Assignment:
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """The events of one template, a row for each. The last five options mean what they do in SBML."""
+    """The events of one template, a row for each. The options from `delay` on mean what they do in SBML."""
 
     ranks: Ints  # each row's place among all the network's events, with loops written out
     trigger: Schedule | Expr  # an expression is a condition, true where it is not 0
@@ -44,6 +51,9 @@ class Events:
     persistent: bool = True  # it still runs if the condition turns false while it waits
     reads_when_triggered: bool = False  # and not when it runs
 
+    indices: tuple[Number, ...] = ()  # of the name
+    offsets: Ints | None = None  # in the source, where the rows are separate statements
+
     @property
     def size(self) -> int:
         return len(self.ranks)
@@ -54,3 +64,50 @@ class Events:
         timing = (trigger.first, trigger.period, trigger.last) if isinstance(trigger, Schedule) else (trigger,)
         yield from (expr for expr in (*timing, self.delay, self.priority) if expr is not None)
         yield from (assignment.value for assignment in self.assignments)
+
+    def with_exprs(self, change: Callable[[Expr], Expr]) -> Events:
+        """The events with a change made to each expression that they read."""
+
+        def new(expr: Expr | None) -> Expr | None:
+            return expr and change(expr)
+
+        old = self.trigger
+        trigger = (
+            Schedule(change(old.first), new(old.period), new(old.last)) if isinstance(old, Schedule) else change(old)
+        )
+        assignments = tuple(replace(one, value=change(one.value)) for one in self.assignments)
+        return replace(
+            self, trigger=trigger, assignments=assignments, delay=new(self.delay), priority=new(self.priority)
+        )
+
+    def name_of(self, row: int) -> str:
+        """Such as `dose[3]`, or empty. Several events may have the same name."""
+        return member_name(self.name, [text for index in self.indices if (text := _shown(index, row))])
+
+    def place_of(self, row: int) -> Span:
+        if self.offsets is None or not row:
+            return self.span
+        return Span(self.span.source, int(self.offsets[row]), int(self.offsets[row]) + 1)
+
+    def error(self, message: str, row: int, hint: str | None = None) -> CrnError:
+        values = [f"{name} = {text}" for name, one in self.variables.items() if (text := _shown(one, row))]
+        return CrnError(message + (f" (where {', '.join(values)})" if values else ""), self.place_of(row), hint)
+
+    def check(self, value_of: Callable[[Expr], Column]) -> None:
+        """Refuses times, periods and constant delays that no event can have. `value_of` is the network's."""
+
+        def require(what: str, expr: Expr | None, wanted: str, holds: Callable[[Column], Column]) -> None:
+            if expr is not None and is_constant(expr):
+                values = flat(value_of(expr), (self.size,))
+                for row in np.flatnonzero(~holds(values))[:1].tolist():
+                    raise self.error(f"{what} is {show_number(values[row])}, but must be {wanted}", row)
+
+        if isinstance(self.trigger, Schedule):
+            require("the event's time", self.trigger.first, "a number", lambda x: ~np.isnan(x))
+            require("the period", self.trigger.period, "positive and finite", lambda x: (x > 0) & (x < np.inf))
+            require("the time after `until`", self.trigger.last, "a number", lambda x: ~np.isnan(x))
+        require("the delay", self.delay, "0 or more", lambda x: x >= 0)
+
+
+def _shown(number: Number, row: int) -> str:
+    return show_index(number, number.value[row] if varies(number.value) else number.value)

@@ -31,12 +31,19 @@ class Usage:
             self.time |= isinstance(leaf, Time)
 
 
+def event_exprs(network: Network) -> Iterator[Expr]:
+    """Everything that the network's events read or set."""
+    for events in network.events:
+        yield from events.exprs()
+        yield from (assignment.target for assignment in events.assignments)
+
+
 def exported_params(network: Network) -> list[Family]:
     """The params that belong in a flat file: those that are read, and lone ones that did not just shape the network."""
     params = network.of_kind(Kind.PARAM)
     lone = [one for one in params if one.is_compartment or not (one.index_set.axes or one.name in network.structural)]
     roots = [Ref(Kind.DERIVED, np.arange(network.count(Kind.DERIVED))), *(Ref(Kind.PARAM, one.offset) for one in lone)]
-    read = Usage(network, [*roots, *(block.rate for block in network.blocks)]).slots[Kind.PARAM]
+    read = Usage(network, [*roots, *(block.rate for block in network.blocks), *event_exprs(network)]).slots[Kind.PARAM]
     return [family for family in params if read[family.slots].any()]
 
 

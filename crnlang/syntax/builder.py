@@ -111,6 +111,20 @@ class Builder(Transformer[Token, Any]):
     def units(self, parts: Parts) -> tree.Units:
         return tree.Units(parts[0].start_pos, parts[0].end_pos, parts[1])
 
+    def event(self, parts: Parts) -> tree.Event:
+        name, trigger, _, options, _, body = parts
+        return tree.Event((name or trigger).start, trigger.end, name, trigger, options or [], body)
+
+    def schedule(self, parts: Parts) -> tree.Schedule:
+        keyword, first, period, last = parts
+        return tree.Schedule(keyword.start_pos, (last or period or first).end, first, period, last)
+
+    def condition(self, parts: Parts) -> tree.Condition:
+        return tree.Condition(parts[0].start_pos, parts[1].end, parts[1])
+
+    def assignment(self, parts: Parts) -> tree.Assignment:
+        return tree.Assignment(parts[0].start, parts[1].end, parts[0], parts[1])
+
     def loop(self, parts: Parts) -> tree.Loop:
         keyword, clauses, body = parts
         return tree.Loop(keyword.start_pos, clauses[-1].end, clauses, body)

@@ -34,6 +34,8 @@ _EXPECTED = {
     "ARROW": "an arrow (`->` or `<=>`)",
     "NUMBER": "a value",
     "NAME": "a name",
+    "AT": "`at`",
+    "WHEN": "`when`",
     "EQUAL": "`=`",
     "BRACE": "`{`",
     "CLOSE": "`]`",
@@ -112,6 +114,8 @@ def _describe(source: Source, error: UnexpectedInput, offset: int, before: str) 
     wanted = [phrase for kind, phrase in _EXPECTED.items() if kind in expected]
     if "NUMBER" in expected:
         wanted = ["a value"]
+    elif "ARROW" in expected:
+        wanted = [phrase for phrase in wanted if phrase != _EXPECTED["EQUAL"]]
     elif "PARAM" in expected:
         wanted = ["a reaction or a declaration"]
     message = f"expected {' or '.join(wanted[:3])}, found {found}" if wanted else f"unexpected {found}"
@@ -136,6 +140,8 @@ def _statement(before: str) -> list[str]:
 
 def _hint(word: str, before: str, following: str, expected: set[str]) -> str | None:
     statement = _statement(before)
+    if expected == {"AT", "WHEN"}:
+        return "only events have names; to name reactions, put them in `subnetwork name { ... }`"
     if word in _FOREIGN:
         return _FOREIGN[word]
     if word == "@" and "_BY" not in expected:
@@ -194,12 +200,8 @@ def _at_start(word: str, before: str, statement: list[str]) -> str | None:
     first, is_lone = statement[0], len(statement) == 1
     if is_lone and first in ("use", "import", "include"):
         return 'another file is brought in with `use "file.crn"`'
-    if is_lone and ((word == "/" and first.startswith("d")) or (word == "=" and first.endswith("'"))):
+    if is_lone and word == "/" and first.startswith("d"):
         return "a rate rule reads `d/dt A = ...`"
-    if is_lone and word == "=":
-        return f"write `param {first} = ...` for a number, or `{first} @initial ...` for a start value"
-    if is_lone and word == ":":
-        return "reactions have no names; to name some, put them in `subnetwork name { ... }`"
     if is_lone and first in ("var", "float", "double", "int"):
         return "declare a number with `param`, a species with `species`, and a formula with `let`"
     if is_lone and word == "(":

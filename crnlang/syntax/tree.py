@@ -160,9 +160,34 @@ class Subnetwork(Node):
     body: list[Statement]
 
 
-Statement = (
-    Reaction | StartValue | RateRule | Declaration | Function | Alias | Use | Units | Loop | Conditional | Subnetwork
-)
+@dataclass(slots=True)
+class Schedule(Node):
+    first: Expression
+    period: Expression | None
+    last: Expression | None
+
+
+@dataclass(slots=True)
+class Condition(Node):
+    value: Expression
+
+
+@dataclass(slots=True)
+class Event(Node):
+    name: Name | None
+    trigger: Schedule | Condition
+    options: list[tuple[Name, Expression]]
+    body: list[Statement]
+
+
+@dataclass(slots=True)
+class Assignment(Node):
+    target: Name
+    value: Expression
+
+
+Declaring = Declaration | Function | Alias | Use | Units
+Statement = Reaction | StartValue | RateRule | Declaring | Loop | Conditional | Subnetwork | Event | Assignment
 
 
 def components(node: Expression) -> list[Expression]:
