@@ -1,3 +1,4 @@
+import json
 from itertools import product
 
 import numpy as np
@@ -6,7 +7,7 @@ from hmmlearn.hmm import CategoricalHMM
 
 import crnlang
 from crnlang import hmm
-from networks import random_problem
+from networks import DATA, random_problem
 
 
 def peer_of(model, **options):
@@ -95,3 +96,18 @@ def test_faults_in_a_model_file(tmp_path, old, new, words):
     (tmp_path / "model.json").write_text(GOOD.replace(old, new))
     with pytest.raises(crnlang.CrnError, match=words):
         hmm.HMM.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("error", [-1.6e-20, -0.0, -3e-9])
+def test_a_solvers_rounding_below_0_is_0(error):
+    model = hmm.HMM([1, error], [[1 - error, error], [0.5, 0.5]], [[error, 1], [0.5, 0.5]])
+    assert model.to_json() == hmm.HMM([1, 0], [[1, 0], [0.5, 0.5]], [[0, 1], [0.5, 0.5]]).to_json()
+    with pytest.raises(crnlang.CrnError, match=r"holds -0\.001"):
+        hmm.HMM([1.0, -0.001], model.theta, model.psi)
+
+
+@pytest.mark.parametrize("name", ["learned", "report", "named", "numbered"])
+def test_model_files_of_version_1_open_whole(name):
+    path = DATA / "models-1" / f"{name}.json"
+    saved = json.loads(path.read_text(encoding="utf-8"))
+    assert hmm.HMM.load(path).to_dict() == saved.get("model", saved)

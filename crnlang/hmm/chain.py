@@ -1,19 +1,27 @@
-"""The forward-backward and Viterbi algorithms, for any Markov chain and any kind of evidence."""
+"""The forward-backward and Viterbi algorithms, for any Markov chain and any kind of evidence.
+
+A state's probability can underflow and be needed later. So the passes run in floats, with a bound on what underflow
+can have cost, and run again in wide numbers where that bound is not negligible.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crnlang.arrays import Floats
-from crnlang.hmm import sweeps
-from crnlang.hmm.sweeps import Stretch, Tiles
+from crnlang.hmm import sweeps, wide
+from crnlang.hmm.passes import FloatPasses, WidePasses, as_stretch, as_tiles, padded
+from crnlang.hmm.sweeps import Stretch
 from crnlang.jit import kernel
 
 Indices = NDArray[np.uint32]
+
+# What alpha loses to underflow is divided by a position's probability and multiplied by beta. Down to this ratio of the
+# two, that and the floor together change no count by more than about 1e-37.
+LEAST_OVERLAP = 1e-240
 
 _TABLE_BYTES = 2**26
 
@@ -33,7 +41,10 @@ class Chain(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """State h gives position l the likelihood `table[rows[l], columns[h]]`. Sequence r is `bounds[r]:bounds[r + 1]`."""
+    """State h gives position l the likelihood `table[rows[l], columns[h]]`. Sequence r is `bounds[r]:bounds[r + 1]`.
+
+    Likelihoods should be scaled to about 1 at most.
+    """
 
     table: Floats
     rows: Indices
@@ -44,9 +55,11 @@ class Evidence(NamedTuple):
 class Expectations(NamedTuple):
     log_likelihood: float
     impossible: int  # the first position that the model cannot produce, or -1
-    starts: Floats  # expected number of sequences that start in each state
-    moves: Floats  # expected uses of each transition
-    emissions: Floats  # expected uses of each entry of the evidence table
+    starts: NDArray[Any]  # expected number of sequences that start in each state
+    moves: NDArray[Any]  # expected uses of each transition
+    emissions: NDArray[Any]  # expected uses of each entry of the evidence table
+    # The least probability of a position, over the largest beta: how small a product of alpha and beta can matter.
+    overlap: float = 1.0
 
 
 def forward(chain: Chain, evidence: Evidence, alpha: Floats) -> tuple[float, int]:
@@ -54,19 +67,27 @@ def forward(chain: Chain, evidence: Evidence, alpha: Floats) -> tuple[float, int
 
     Fills `alpha`, each row normalised. With fewer rows than positions, it keeps only the latest.
     """
-    pi = _padded(chain.pi)
-    wide = np.zeros((len(alpha), len(pi)))
-    outcome = sweeps.forward(_tiles(chain)[0], pi, _whole(evidence), np.zeros(len(pi)), wide)
-    alpha[:] = wide[:, : len(chain.pi)]
+    fast, size = FloatPasses(chain, evidence), len(chain.pi)
+    rows = fast.zeros(len(alpha), len(fast.pi))
+    if (score := fast.sure_score(rows)) is not None:
+        alpha[:] = rows[:, :size]
+        return score, -1
+    exact = WidePasses(chain, evidence)
+    outcome = exact.forward(exact.whole, exact.zeros(size), wide_rows := exact.zeros(*alpha.shape))
+    alpha[:] = wide.narrowed(wide_rows)
     return outcome
 
 
 def backward(chain: Chain, evidence: Evidence, alpha: Floats, beta: Floats) -> tuple[Floats, Floats, Floats]:
-    """The expected starts, moves and emissions. Fills `beta` as `forward` fills `alpha`, though not normalised."""
-    wide = _padded(beta)
-    counts = _count(chain, evidence, [(_whole(evidence), _padded(alpha))], wide)
-    beta[:] = wide[:, : len(chain.pi)]
-    return counts
+    """The expected starts, moves and emissions. Fills `alpha` and `beta`, whose product is the posteriors.
+
+    The counts are always right. The two tables fit in floats only down to `LEAST_OVERLAP`.
+    """
+    exact = WidePasses(chain, evidence)
+    tables = exact.zeros(*alpha.shape), exact.zeros(*beta.shape)
+    found = _narrowed(_sweep(exact, [exact.whole], *tables))
+    alpha[:], beta[:] = map(wide.narrowed, tables)
+    return found.starts, found.moves, found.emissions
 
 
 def log_likelihood(chain: Chain, evidence: Evidence) -> tuple[float, int]:
@@ -75,33 +96,27 @@ def log_likelihood(chain: Chain, evidence: Evidence) -> tuple[float, int]:
 
 def expectations(chain: Chain, evidence: Evidence) -> Expectations:
     """The E-step. If a position is impossible, the counts are 0."""
-    tiles, pi = _tiles(chain)[0], _padded(chain.pi)
-    stretches, alpha = _stretches(evidence, np.dtype(float))
-    latest, saved, score = np.zeros(len(pi)), [], 0.0
-    for number, stretch in enumerate(stretches):
-        saved.append(latest.copy())
-        part, impossible = sweeps.forward(tiles, pi, stretch, latest, alpha)
-        score += part
-        if impossible >= 0:
-            nothing = (np.zeros(np.shape(like)) for like in (chain.pi, chain.probabilities, evidence.table))
-            return Expectations(score, number * len(alpha) + impossible, *nothing)
+    return float_expectations(chain, evidence) or _narrowed(wide_expectations(chain, evidence))
 
-    def replay() -> Iterator[tuple[Stretch, Floats]]:
-        for stretch, before in zip(stretches[::-1], saved[::-1]):
-            if stretch is not stretches[-1]:
-                sweeps.forward(tiles, pi, stretch, before, alpha)
-            yield stretch, alpha
 
-    return Expectations(score, -1, *_count(chain, evidence, replay(), np.empty((1, len(pi)))))
+def float_expectations(chain: Chain, evidence: Evidence) -> Expectations | None:
+    """The E-step, unless underflow may have changed it."""
+    found = _expectations(FloatPasses(chain, evidence))
+    return found if found.impossible < 0 and found.overlap > LEAST_OVERLAP else None
+
+
+def wide_expectations(chain: Chain, evidence: Evidence) -> Expectations:
+    """The E-step with its counts as wide numbers, so that even the smallest have all their digits."""
+    return _expectations(WidePasses(chain, evidence))
 
 
 def viterbi(chain: Chain, evidence: Evidence) -> tuple[Indices, float]:
     """The likeliest state at each position, over all sequences, and the log-probability of those paths."""
-    tiles = _tiles(chain)[0]
+    tiles = as_tiles(chain)[0]
     with np.errstate(divide="ignore"):
-        tiles, pi = tiles._replace(weights=np.log(tiles.weights)), np.log(_padded(chain.pi))
-        evidence = evidence._replace(table=np.log(evidence.table))
-    stretches, pointers = _stretches(evidence, np.min_scalar_type(len(pi) - 1))
+        tiles, pi = tiles._replace(weights=np.log(tiles.weights)), np.log(padded(chain.pi))
+        whole = as_stretch(evidence._replace(table=np.log(evidence.table)))
+    stretches, pointers = _stretches(whole, len(pi), np.min_scalar_type(len(pi) - 1))
     best, spare, saved = np.zeros(len(pi)), np.empty(len(pi)), []
     for stretch in stretches:
         saved.append(best.copy())
@@ -130,50 +145,41 @@ def sample_path(chain: Chain, uniforms: Floats) -> Indices:
     return path
 
 
-def _padded(values: NDArray[Any], dtype: type = float) -> NDArray[Any]:
-    """The last axis filled up to whole quads with zeros, which makes states that are never reached."""
-    size = values.shape[-1]
-    wide: NDArray[Any] = np.zeros((*values.shape[:-1], size + -size % 4), dtype)
-    wide[..., :size] = values
-    return wide
-
-
-def _tiles(chain: Chain) -> tuple[Tiles, NDArray[np.intp]]:
-    """The transitions as tiles, and the place of each among their weights."""
-    size = len(chain.pi)
-    quads, lanes = np.divmod(chain.targets.astype(np.intp), 4)
-    keys, tile = np.unique(quads * size + chain.sources, return_inverse=True)
-    weights, places = np.zeros(4 * len(keys)), 4 * tile + lanes
-    weights[places] = chain.probabilities
-    first = np.searchsorted(keys, np.arange(0, size + 4, 4) // 4 * size)
-    return Tiles(first.astype(np.uint32), (keys % size).astype(np.uint32), weights), places
-
-
-def _whole(evidence: Evidence) -> Stretch:
-    opens = np.zeros(len(evidence.rows) + 1, bool)
-    opens[evidence.bounds] = True
-    table, rows = np.ascontiguousarray(evidence.table, float), np.ascontiguousarray(evidence.rows, np.uint32)
-    return Stretch(table, _padded(evidence.columns, np.uint32), rows, opens)
-
-
-def _stretches(evidence: Evidence, dtype: np.dtype[Any]) -> tuple[list[Stretch], NDArray[Any]]:
+def _stretches(whole: Stretch, width: int, dtype: np.dtype[Any]) -> tuple[list[Stretch], NDArray[Any]]:
     """The positions in stretches, and a table with a row for each position of one. The others are swept twice."""
-    whole, length = _whole(evidence), len(evidence.rows)
-    step = max(1, min(length, _TABLE_BYTES // (len(whole.columns) * dtype.itemsize)))
+    length = len(whole.rows)
+    step = max(1, min(length, _TABLE_BYTES // (width * dtype.itemsize)))
     stretches = [
         whole._replace(rows=whole.rows[l : l + step], opens=whole.opens[l : l + step + 1])
         for l in range(0, length, step)
     ]
-    return stretches, np.empty((step, len(whole.columns)), dtype)
+    return stretches, np.empty((step, width), dtype)
 
 
-def _count(
-    chain: Chain, evidence: Evidence, last_first: Iterable[tuple[Stretch, Floats]], beta: Floats
-) -> tuple[Floats, Floats, Floats]:
-    tiles, places = _tiles(chain)
-    reverse = _tiles(chain._replace(sources=chain.targets, targets=chain.sources))[0]
-    ahead, starts = np.zeros(beta.shape[1]), np.zeros(beta.shape[1])
-    moves, emissions = np.zeros(len(tiles.weights)), np.zeros(evidence.table.shape)
-    for stretch, alpha in last_first:
-        sweeps.backward(tiles, reverse, stretch, alpha, ahead, beta, (starts, moves, emissions))
-    return starts[: len(chain.pi)], moves[places] * chain.probabilities, emissions
+def _expectations(passes: FloatPasses | WidePasses) -> Expectations:
+    width = len(passes.pi)
+    return _sweep(passes, *_stretches(passes.whole, width, passes.pi.dtype), passes.zeros(1, width))
+
+
+def _sweep(passes: FloatPasses | WidePasses, stretches: list[Stretch], alpha: Any, beta: Any) -> Expectations:
+    passes.start_counting()
+    latest: Any = passes.zeros(len(passes.pi))
+    ahead, saved, score = latest.copy(), [], 0.0
+    for number, stretch in enumerate(stretches):
+        saved.append(latest.copy())
+        part, impossible = passes.forward(stretch, latest, alpha)
+        score += part
+        if impossible >= 0:
+            return Expectations(score, number * len(alpha) + impossible, *passes.counts())
+    least, largest = 1.0, 1.0
+    for stretch, before in zip(stretches[::-1], saved[::-1]):
+        if stretch is not stretches[-1]:
+            passes.forward(stretch, before, alpha)
+        low, high = passes.backward(stretch, alpha, ahead, beta)
+        least, largest = min(least, low), max(largest, high)
+    return Expectations(score, -1, *passes.counts())._replace(overlap=least / largest)
+
+
+def _narrowed(found: Expectations) -> Expectations:
+    starts, moves, emissions = map(wide.narrowed, (found.starts, found.moves, found.emissions))
+    return found._replace(starts=starts, moves=moves, emissions=emissions)

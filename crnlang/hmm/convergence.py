@@ -42,6 +42,9 @@ class Course:
         self.log_likelihoods: list[float] = []
         self.residuals: list[float] = []
         self.stepped = np.zeros(0)  # the latest parameters after one classical step
+        self.is_out_of_range = (
+            False  # set by `step` at a model that concentrations cannot represent, which ends the run
+        )
 
     def follow(self, states: States, to_the_end: bool, report: Callable[[Course], None] | None = None) -> None:
         for clock, parameters in states:
@@ -54,11 +57,13 @@ class Course:
             self.clock.append(clock)
             if report:
                 report(self)
-            if not to_the_end and (residual < _AIM or self._has_stalled()):
+            if self.is_out_of_range or (not to_the_end and (residual < _AIM or self._has_stalled())):
                 return
 
     @property
     def status(self) -> str:
+        if self.is_out_of_range:
+            return "stopped"
         if self.residuals[-1] < TOLERANCE:
             return "converged"
         is_still = self.clock[-1] >= 2 * self._unit and self._moved_less(min(TOLERANCE, 1e-3 * self.residuals[-1]), 2)

@@ -12,11 +12,13 @@ from crnlang.arguments import require_choice, require_count, require_positive
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
 from crnlang.hmm import classical, networks
+from crnlang.hmm.chain import LEAST_OVERLAP
 from crnlang.hmm.convergence import MOST_ITERATIONS, Course, States, trajectory
 from crnlang.hmm.fit import Fit, History
 from crnlang.hmm.model import DEFAULT_SEED, HMM
 from crnlang.hmm.networks import Leaders
 from crnlang.hmm.observations import Observations, Sequences, encode
+from crnlang.hmm.pseudocounts import Pseudocounts
 from crnlang.hmm.schedules import parameter_slots, rounds
 from crnlang.simulation.parallel import parallel_map
 
@@ -36,6 +38,7 @@ def learn(
     *,
     aux: str = "e-step",
     learn_pi: bool = False,
+    pseudocount: float = 0,
     restarts: int = 1,
     seed: int = DEFAULT_SEED,
     leaders: Leaders = (None, None),
@@ -51,6 +54,7 @@ def learn(
     `bw3` runs to the time `until`, and the other methods for `iterations`. With no limit, a run goes on until it has
     converged or stalled. `restarts` counts the starts: this model, and then random ones from `seed`, of which the best
     result is kept. Ctrl-C returns the best model so far. The network's options are those of `hmm.network`.
+    With a `pseudocount`, every method seeks the largest posterior probability instead of the largest likelihood.
     The Dask cluster at `scheduler` runs the starts or, for `bw2` from one start, shares out the sequences.
     """
     require_choice("method", method, METHODS)
@@ -59,7 +63,9 @@ def learn(
     _check_limits(method, until, iterations, restarts)
     data = encode(sequences, model.symbols)
     classical.score(data, model)
-    job = _Job(data, method, wiring, aux, learn_pi, until, iterations, leaders, dict(speeds or {}), rtol, atol)
+    prior = Pseudocounts.of(model, pseudocount, learn_pi)
+    options = wiring, aux, learn_pi, pseudocount, prior, until, iterations, leaders, dict(speeds or {}), rtol, atol
+    job = _Job(data, method, *options)
     starts = [model, *(model.shuffled(np.random.default_rng([seed, number])) for number in range(1, restarts))]
     if method == "bw2" and restarts == 1 and len(data.lengths) > 1:
         job, scheduler = replace(job, federation=scheduler), None
@@ -79,7 +85,7 @@ def learn(
         fits = [replace(fit, interrupted=True) for fit in fits]
     finally:
         watch.is_over = True
-    best = max(fits, key=lambda fit: fit.log_likelihood)
+    best = max(fits, key=lambda fit: job.merit(fit.log_likelihood, fit.model.parameters()))
     return replace(best, restarts=[fit.log_likelihood for fit in fits])
 
 
@@ -118,6 +124,8 @@ class _Job:
     wiring: str
     aux: str
     learn_pi: bool
+    pseudocount: float
+    prior: Pseudocounts | None
     until: float | None
     iterations: int | None
     leaders: Leaders
@@ -126,10 +134,21 @@ class _Job:
     atol: float
     federation: str | None = None  # the scheduler of a cluster to spread the sequences over
 
+    def merit(self, log_likelihood: float, parameters: Floats) -> float:
+        """What learning maximises."""
+        return log_likelihood + (self.prior.log_prior(parameters) if self.prior else 0)
+
+    def _step(self, model: HMM) -> classical.Step:
+        return classical.step(self.data, model, self.learn_pi, self.prior)
+
+    def _is_out_of_range(self, step: classical.Step) -> bool:
+        return self.method != "classical" and step.overlap < LEAST_OVERLAP
+
     def run(self, number: int, start: HMM, watch: _Watch | None) -> Fit:
         def step(parameters: Floats) -> tuple[float, Floats]:
-            log_likelihood, stepped = classical.step(self.data, start.with_parameters(parameters), self.learn_pi)
-            return log_likelihood, stepped.parameters()
+            taken = self._step(start.with_parameters(parameters))
+            course.is_out_of_range = self._is_out_of_range(taken)
+            return taken.log_likelihood, taken.model.parameters()
 
         def report(clock: float) -> None:
             if watch:
@@ -147,6 +166,8 @@ class _Job:
         limit = MOST_ITERATIONS if self.iterations is None else self.iterations
         if self.method == "classical":
             return ((i, course.stepped if i else start.parameters()) for i in range(limit + 1))
+        if self._is_out_of_range(self._step(start)):
+            return iter([(0, start.parameters())])
         build = partial(
             networks.network,
             model=start,
@@ -156,6 +177,7 @@ class _Job:
             primed=self.method != "bw3",
             leaders=self.leaders,
             speeds=self.speeds,
+            pseudocount=self.pseudocount,
         )
         if self.federation:
             from crnlang.hmm.federated import federated_rounds
@@ -172,11 +194,13 @@ class _Job:
         history = History(
             *(np.array(one[:length]) for one in (course.clock, course.log_likelihoods, course.parameters))
         )
-        chosen = int(np.argmax(history.log_likelihood)) if interrupted else -1
+        chosen = int(np.argmax([*map(self.merit, history.log_likelihood, history.parameters)])) if interrupted else -1
         model = start.with_parameters(history.parameters[chosen])
         status = "stopped" if interrupted else course.status
         if interrupted:
             reason = "interrupted; this is the best model so far"
+        elif course.is_out_of_range:
+            reason = f"{networks.OUT_OF_RANGE}. The classical method has no such limit"
         elif status == "stopped":
             reason = "the limit came before the model settled"
         elif status == "converged":
@@ -202,6 +226,9 @@ class _Job:
         move = f"{names[worst]} from {values[worst]:.6g} to {stepped[worst]:.6g}"
         text = f"the network is at rest, but one classical step would take {move}"
         vanished = [name for name, old, new in zip(names, start.parameters(), values) if new < 1e-6 < old]
+        if self.method == "bw3" and (overlap := self._step(model).overlap) < self.atol:
+            faint = f"concentrations of {overlap:.0e} matter, and the solver cannot represent them within its tolerance"
+            text = f"{text}, for which {faint}"
         if self.wiring == "leaderless":
             return f"{text}: the catalysts that would move it have all but vanished"
         gone = f" ({', '.join(vanished[:4])}{', ...' * (len(vanished) > 4)} went to 0)" if vanished else ""

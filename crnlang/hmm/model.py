@@ -19,13 +19,14 @@ Symbol = str | int
 DEFAULT_SEED = 0
 MAX_STATES = 2000
 _PARAMETERS = ("pi", "theta", "psi")
+_SLACK = 1e-6  # how far a solver's error may take a probability outside 0 to 1
 
 
 class HMM:
     """`pi[h]` starts a sequence in state h, `theta[g, h]` moves from g to h, and `psi[h, w]` emits symbol w from h.
 
     Without names, the symbols are the integers from 0 and the states are H1, H2 and so on. Rows that miss 1 only by
-    rounding are rescaled.
+    rounding are rescaled, and entries that are negative only by rounding are 0.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class HMM:
     def with_parameters(self, values: Floats) -> HMM:
         """The inverse of `parameters`, with rows rescaled."""
         size = len(self.pi)
-        pi, theta, psi = np.split(values, [size, size + size * size])
+        pi, theta, psi = np.split(np.maximum(values, 0), [size, size + size * size])
         return self.with_counts(pi, theta.reshape(size, size), psi.reshape(self.psi.shape))
 
     def parameter_names(self) -> list[str]:
@@ -175,9 +176,10 @@ def _names(key: str, names: Any) -> list[Any]:
 def _distributions(name: str, rows: Floats, labels: Sequence[Any]) -> Floats:
     for label, row in zip(labels, rows):
         what = f"`{name}`" if label is None else f"row {label} of `{name}`"
-        if not (valid := (row >= 0) & (row <= 1 + 1e-6)).all():
+        if not (valid := (row >= -_SLACK) & (row <= 1 + _SLACK)).all():
             raise _Fault(name, f"{what} holds {row[~valid][0]:g}, which is not a probability")
-        if abs(row.sum() - 1) > 1e-6 and abs(row.sum() - 1) >= _rounding(row):
+        row[row <= 0] = 0
+        if abs(row.sum() - 1) > _SLACK and abs(row.sum() - 1) >= _rounding(row):
             raise _Fault(name, f"{what} sums to {row.sum():.6g}, not 1")
     totals = rows.sum(axis=1, keepdims=True)
     return np.where(abs(totals - 1) < 1e-14, rows, rows / totals)

@@ -14,6 +14,7 @@ from crnlang.compiler import compile_file, sources
 from crnlang.diagnostics import CrnError
 from crnlang.hmm.model import HMM, Symbol
 from crnlang.hmm.observations import Observations, Sequences, encode
+from crnlang.hmm.pseudocounts import Pseudocounts
 from crnlang.ir import Network
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 WIRINGS = ("paper", "leaderless")
 AUXILIARY_STARTS = ("e-step", "uniform")
 SUBNETWORKS = ("forward", "backward", "gamma", "xi", "theta", "psi", "pi")
+
+OUT_OF_RANGE = "concentrations cannot represent this model: the species of a state that the data need would underflow"
 
 Leaders = tuple[Symbol | None, Symbol | None]
 
@@ -36,12 +39,14 @@ def network(
     primed: bool = False,
     leaders: Leaders = (None, None),
     speeds: Mapping[str, float] | None = None,
+    pseudocount: float = 0,
 ) -> Network:
     """The network that learns from these sequences, starting at this model.
 
     `aux` starts alpha, beta, gamma and xi at the values of one E-step, or uniform. With `primed` it learns into
     separate species, as BW1 and BW2 do. `leaders` is the paper wiring's state and symbol, by default the last that
-    work. `speeds` gives subnetworks rate constants other than 1.
+    work. `speeds` gives subnetworks rate constants other than 1. `pseudocount` is added to the expected count of
+    each parameter that the model allows.
     """
     require_choice("wiring", wiring, WIRINGS)
     require_choice("aux", aux, AUXILIARY_STARTS)
@@ -62,6 +67,9 @@ def network(
     }
     if primed:
         values |= {f"{name}'": values[name] for name in ("pi", "theta", "psi")}
+    if prior := Pseudocounts.of(model, pseudocount, learn_pi):
+        values |= {"pseudocount": float(pseudocount), "prior_theta": prior.theta, "prior_psi": prior.psi}
+        values |= {"prior_pi": prior.pi} if learn_pi else {}
     if wiring == "paper":
         values["hstar"] = leading_state(data, model, leaders[0], keeps_zeros=primed or aux == "e-step")
         values["vstar"] = _leading_symbol(data, model, leaders[1])
@@ -89,8 +97,11 @@ def by_sequence(values: Any, lengths: Any) -> Any:
 
 def started_at_e_step(compiled: Network, markov: Chain, evidence: Evidence) -> Network:
     """The network with alpha, beta, gamma and xi at their equilibrium. xi has one member for each transition."""
+    from crnlang.hmm.chain import LEAST_OVERLAP, expectations
     from crnlang.hmm.classical import messages, normalised
 
+    if expectations(markov, evidence).overlap < LEAST_OVERLAP:
+        raise CrnError(OUT_OF_RANGE, hint="the classical algorithm has no such limit")
     alpha, beta = messages(markov, evidence)
     ends = evidence.bounds[1:] - 1
     steps = np.delete(np.arange(len(alpha)), ends)

@@ -18,8 +18,9 @@ from crnlang.jit import hot_kernel, inline
 
 Indices = NDArray[np.uint32]
 
-# A state that cannot be reached may explain the rest so well that its beta would overflow.
-_LARGEST_BETA = 1e250
+# Far more than underflow can take from a sum. Added to each, it makes a sweep's results bounds from above.
+FLOOR = 1e-285
+NOISE = 1e-250  # a smaller count may be the floor's alone, and is taken for 0
 
 
 class Tiles(NamedTuple):
@@ -31,7 +32,7 @@ class Tiles(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    table: Floats
+    table: NDArray[Any]
     columns: Indices  # for each state, padded to whole quads
     rows: Indices  # for each position
     opens: NDArray[np.bool_]  # whether a sequence starts at each position, and at the one after the last
@@ -56,73 +57,85 @@ def _likelihoods(stretch: Stretch, l: int, q: int) -> Any:
 
 
 @inline
-def _product(tiles: Tiles, vector: Floats, q: int) -> Any:
-    total = _all(0.0)
+def _product(tiles: Tiles, vector: Floats, q: int, floor: float) -> Any:
+    total = _all(floor)
     for t in range(tiles.first[q], tiles.first[q + 1]):
         total = total + _all(vector[tiles.sources[t]]) * load(tiles.weights, t)
     return total
 
 
 @hot_kernel
-def forward(tiles: Tiles, pi: Floats, stretch: Stretch, latest: Floats, alpha: Floats) -> tuple[float, int]:
-    """The log-likelihood and the first impossible position, or -1. `latest` is the normalised alpha so far."""
-    log_likelihood, pending, quads, slot = 0.0, 1.0, len(pi) // 4, 0
+def forward(
+    tiles: Tiles, pi: Floats, stretch: Stretch, latest: Floats, alpha: Floats, floor: float
+) -> tuple[float, int, float]:
+    """The log-likelihood, the first impossible position or -1, and the least alpha above 0.
+
+    `latest` is the normalised alpha so far.
+    """
+    twos, pending, quads, slot, least = 0, 1.0, len(pi) // 4, 0, _all(1.0)
     for l in range(len(stretch.rows)):
         row, sums = alpha[slot], _all(0.0)
         for q in range(quads):
-            joint = (load(pi, q) if stretch.opens[l] else _product(tiles, latest, q)) * _likelihoods(stretch, l, q)
+            predicted = load(pi, q) if stretch.opens[l] else _product(tiles, latest, q, 0.0)
+            joint = predicted * _likelihoods(stretch, l, q) + _all(floor)
             store(row, q, joint)
             sums = sums + joint
         total = _sum(sums)
         if not total > 0:
-            return -math.inf, l
+            return -math.inf, l, 0.0
         for q in range(quads):
             share = load(row, q) / _all(total)
             store(row, q, share)
             store(latest, q, share)
-        # Logarithms are slow, so totals are multiplied together for as long as that is safe.
+            share = where_greater(share, _all(0.0), share, _all(1.0))
+            least = where_greater(least, share, share, least)
+        # Logarithms are slow and their sum loses digits, so totals are multiplied, and powers of two are set aside.
         if 1e-100 < total < 1e100 and 1e-100 < pending < 1e100:
             pending *= total
         else:
-            log_likelihood, pending = log_likelihood + math.log(pending) + math.log(total), 1.0
+            (a, i), (b, j) = math.frexp(pending), math.frexp(total)
+            twos, pending = twos + i + j, a * b
         slot = slot + 1 if slot + 1 < len(alpha) else 0
-    return log_likelihood + math.log(pending), -1
+    return twos * math.log(2) + math.log(pending), -1, min(parts(least))
 
 
 @hot_kernel
 def backward(
     tiles: Tiles,
     reverse: Tiles,
+    pi: Floats,
     stretch: Stretch,
     alpha: Floats,
     ahead: Floats,
     beta: Floats,
     counts: tuple[Floats, Floats, Floats],
-) -> None:
+) -> tuple[float, float]:
     """Adds to the counts of starts, of moves (by tile, and not yet times its weights) and of emissions.
 
-    `ahead` is beta times the likelihoods, at the position after.
+    `ahead` is beta times the likelihoods, at the position after. Beta is scaled so that alpha times beta sums to 1.
+    Returns the least probability of a position given those before it, and a bound on the largest beta.
     """
     starts, moves, emissions = counts
     quads, slot = len(ahead) // 4, (len(stretch.rows) - 1) % len(beta)
+    least, largest = 1.0, _all(1.0)
     for l in range(len(stretch.rows) - 1, -1, -1):
         row, filtered, sums, closes = beta[slot], alpha[l], _all(0.0), stretch.opens[l + 1]
         for q in range(quads):
-            rest = _all(1.0) if closes else _product(reverse, ahead, q)
+            rest = _all(1.0) if closes else _product(reverse, ahead, q, FLOOR)
             store(row, q, rest)
             sums = sums + rest * load(filtered, q)
-        total, used, largest = _all(_sum(sums)), emissions[stretch.rows[l]], _all(_LARGEST_BETA)
+        total, used, least = _all(_sum(sums)), emissions[stretch.rows[l]], min(least, _sum(sums))
         for q in range(quads):
             if not closes:
                 scaled = load(ahead, q) / total
-                scaled = where_greater(scaled, largest, largest, scaled)
                 for t in range(tiles.first[q], tiles.first[q + 1]):
                     store(moves, t, load(moves, t) + _all(filtered[tiles.sources[t]]) * scaled)
             rest = load(row, q) / total
-            rest = where_greater(rest, largest, largest, rest)
+            largest = where_greater(rest, largest, rest, largest)
             store(row, q, rest)
             store(ahead, q, rest * _likelihoods(stretch, l, q))
             gamma = rest * load(filtered, q)
+            gamma = where_greater(gamma, _all(NOISE), gamma, _all(0.0))
             if stretch.opens[l]:
                 store(starts, q, load(starts, q) + gamma)
             h, columns = np.uintp(4 * q), stretch.columns
@@ -134,7 +147,13 @@ def backward(
                 used[columns[h | 1]] += b
                 used[columns[h | 2]] += c
                 used[columns[h | 3]] += d
+        if stretch.opens[l]:
+            sums = _all(0.0)
+            for q in range(quads):
+                sums = sums + load(pi, q) * load(ahead, q)
+            least = min(least, _sum(sums))
         slot = slot - 1 if slot else len(beta) - 1
+    return least, max(parts(largest))
 
 
 @hot_kernel
