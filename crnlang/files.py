@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,26 +42,34 @@ def read_json(path: FilePath) -> tuple[Source, Any]:
         raise CrnError("this JSON is nested too deeply, or holds too long a number", source.path) from None
 
 
+def is_device(path: FilePath) -> bool:
+    """A pipe or a device such as /dev/stdout has nothing to keep, and must not be replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """A path to write to, whose content takes the place of `path` only if the block succeeds."""
-    target = Path(path)
-    # A pipe or a device such as /dev/stdout has nothing to keep, and must not be replaced.
-    special = target.exists() and not target.is_file()
-    target = target if special else target.resolve()
-    draft = target if special else target.with_name(f".{os.getpid()}.{target.name}")
+    special = is_device(path)
+    target = Path(path if special else os.path.realpath(path))
+    # The end of the name keeps its suffix, and leaves room within the longest name that a folder takes.
+    draft = target if special else target.with_name(f".{os.getpid()}.{threading.get_ident()}.{target.name[-40:]}")
     try:
         yield draft
         if not special:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
-    except BrokenPipeError:
+    except (BrokenPipeError, CrnError):
         raise
-    except OSError as error:
-        raise CrnError(f"cannot write the file: {error.strerror}", str(path)) from None
+    except Exception as error:
+        # A library's own tidying up can fail in turn, as that of matplotlib's PDF writer does on a full disk.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise CrnError(f"cannot write the file: {cause.strerror or cause}", str(path)) from None
     finally:
-        if not special and draft.exists():
+        if not special and os.path.exists(draft):
             draft.unlink()
 
 
@@ -79,13 +88,12 @@ def picture_format(path: FilePath) -> str:
 def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     import csv
-    import io
+    from types import SimpleNamespace
 
+    # `writerow` returns whatever its file's `write` does.
+    writer = csv.writer(SimpleNamespace(write=str), lineterminator="\n")
     for row in rows:
-        line = io.StringIO()
-        cells = (f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
-        csv.writer(line, lineterminator="\n").writerow(cells)
-        yield line.getvalue()
+        yield writer.writerow([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row])
 
 
 def bundled(folder: str, *parts: str) -> Path:

@@ -8,6 +8,7 @@ import pytest
 
 import crnlang
 from crnlang import hmm
+from crnlang.hmm.paper import CASINO
 from networks import CASES, case_sequences, random_problem
 
 
@@ -145,3 +146,18 @@ def test_the_network_finds_segments_of_phage_lambda(cli, corpus, tmp_path):
     rows = list(csv.DictReader(io.StringIO(out)))
     assert [int(row["first"]) for row in rows] == [1, *(int(row["last"]) + 1 for row in rows[:-1])]
     assert rows[-1]["last"] == "1500" and len(rows) > 1
+
+
+def test_decode_writes_posteriors(cli, tmp_path):
+    CASINO.save(tmp_path / "model.json")
+    (expected,) = hmm.posteriors(hmm.read_sequences("casino-test"), CASINO)
+
+    def table(*options):
+        out = cli("bw", "decode", "casino-test", "--model", tmp_path / "model.json", *options).out
+        return list(csv.DictReader(io.StringIO(out)))
+
+    assert [float(row["P(dishonest)"]) for row in table("--posteriors")] == list(expected[:, 1])
+    assert list(table("--segments")[0]) == ["sequence", "first", "last", "state"]
+    stretches = table("--segments", "--posteriors")
+    means = [expected[int(row["first"]) - 1 : int(row["last"]), 0].mean() for row in stretches]
+    assert len(means) > 1 and [float(row["P(honest)"]) for row in stretches] == pytest.approx(means)

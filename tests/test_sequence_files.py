@@ -113,3 +113,93 @@ def test_what_surrounds_the_symbols_does_not_pass_for_them(tmp_path, text, words
 def test_brackets_and_numbers_can_still_be_symbols(tmp_path, text, first):
     (tmp_path / "odd.txt").write_text(text)
     assert hmm.read_sequences(tmp_path / "odd.txt")[0][0] == first
+
+
+PROSE = ['It was the best of times, it was; "or not".', "  Item #1 is written in C#, she said "]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n\r\n"])
+def test_every_character_of_a_text_is_a_symbol(read, ending):
+    text, expected, alphabet = "\ufeff" + ending.join(PROSE), [*map(list, PROSE)], sorted(set("".join(PROSE)))
+    assert read(text, format="characters") == read(text, alphabet) == read(text, alphabet, "characters") == expected
+
+
+def test_what_is_not_a_symbol_in_a_text(read):
+    assert read("# a comment\nab ba\n", format="characters") == [list("ab ba")]
+    assert read("ACGT  \n ACG\n", format="characters") == [list("ACGT"), list("ACG")]
+    assert read("AC GT,A # bases\n", list("ACGT"), "characters") == [list("ACGTA")]
+    assert read("# a comment\nab ba  # another\n", list("ab ")) == [list("ab ba")]
+    assert read('a " " b', list("ab ")) == [list("a b")]
+    assert read("a\nb\na\n", list("ab ")) == [list("aba")]
+
+
+def test_a_hash_can_be_a_symbol(read):
+    assert read("..#..#.#") == [list("..#..#.#")]
+    assert read("#..#\n.##.", list(".#")) == [list("#..#"), list(".##.")]
+    assert read("a # b", list("ab#")) == [list("a#b")]
+    for text in ("ab # ba", "#..#\n.##."):
+        with pytest.raises(CrnError, match="could be a symbol, or the start of a comment"):
+            read(text, format="characters")
+
+
+@pytest.mark.parametrize(
+    ("text", "symbols", "words"),
+    [
+        ("ab ba\nab, ba", list("ab "), "2:3: error: unknown symbol `,` at position 3"),
+        ("ab\tba", None, "1:3: error: a symbol cannot hold the character U\\+0009"),
+    ],
+)
+def test_faults_in_a_text(read, text, symbols, words):
+    with pytest.raises(CrnError, match=words):
+        read(text, symbols, "characters")
+
+
+def test_a_text_is_learned_sampled_and_scored(cli, tmp_path):
+    text, model, drawn = tmp_path / "text.txt", tmp_path / "model.json", tmp_path / "drawn.txt"
+    text.write_text("\n".join(PROSE))
+    cli("bw", "learn", text, "--format", "characters", "--hidden", 2, "--method", "classical", "-o", model)
+    learned = hmm.HMM.load(model)
+    assert learned.symbols == sorted(set("".join(PROSE)))
+    assert float(cli("bw", "score", text, "--model", model).out) == hmm.score(PROSE, learned)
+    cli("bw", "sample", "--model", model, "--length", 60, "--count", 9, "-o", drawn)
+    assert hmm.read_sequences(drawn, learned.symbols) == hmm.sample(learned, 60, 9)[0]
+
+
+@pytest.mark.parametrize("symbols", [None, list("ACDEFGHIKLMNPQRSTVWY")])
+@pytest.mark.parametrize("format", [None, "fasta"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        ">P1;CRAB_ANAPL\nALPHA CRYSTALLIN B CHAIN 2 (ALPHA).\n  MDITI HNPLI\n  RRP*\n\n>F1;TWO\nA title\nMKV*\n",
+        ">P1;one\n\nMDITIHNPLIRRP\n*\nC;Species: a duck\n>P1;two\nsequence:two:1:A:3:A::::\nMKV*",
+        ";one, the first\n; a comment\nMDITIHNPLI\nRRP*\n\n>two\n;another\nMKV*\n",
+        ">one\nMDITIHNPLIRRP*\n>two\nMKV\n;the end\n",
+    ],
+)
+def test_titles_are_not_residues(read, text, symbols, format):
+    assert read(text, symbols, format) == [list("MDITIHNPLIRRP"), list("MKV")]
+
+
+def test_records_with_the_oldest_headers(read):
+    assert read(";one\n;more\nGATT\nACA\n;two\nTTG\n", format="fasta") == [list("GATTACA"), list("TTG")]
+    assert read(">stops\nMK*V*\n") == [list("MK*V*")]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (";one\nGATTACAGATTACA\nGATTACA\n", "could be a header or a comment"),
+        (">P1;one\nGATTACA\nGATTACA\n", "PIR record"),
+        ("My genes\n>one\nGATTACA\n", "1:1: error: a FASTA file starts with"),
+        (">one\nHomo sapiens insulin\nGATTACA\n", "2:1: error: this line reads like a title"),
+        ("@read1\nGATTACAGATTACA\n+\nIIIIIIIIIIIIII\n", "FASTQ"),
+        ("LOCUS       X1  7 bp  DNA\nORIGIN\n  1 gattaca\n//\n", "GenBank"),
+        ("ID   X1; SV 1; linear;\nSQ   Sequence 7 BP;\n  gattaca  7\n//\n", "EMBL"),
+        ("# STOCKHOLM 1.0\none GATTACA\none GATTACA\n//\n", "Stockholm"),
+        ("CLUSTAL W (1.83) multiple sequence alignment\n\none GATTACA\n", "Clustal"),
+        (" 2 14\none       GATTACAGATTACA\ntwo       GATTACAGATTACA\n", "PHYLIP"),
+    ],
+)
+def test_other_titles_are_refused(read, text, words):
+    with pytest.raises(CrnError, match=words):
+        read(text)

@@ -16,6 +16,7 @@ from crnlang.cli.common import (
     command,
     count,
     emit,
+    not_negative,
     note,
     output_path,
     picture_path,
@@ -29,6 +30,7 @@ from crnlang.cli.parallel import add_parallel
 from crnlang.files import csv_lines
 
 if TYPE_CHECKING:
+    from crnlang.arrays import Floats
     from crnlang.ir import Network
 
 
@@ -71,6 +73,11 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--segments", action="store_true", help="a row for each stretch in one state, not each position"
     )
+    parser.add_argument(
+        "--posteriors",
+        action="store_true",
+        help="each state's probability: a position always has it, a stretch its mean",
+    )
     parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
     parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the states along the sequence")
 
@@ -103,6 +110,12 @@ def _add_network_options(parser: argparse.ArgumentParser, wiring: str) -> None:
     start = parser.add_mutually_exclusive_group(required=True)
     start.add_argument("--hidden", metavar="N", type=count, help="start at a random model with N states")
     start.add_argument("--start", metavar="MODEL.json", help="start at this model")
+    parser.add_argument(
+        "--symbols", metavar="A,B,...", help="with --hidden: all the symbols (default: those in the data)"
+    )
+    parser.add_argument(
+        "--pseudocount", metavar="C", type=not_negative, default=0, help="add this to each expected count (default 0)"
+    )
     parser.add_argument("--seed", metavar="S", type=whole, default=0, help="for random starts (default 0)")
     parser.add_argument("--wiring", choices=("paper", "leaderless"), default=wiring, help=f"default {wiring}")
     parser.add_argument(
@@ -125,9 +138,23 @@ def _read(options: Options, model_file: str | None) -> tuple[list[list[str]], hm
     """The sequences, and the model from its file or else a random one."""
     from crnlang.hmm.sequence_files import sorted_symbols
 
+    symbols = _given_symbols(options)
     model = hmm.HMM.load(model_file) if model_file is not None else None
-    sequences = hmm.read_sequences(options.sequences, model.symbols if model else None, options.format)
-    return sequences, model or hmm.HMM.random(options.hidden, sorted_symbols(sequences), options.seed)
+    sequences = hmm.read_sequences(options.sequences, model.symbols if model else symbols, options.format)
+    return sequences, model or hmm.HMM.random(options.hidden, symbols or sorted_symbols(sequences), options.seed)
+
+
+def _given_symbols(options: Options) -> list[str] | None:
+    """Written with separators or as one word of characters. Each character counts where it does in the file."""
+    from crnlang.hmm.observations import SEPARATOR
+
+    if (text := getattr(options, "symbols", None)) is None:
+        return None
+    if options.start:
+        options.usage_error("--symbols goes with --hidden, since a model file lists its own")
+    words = [word for word in SEPARATOR.split(text) if word]
+    are_listed = len(words) > 1 and (options.format != "characters" or all(len(word) == 1 for word in words))
+    return words if are_listed else list(text)
 
 
 def _network_options(options: Options) -> dict[str, Any]:
@@ -135,6 +162,7 @@ def _network_options(options: Options) -> dict[str, Any]:
         "wiring": options.wiring,
         "aux": options.aux,
         "learn_pi": options.learn_pi,
+        "pseudocount": options.pseudocount,
         "leaders": (options.leader_state, options.leader_symbol),
         "speeds": dict(options.speed),
     }
@@ -186,18 +214,19 @@ def learn(options: Options) -> None:
         settings = {name: getattr(options, name) for name in names} | _network_options(options)
         fit = hmm.learn(sequences, model, progress=progress, **settings)
     note(fit.summary() if fit.status == "converged" else f"{fit.summary()}\n{fit.reason}")
+    if options.output:
+        note(str(fit.model))
+        fit.model.save(options.output)
     if options.json:
         print(json.dumps(fit.to_dict()))
     elif not options.output:
         print(fit.model.to_json(), end="")
-    if options.output:
-        fit.model.save(options.output)
-        note(str(fit.model))
     if options.plot:
         from crnlang.plot.learning import plot_learning
 
         alone = options.method == "classical" or fit.interrupted
-        beside = [] if alone else [hmm.learn(sequences, fit.start, "classical", learn_pi=options.learn_pi)]
+        shared = {"learn_pi": options.learn_pi, "pseudocount": options.pseudocount}
+        beside = [] if alone else [hmm.learn(sequences, fit.start, "classical", **shared)]
         plot_learning([fit, *beside], options.plot)
 
 
@@ -210,14 +239,18 @@ def score(options: Options) -> None:
 
 
 def decode(options: Options) -> None:
-    """Write the likeliest hidden states as CSV."""
+    """Write the likeliest hidden states, and each state's probability, as CSV."""
     sequences, model = _read(options, options.model)
     paths = hmm.decode(sequences, model)
     if options.plot:
         from crnlang.plot.learning import plot_decoding
 
         plot_decoding(sequences, model, options.plot)
-    emit(csv_lines(_segments(paths) if options.segments else _positions(sequences, paths, model)), options.output)
+    if options.segments:
+        rows = _segments(paths, hmm.posteriors(sequences, model) if options.posteriors else [], model)
+    else:
+        rows = _positions(sequences, paths, model)
+    emit(csv_lines(rows), options.output)
 
 
 def _positions(sequences: list[list[str]], paths: list[list[Any]], model: hmm.HMM) -> Iterator[list[Any]]:
@@ -227,20 +260,30 @@ def _positions(sequences: list[list[str]], paths: list[list[Any]], model: hmm.HM
             yield [number, position, symbol, state, *shares]
 
 
-def _segments(paths: list[list[Any]]) -> Iterator[list[Any]]:
-    yield ["sequence", "first", "last", "state"]
+def _segments(paths: list[list[Any]], posteriors: list[Floats], model: hmm.HMM) -> Iterator[list[Any]]:
+    yield ["sequence", "first", "last", "state", *(f"P({state})" for state in model.hidden if posteriors)]
     for number, path in enumerate(paths, 1):
         last = 0
         for state, stretch in groupby(path):
-            yield [number, last + 1, last := last + len(list(stretch)), state]
+            first, last = last, last + len(list(stretch))
+            means = posteriors[number - 1][first:last].mean(axis=0).tolist() if posteriors else []
+            yield [number, first + 1, last, state, *means]
 
 
 def sample(options: Options) -> None:
     """Draw random sequences from a model."""
-    sequences, paths = hmm.sample(hmm.HMM.load(options.model), options.length, options.count, options.seed)
-    emit(map(_line, sequences), options.output)
+    from crnlang.hmm.sequence_text import is_text_alphabet
+
+    model = hmm.HMM.load(options.model)
+    sequences, paths = hmm.sample(model, options.length, options.count, options.seed)
+    is_text = is_text_alphabet(model.symbols) and not {" ", '"'}.isdisjoint(model.symbols)
+    emit(map(_running_text if is_text else _line, sequences), options.output)
     if options.states:
         emit(map(_line, paths), options.states)
+
+
+def _running_text(symbols: Sequence[object]) -> str:
+    return "".join(map(str, symbols)) + "\n"
 
 
 def _line(symbols: Sequence[object]) -> str:

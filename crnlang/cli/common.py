@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from crnlang.diagnostics import CrnError
-from crnlang.files import PICTURE_FORMATS, picture_format, write_text
+from crnlang.files import PICTURE_FORMATS, is_device, picture_format, write_text
 
 if TYPE_CHECKING:
     from crnlang.ir import Network
@@ -44,6 +45,7 @@ def number_type(kind: type, least: float, what: str) -> Callable[[str], Any]:
 
 
 positive = number_type(float, math.ulp(0), "a positive number")
+not_negative = number_type(float, 0, "a number from 0 up")
 count = number_type(int, 1, "a whole number from 1 up")
 two_or_more = number_type(int, 2, "a whole number from 2 up")
 whole = number_type(int, 0, "a whole number from 0 up")
@@ -58,10 +60,11 @@ def assignment(text: str) -> tuple[str, str]:
 
 def output_path(text: str) -> str:
     """Refuses before the work starts what could not be written after it."""
-    if Path(text).is_dir() or not Path(text).parent.is_dir():
-        raise CrnError(
-            "cannot write the file: " + ("it is a folder" if Path(text).is_dir() else "no such folder"), text
-        )
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise CrnError("cannot write the file: " + ("it is a folder" if path.is_dir() else "no such folder"), text)
+    if not (is_device(path) or os.access(os.path.dirname(os.path.realpath(path)), os.W_OK)):
+        raise CrnError("cannot write the file: its folder is read-only", text)
     return text
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -12,10 +12,13 @@ from crnlang.files import FilePath, bundled, read_source
 from crnlang.hmm.model import Symbol
 from crnlang.hmm.observations import listed, symbol_places
 from crnlang.hmm.sequence_layout import Line, detect
+from crnlang.hmm.sequence_records import records, refuse_intruders
+from crnlang.hmm.sequence_text import is_text_alphabet, read_text, spellings
 
 FORMATS = ("rows", "characters", "column", "headed-column", "fasta")
 
-_LINE = re.compile(r'^(?:[^#"\n]++|"[^"\n]*+"|"|(?<=\w)#)++', re.MULTILINE)
+_LINE = re.compile(r'^(?:[^#"\n]++|"[^"\n]*+"|"|(?<=[^\s,;"])#)++', re.MULTILINE)
+_WHOLE_LINE = re.compile(r".+")
 _WORD = re.compile(r'"([^"\n]+)"|([^\s,;"]+)')
 _CHARACTER = re.compile(r'[^\s,;"]')
 _EMPTY_CELL = re.compile(r'(?:^|[,;])[ \t]*(?:"")?(?=[,;])')
@@ -33,10 +36,16 @@ def read_sequences(
     """
     if format not in (None, *FORMATS):
         raise CrnError(f"unknown format `{format}`", hint=f"choose from {', '.join(FORMATS)}")
-    lines, reader = _lines(read_source(_find(path))), _Reader(symbols)
+    source, reader = read_source(_find(path)), _Reader(symbols)
+    if _is_text(source, symbols, format):
+        return read_text(source, symbols)
+    lines = _lines(source, has_comments="#" not in reader.symbols)
     match format or detect(lines, reader.known):
         case "fasta":
-            return [reader.characters(record, upper=True) for record in _records(lines)]
+            found = records(lines, reader.known)
+            if not (format or symbols):
+                refuse_intruders([line for record in found for line in record])
+            return [reader.characters(record, upper=True) for record in found]
         case "characters":
             return [reader.characters([line]) for line in lines]
         case "rows":
@@ -59,14 +68,26 @@ def _find(name: FilePath) -> FilePath:
     return known[str(name)]
 
 
-def _lines(source: Source) -> list[Line]:
+def _is_text(source: Source, symbols: Sequence[Symbol] | None, format: str | None) -> bool:
+    """Whether spaces and punctuation are symbols here, and do not separate them."""
+    if symbols is None:
+        return format == "characters"
+    if not is_text_alphabet(symbols) or format not in (None, "characters"):
+        return False
+    if format or (set(source.text) <= {*spellings(symbols), "\n"} and re.search("..", source.text)):
+        return True
+    words = (quoted or bare for line in _LINE.findall(source.text) for quoted, bare in _WORD.findall(line))
+    return any(len(word) > 1 for word in words)
+
+
+def _lines(source: Source, has_comments: bool) -> list[Line]:
     if lost := _LOST_CELL.search(source.text):
         raise CrnError("a symbol is missing here", Span(source, *lost.span()))
     lines = []
-    for match in _LINE.finditer(source.text):
-        words = [(quoted or bare).strip() for quoted, bare in _WORD.findall(match[0])]
+    for match in (_LINE if has_comments else _WHOLE_LINE).finditer(source.text):
+        words = [(quoted or bare).strip() or " " for quoted, bare in _WORD.findall(match[0])]
         words = [*map(_as_meant, words)] if "e+" in match[0] else words
-        if not "".join(words).isprintable() and not match[0].startswith(">"):
+        if not "".join(words).isprintable() and not match[0].startswith((">", ";")):
             start = match.start() + next(n for n, one in enumerate(match[0]) if not (one.isprintable() or one in " \t"))
             message = f"a symbol cannot hold the character U+{ord(source.text[start]):04X}"
             raise CrnError(message, Span(source, start, start + 1))
@@ -81,17 +102,6 @@ def _lines(source: Source) -> list[Line]:
 def _as_meant(word: str) -> str:
     """NumPy's `savetxt` writes the symbol 1 as `1.000000000000000000e+00`."""
     return f"{float(word):.0f}" if _SAVETXT.fullmatch(word) and float(word).is_integer() else word
-
-
-def _records(lines: Sequence[Line]) -> Iterator[list[Line]]:
-    kept = [line for line in lines if line.mark != ";"]
-    starts = [place for place, line in enumerate(kept) if line.mark == ">"]
-    if starts[:1] != [0]:
-        raise CrnError("a FASTA file starts with a `>` line", lines[0].span)
-    for start, end in zip(starts, [*starts[1:], len(kept)]):
-        if end == start + 1:
-            raise CrnError("this record has no sequence", kept[start].span)
-        yield kept[start + 1 : end]
 
 
 def _column(lines: Sequence[Line], headed: bool) -> Sequence[Line]:
@@ -116,14 +126,15 @@ class _Reader:
                 offset = line.span.start + gap.end()
                 raise CrnError("a symbol is missing before this separator", Span(line.span.source, offset, offset + 1))
         words = [word for line in lines for word in line.words]
+        if " " not in self.symbols and " " in words:
+            raise CrnError("a symbol in this line is blank", next(line.span for line in lines if " " in line.words))
         return self._checked(words, lines, _WORD, self.known) if self.known else words
 
     def characters(self, lines: Sequence[Line], upper: bool = False) -> list[str]:
         text = "".join(word for line in lines for word in line.words).replace(" ", "")
         if not self.known:
             return list(text.upper() if upper else text)
-        either_case = {spelling.swapcase(): symbol for spelling, symbol in self.known.items()} | self.known
-        return self._checked(text, lines, _CHARACTER, either_case)
+        return self._checked(text, lines, _CHARACTER, spellings(self.symbols))
 
     def _checked(
         self, items: Sequence[str], lines: Sequence[Line], pattern: re.Pattern[str], known: dict[str, str]

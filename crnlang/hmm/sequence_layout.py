@@ -11,6 +11,16 @@ from crnlang.diagnostics import CrnError, Span
 
 _HEADINGS = re.compile(r"(symbol|obs|observation|observed|sequence|seq|value|state|data|emission|base|roll)s?", re.I)
 _DECIMAL = re.compile(r"[-+]?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?", re.I)
+_OTHER_FORMATS = {
+    "GenBank": r"LOCUS +\S+ +[0-9]+ (bp|aa)\b",
+    "EMBL or UniProt": r"ID   \S+.*;",
+    "FASTQ": r"@.*\n[A-Za-z]+\s*\n\+",
+    "Stockholm": r"# STOCKHOLM ",
+    "Clustal": r"(CLUSTAL|MUSCLE) .*alignment",
+    "NEXUS": r"#NEXUS",
+    "MSF": r"(!![AN]A_|PileUp)",
+    "PHYLIP": r"[0-9]+ +[0-9]+\s*\n\S+\s+[A-Za-z-]{10}",
+}
 _LONG = 8  # characters, from which on a word with repeats is more likely a sequence than a symbol
 
 
@@ -29,9 +39,10 @@ class Line(NamedTuple):
 def detect(lines: Sequence[Line], symbols: Collection[str] | None) -> str:
     """The layout's name. `symbols` are the model's, if there is one."""
     first, *rest = lines
-    if next((line.mark for line in lines if line.mark != ";"), "") == ">":
-        if symbols is None:
-            _refuse_positions(lines)
+    for name, opening in _OTHER_FORMATS.items():
+        if re.match(rf"\s*{opening}", first.span.source.text):
+            raise CrnError(f"this is a {name} file, whose titles are not symbols", first.span, "save it as FASTA")
+    if _is_fasta(lines, symbols):
         return "fasta"
     if symbols is None:
         _refuse_pasted(lines)
@@ -50,6 +61,19 @@ def detect(lines: Sequence[Line], symbols: Collection[str] | None) -> str:
         return "characters" if not words.keys() & set(symbols) and _are_spelt(words, symbols) else "rows"
     _refuse_tables(lines, words)
     return "rows"
+
+
+def _is_fasta(lines: Sequence[Line], symbols: Collection[str] | None) -> bool:
+    first = lines[0]
+    if next((line.mark for line in lines if line.mark != ";"), "") == ">":
+        return True
+    if any(line.mark == ">" and line.words[0] not in (">", *(symbols or ())) for line in lines):
+        return True
+    # In a table, `;` would follow an empty cell, and every row would have one.
+    if first.mark == ";" and any(";" not in line.text for line in lines):
+        hint = "say `--format fasta` if it is the header of a record; a comment starts with `#`"
+        raise CrnError("this line could be a header or a comment", first.span, hint)
+    return False
 
 
 def _single_words_of(lines: Sequence[Line], symbols: Collection[str]) -> str:
@@ -100,14 +124,6 @@ def _refuse_strays(lines: Sequence[Line], counts: Counter[str], layout: str) -> 
         if is_odd and all(counts[word] == 1 for word in line.words):
             hint = f"remove it or mark it with `#`; if it is data, say `--format {layout}`"
             raise CrnError("no word of this line occurs again, so it looks like a header or a note", line.span, hint)
-
-
-def _refuse_positions(lines: Sequence[Line]) -> None:
-    """As GenBank's pages and alignment viewers number their lines."""
-    for line in lines:
-        if line.mark not in ">;" and {*map(str.isdecimal, line.words)} == {True, False}:
-            hint = "remove the numbers; if they are data, say `--format fasta`"
-            raise CrnError("this line seems to hold a position as well as symbols", line.span, hint)
 
 
 def _refuse_pasted(lines: Sequence[Line]) -> None:
