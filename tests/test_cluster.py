@@ -1,9 +1,12 @@
 """A real Dask cluster on loopback: a scheduler, and workers in processes of their own."""
 
 import json
+import queue
 import socket
 import subprocess
 import sys
+import time
+import warnings
 
 import numpy as np
 import pytest
@@ -11,6 +14,8 @@ from distributed import Client, LocalCluster
 
 import crnlang
 from crnlang import hmm
+from crnlang.diagnostics import CrnWarning
+from crnlang.simulation import parallel
 from crnlang.simulation.parallel import parallel_map
 
 DIMERS = "A @i 300; 2A <=> B [0.01, 1]"
@@ -39,6 +44,11 @@ class Cluster:
         self.processes[name].kill()
         self.processes[name].wait()
 
+    def kill_all(self):
+        for process in self.processes.values():
+            process.kill()
+            process.wait()
+
     def alive(self):
         return len(self.client.nthreads())
 
@@ -52,9 +62,7 @@ def cluster():
             cluster.scale(2)
             yield cluster
         finally:
-            for process in cluster.processes.values():
-                process.kill()
-                process.wait()
+            cluster.kill_all()
 
 
 def test_results_come_in_order_and_errors_keep_their_place(cluster):
@@ -78,12 +86,20 @@ def test_a_fault_in_a_run_is_placed_in_the_file(cluster):
 
 
 @pytest.mark.parametrize("wiring", ["paper", "leaderless"])
-@pytest.mark.parametrize("learn_pi", [False, True])
-def test_federated_bw2_is_the_classical_algorithm(cluster, wiring, learn_pi):
-    options = {"iterations": 4, "learn_pi": learn_pi}
+@pytest.mark.parametrize(("learn_pi", "pseudocount"), [(False, 0), (True, 0), (True, 0.5)])
+def test_federated_bw2_is_the_classical_algorithm(cluster, wiring, learn_pi, pseudocount):
+    options = {"iterations": 4, "learn_pi": learn_pi, "pseudocount": pseudocount}
     federated = hmm.learn(SEQUENCES, START, "bw2", wiring, scheduler=cluster.address, **options)
     classical = hmm.learn(SEQUENCES, START, "classical", **options)
     np.testing.assert_allclose(federated.history.parameters, classical.history.parameters, rtol=1e-11)
+
+
+def test_federated_bw2_stops_where_concentrations_cannot_follow(cluster):
+    start = hmm.HMM([1, 0], np.eye(2), [[0.99, 0.01], [0.99, 0.01]])
+    sequences = [[1] * 1500 + [0] * 3000] * 2
+    fit = hmm.learn(sequences, start, "bw2", scheduler=cluster.address)
+    assert (fit.status, fit.clock) == ("stopped", 1) and "cannot represent" in fit.reason
+    np.testing.assert_allclose(fit.model.psi[0], [2 / 3, 1 / 3])
 
 
 def test_restarts_run_there_too(cluster, cli):
@@ -120,6 +136,27 @@ def test_federated_bw2_survives_a_lost_worker(cluster):
     assert cluster.alive() == 1
     assert np.array_equal(interrupted, history(scheduler=cluster.address))
     np.testing.assert_allclose(interrupted, history(), rtol=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore:Port")
+def test_a_run_says_when_it_waits_for_workers(monkeypatch):
+    """At the start, and again when the only worker has gone. Each time it goes on once a worker comes."""
+    monkeypatch.setattr("crnlang.simulation.parallel._WATCH_SECONDS", 0.05)
+    local = LocalCluster(n_workers=0, host="127.0.0.1", protocol="tcp://", dashboard_address=None, scheduler_port=0)
+    with local, Client(local, set_as_default=False) as client, warnings.catch_warnings():
+        cluster, said = Cluster(client), queue.Queue()
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", CrnWarning)
+        warnings.showwarning = lambda message, *_: said.put(str(message))
+        try:
+            with parallel.cluster(cluster.address) as ours:
+                assert "has no workers" in said.get_nowait()
+                cluster.scale(1)
+                assert ours.submit(time.sleep, 0.5).result() is None and said.empty()
+                cluster.kill_all()
+                assert "has no workers" in said.get(timeout=60)
+        finally:
+            cluster.kill_all()
 
 
 def test_no_scheduler_at_the_address(monkeypatch):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,7 +10,8 @@ from collections.abc import Sequence
 from crnlang import __version__
 from crnlang.cli import bw, dwell, editing, explore, networks, simulate, structure
 from crnlang.cli.overwriting import refuse_overwriting
-from crnlang.diagnostics import CrnError, CrnWarning
+from crnlang.cli.streams import guarded_messages, guarded_results
+from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic
 
 _MODULES = (networks, simulate, explore, structure, bw, dwell, editing)
 
@@ -25,17 +25,16 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+@guarded_messages()
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 for success and 1 for a fault in the input or a failed run. A wrong call exits with 2."""
     try:
-        options = parser().parse_args(arguments)
-        refuse_overwriting(options)
-        with warnings.catch_warnings():
+        with guarded_results(), warnings.catch_warnings():
             warnings.simplefilter("always", CrnWarning)
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
-            status = options.run(options) or 0
-        sys.stdout.flush()
-        return status
+            options = parser().parse_args(arguments)
+            refuse_overwriting(options)
+            return options.run(options) or 0
     except CrnError as error:
         print(error, file=sys.stderr)
     except MemoryError:
@@ -43,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("error: interrupted", file=sys.stderr)
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again on closing the stream.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 0  # the reader, such as `head`, has had enough
+    except OSError as error:
+        print(Diagnostic(error.strerror or str(error), error.filename), file=sys.stderr)
     return 1

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from crnlang.arguments import require_count
-from crnlang.diagnostics import CrnError
+from crnlang.diagnostics import CrnError, warn
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 5
+_WATCH_SECONDS = 1
 
 
 def parallel_map(
@@ -48,7 +50,8 @@ def cluster(address: str) -> Iterator[Any]:
     except (OSError, ValueError, TypeError):
         raise CrnError(f"no Dask scheduler answers at {address}", hint="an address reads tcp://HOST:PORT") from None
     try:
-        yield client
+        with _watching_workers(client, address):
+            yield client
     except KilledWorker:
         raise CrnError("a task ended every worker that ran it", hint="the workers may need more memory") from None
     except (CancelledError, OSError):
@@ -57,6 +60,30 @@ def cluster(address: str) -> Iterator[Any]:
         raise CrnError(f"the cluster cannot run the task: {error}", hint="install crnlang on all of it") from None
     finally:
         client.close()
+
+
+@contextmanager
+def _watching_workers(client: Any, address: str) -> Iterator[None]:
+    """Says so whenever there are no workers. That is no error, since many clusters start theirs when tasks arrive."""
+    is_over = threading.Event()
+
+    def check(had_workers: bool) -> bool:
+        has_workers = bool(client.nthreads())
+        if had_workers and not has_workers:
+            hint = f"start one with `dask worker {address}`, or stop with Ctrl-C"
+            warn(f"the Dask scheduler at {address} has no workers, so the run is waiting for one", hint=hint)
+        return has_workers
+
+    def watch(has_workers: bool) -> None:
+        with suppress(Exception):  # a lost connection is reported by whatever waits for a result
+            while not is_over.wait(_WATCH_SECONDS):
+                has_workers = check(has_workers)
+
+    threading.Thread(target=watch, args=[check(True)], daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()
 
 
 def _in_threads(function: Callable[[Task], Result], tasks: list[Task], workers: int | None) -> Iterator[Result]:
