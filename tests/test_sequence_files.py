@@ -133,6 +133,11 @@ def test_what_is_not_a_symbol_in_a_text(read):
     assert read("a\nb\na\n", list("ab ")) == [list("aba")]
 
 
+def test_an_accent_belongs_to_its_letter(read):
+    assert read("e\u0301 a", format="characters") == read("e\u0301 a", list("é a")) == [list("é a")]
+    assert read("e\u0301", list("e\u0301"), "characters") == [list("e\u0301")]
+
+
 def test_a_hash_can_be_a_symbol(read):
     assert read("..#..#.#") == [list("..#..#.#")]
     assert read("#..#\n.##.", list(".#")) == [list("#..#"), list(".##.")]

@@ -130,6 +130,11 @@ def test_rounds_stop_where_the_model_leaves_the_range():
     assert (ours.status, ours.clock) == ("stopped", 1) and "cannot represent" in ours.reason
 
 
+def test_a_stall_below_the_solvers_tolerance_is_explained():
+    fit = hmm.learn([[0] * 30 + [1] * 31], hmm.HMM([0.5, 0.5], np.eye(2), [[0.1, 0.9], [0.9, 0.1]]))
+    assert fit.status != "converged" and "concentrations cannot represent" in fit.reason
+
+
 def test_no_network_is_started_at_values_that_have_underflowed():
     with pytest.raises(crnlang.CrnError, match="concentrations cannot represent"):
         hmm.network(*NEEDED_LATER)

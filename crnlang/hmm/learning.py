@@ -227,8 +227,7 @@ class _Job:
         text = f"the network is at rest, but one classical step would take {move}"
         vanished = [name for name, old, new in zip(names, start.parameters(), values) if new < 1e-6 < old]
         if self.method == "bw3" and (overlap := self._step(model).overlap) < self.atol:
-            faint = f"concentrations of {overlap:.0e} matter, and the solver cannot represent them within its tolerance"
-            text = f"{text}, for which {faint}"
+            return f"{text}: concentrations cannot represent this model, as {overlap:.0e} matters and is below `atol`"
         if self.wiring == "leaderless":
             return f"{text}: the catalysts that would move it have all but vanished"
         gone = f" ({', '.join(vanished[:4])}{', ...' * (len(vanished) > 4)} went to 0)" if vanished else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -37,6 +38,8 @@ def read_sequences(
     if format not in (None, *FORMATS):
         raise CrnError(f"unknown format `{format}`", hint=f"choose from {', '.join(FORMATS)}")
     source, reader = read_source(_find(path)), _Reader(symbols)
+    if format == "characters" or is_text_alphabet(reader.symbols):
+        source = _with_whole_letters(source, reader.symbols)
     if _is_text(source, symbols, format):
         return read_text(source, symbols)
     lines = _lines(source, has_comments="#" not in reader.symbols)
@@ -66,6 +69,13 @@ def _find(name: FilePath) -> FilePath:
     if str(name) not in known:
         raise CrnError("there is no such file or bundled sequence", str(name), suggest(str(name), known))
     return known[str(name)]
+
+
+def _with_whole_letters(source: Source, symbols: Sequence[Symbol]) -> Source:
+    """Some systems save an accent apart from its letter. They are one character, unless accents are symbols."""
+    if any(map(unicodedata.combining, "".join(map(str, symbols)))):
+        return source
+    return Source(source.path, unicodedata.normalize("NFC", source.text))
 
 
 def _is_text(source: Source, symbols: Sequence[Symbol] | None, format: str | None) -> bool:
