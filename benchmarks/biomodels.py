@@ -1,7 +1,7 @@
 """Compares curated BioModels with libRoadRunner: python benchmarks/biomodels.py --corpus PATH"""
 
 import argparse
-import csv
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -14,8 +14,14 @@ UNTIL, POINTS = 100, 51
 
 
 def models(corpus):
-    with open(corpus / "biomodels" / "models.tsv") as index:
-        return [(corpus / "biomodels" / row["file"], row["scope"]) for row in csv.DictReader(index, delimiter="\t")]
+    return sorted((corpus / "biomodels").glob("*.xml"))
+
+
+def quarter(corpus, folder):
+    """Every fourth curated model, unpacked into the folder."""
+    with tarfile.open(corpus / "biomodels-quarter.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return sorted(Path(folder, "biomodels-quarter").glob("*.xml"))
 
 
 def peer_amounts(path, ids=None):
@@ -49,17 +55,17 @@ def round_trip(path, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, required=True)
-    print("model, scope, difference from libRoadRunner: directly, after the round trip, and for its own run of that")
-    for path, scope in models(parser.parse_args().corpus):
+    print("model, difference from libRoadRunner: directly, after the round trip, and for its own run of that")
+    for path in models(parser.parse_args().corpus):
         with tempfile.TemporaryDirectory() as folder:
             try:
                 again = round_trip(path, folder)
             except crnlang.CrnError as error:
-                print(path.stem, scope, "refused:", error.diagnostics[0].message)
+                print(path.stem, "refused:", error.diagnostics[0].message)
                 continue
             expected = peer_amounts(path)
             runs = own_amounts(path, expected), own_amounts(again, expected), peer_amounts(again, list(expected))
-            print(path.stem, scope, *(f"{difference(run, expected):.1e}" for run in runs))
+            print(path.stem, *(f"{difference(run, expected):.1e}" for run in runs))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def misses(case, runs, seed):
     expected = np.genfromtxt(io.StringIO(case.results), delimiter=",", names=True, deletechars="")
     # Many cases are one model written in different ways. With the same seed they would all be the same sample.
     seed = 1000 * seed + int(case.number)
-    run = crnlang.simulate(crnlang.loads(case.sbml), times=expected["time"], stochastic=True, runs=runs, seed=seed)
+    run = crnlang.simulate(crnlang.load(case.model), times=expected["time"], stochastic=True, runs=runs, seed=seed)
     z_misses = y_misses = 0
     for name in (column.removesuffix("-mean") for column in expected.dtype.names if column.endswith("-mean")):
         amounts, mean, sd = run.amount(name), expected[f"{name}-mean"], expected[f"{name}-sd"]
@@ -50,16 +51,17 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     tally = Counter()
-    for case in cases(options.corpus, "stochastic"):
-        result = outcome(case, options.runs, options.seed)
-        # Misses come in stretches, so an exact sampler fails a case now and then. A bias would grow with more runs.
-        if result.startswith("wrong") and outcome(case, 10 * options.runs, options.seed) == "pass":
-            result = f"missed, but passes with ten times the runs: {result.partition(': ')[2]}"
-        tally[case.scope, result.partition(":")[0]] += 1
-        if result != "pass":
-            print(case.number, case.scope, result)
-    for (scope, result), count in sorted(tally.items()):
-        print(f"{count:5}  {scope}  {result}")
+    with tempfile.TemporaryDirectory() as folder:
+        for case in cases(options.corpus, folder, "stochastic"):
+            result = outcome(case, options.runs, options.seed)
+            # Misses come in stretches, so an exact sampler fails a case now and then. A bias would grow with more runs.
+            if result.startswith("wrong") and outcome(case, 10 * options.runs, options.seed) == "pass":
+                result = f"missed, but passes with ten times the runs: {result.partition(': ')[2]}"
+            tally[result.partition(":")[0]] += 1
+            if result != "pass":
+                print(case.number, result)
+    for result, count in sorted(tally.items()):
+        print(f"{count:5}  {result}")
 
 
 if __name__ == "__main__":

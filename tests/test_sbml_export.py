@@ -1,6 +1,7 @@
 """Our SBML and COMBINE archives, read by libsbml, COPASI, libRoadRunner and ourselves."""
 
 import random
+import re
 import zipfile
 
 import basico
@@ -203,6 +204,24 @@ def test_an_archive_holds_the_chosen_time_course(cli, tmp_path):
     assert plotted() == ["V", "total[left]", "total[far right]", "total[<&>]"]
 
 
+def test_an_archive_plots_an_amount_as_an_amount(tmp_path):
+    network = crnlang.loads("compartment cell = 10; species A in cell as amount = 7, B in cell = 3; A -> B [1e-9]")
+    crnlang.save(network, path := tmp_path / "model.omex")
+    basico.load_model(str(path))
+    curves = basico.get_plot_dict(0)["curves"]
+    assert [curve["name"] for curve in curves] == ["A", "B"]
+    table = basico.run_time_course_with_output([curve["channels"][1] for curve in curves])
+    assert table.iloc[-1].tolist() == pytest.approx([7, 3])
+    # Readers of SED-ML take a species for its concentration, and a parameter for what it is.
+    experiment = zipfile.ZipFile(path).read("experiment.sedml").decode()
+    assert re.findall(r"sbml:(\w+)\[@id", experiment) == ["parameter", "species"]
+
+
+def test_an_archive_names_the_solver_under_which_tellurium_applies_its_tolerances(tmp_path):
+    crnlang.save(crnlang.load("oscillator"), path := tmp_path / "model.omex")
+    assert '<algorithm kisaoID="KISAO:0000088">' in zipfile.ZipFile(path).read("experiment.sedml").decode()
+
+
 def test_a_failed_archive_leaves_the_old_file(cli, tmp_path):
     (path := tmp_path / "model.omex").write_text("old")
     assert "did you mean `theta`" in cli("compile", "baum-welch", "-o", path, "--select", "thetta").err
@@ -232,6 +251,18 @@ def test_start_values_still_follow_their_params(extension, tmp_path):
     [
         ("A -> B [rate = A / (1 + B)]", False),
         ("A -> B [rate = A - B]", True),
+        ("A -> B [rate = A - 3]", True),
+        ("A -> B [rate = -3]", True),
+        ("A -> B [rate = (A - 3)^3]", True),
+        ("A -> B [rate = log(A)]", True),
+        ("A -> B [rate = 1 if A > 1 else -1]", True),
+        ("A -> B [rate = max(0, A - 3) + (A - 3)^2 + A^-1 + exp(-A) + (1 if A - B > 0 else 0)]", False),
+        ("param k = 1\nA -> B [rate = k * A]\nat 1 { k = -1 }", True),
+        ("param k = 1, q = 2 * k\nA -> B [rate = q * A]\nat 1 { k = k - 2 }", True),
+        ("param k = 1\nA -> B [k = k / 2]\nat 1 { k = 2 * k; A = A - 1 }", False),
+        ("A -> B [rate = C]\nd/dt C = -1", True),
+        ("species A, B\nvariable V = -1\nA -> B by V", True),
+        ("compartment c = 2\nd/dt c = 1 - c\nspecies A in c, B in c\nA -> B", False),
         ("let net = A - B\nlet v = 2 * net\nA -> B [rate = v]", True),
         ("species A, B\nvariable V = 1\nd/dt V = -1\nA -> B [rate = V * A]", True),
         ("param k = -1\nA -> B [rate = k * B / (1 + A)]", True),

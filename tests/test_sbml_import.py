@@ -211,12 +211,8 @@ def test_a_long_sum_is_not_a_deep_one():
 @pytest.mark.parametrize(
     ("addition", "message", "tag"),
     [
-        ("dose: at time > 1: A = 5", "events are not supported, and this is the event `dose`", "<event"),
         ("x := delay(A, 1)", "delays are not supported, in the rule for `x`", "<assignmentRule"),
-        ("x := rateOf(A)", "`rateOf` is not supported, in the rule for `x`", "<assignmentRule"),
         ("var x = 1; 0 = x - A", "algebraic rules are not supported", "<algebraicRule"),
-        ("c' = 1", "varying compartments are not supported, and this rule changes the size of `c`", "<rateRule"),
-        ("n := time; K: n A -> ; 1", "varying stoichiometry is not supported, and that of `A` in `K`", "<speciesRef"),
         ("x := normal(0, 1)", "the SBML package `distrib` is not supported", "<sbml"),
         ("maximize J", "the SBML package `fbc` is not supported", "<sbml"),
         ("K: A -> ; unknown * A", "the parameter `unknown` has no value", "<parameter"),

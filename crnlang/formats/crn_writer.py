@@ -11,7 +11,6 @@ import numpy as np
 from crnlang.diagnostics import CrnError, warn
 from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.infix import Infix, literal
-from crnlang.formats.reading import IMPORTED_TEXT
 from crnlang.formats.starts import start_formulas
 from crnlang.ir import Column, Expr, Family, Ints, Kind, Label, Network, Number
 from crnlang.ir.algebra import objects
@@ -27,8 +26,8 @@ _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 def crn(network: Network, plain: bool = False) -> Iterator[str]:
     """With `plain`, or where that loses nothing, the dialect of nuskell and crnsimulator: simple names and numbers."""
-    if network in IMPORTED_TEXT and not plain:
-        return iter([IMPORTED_TEXT[network]])
+    if network.text is not None and not plain:
+        return iter([network.text])
     obstacle = _not_plain(network)
     if plain and obstacle:
         raise CrnError(f"the plain dialect has no way to say {obstacle}", network.name)

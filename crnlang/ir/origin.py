@@ -27,7 +27,7 @@ class Identity:
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    model: Identity
+    model: Identity | None  # None for a format that has no units
     quantities: Mapping[str, Identity]  # by their names in the network
     reactions: Mapping[int, Identity] = field(default_factory=dict)  # by their offsets in the `.crn` text
     events: Mapping[int, Identity] = field(default_factory=dict)  # by rank

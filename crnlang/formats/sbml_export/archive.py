@@ -12,7 +12,7 @@ from crnlang.arguments import require_count, require_positive, require_tolerance
 from crnlang.diagnostics import CrnError
 from crnlang.formats.sbml_export.markup import DECLARATION, SBML_NAMESPACE, escape, listed, real
 from crnlang.formats.sbml_export.writer import Writer
-from crnlang.ir import Family, Kind, Network
+from crnlang.ir import Family, Kind, Network, Ref
 from crnlang.ir.batches import changed_species
 
 _FORMATS = "http://identifiers.org/combine.specifications"
@@ -46,9 +46,10 @@ def omex(
     require_tolerances(rtol, atol)
     writer = Writer(network, compact)
     plotted = _plotted(network) if select is None else _selected(network, select)
+    targets = [_target(writer, *one) for one in plotted]  # before the model, since they may add to it
     files = {
         "manifest.xml": _manifest(),
-        _EXPERIMENT: _experiment(writer, _time_course(until, points, rtol, atol), plotted),
+        _EXPERIMENT: _experiment(network, _time_course(until, points, rtol, atol), plotted, targets),
         _MODEL: writer.document(),
     }
     with zipfile.ZipFile(path, "w") as archive:
@@ -102,17 +103,16 @@ def _manifest() -> Iterator[str]:
 def _time_course(until: float, points: int, rtol: float, atol: float) -> Iterator[str]:
     times = f'initialTime="0" outputStartTime="0" outputEndTime="{real(until)}" numberOfSteps="{points - 1}"'
     yield f'<uniformTimeCourse id="time_course" {times}>\n'
-    # In the ontology of algorithms, these are LSODA and its relative and absolute tolerances.
-    yield '<algorithm kisaoID="KISAO:0000560">\n<listOfAlgorithmParameters>\n'
+    # In the ontology of algorithms: LSODA, as both COPASI and tellurium know it, and its two tolerances.
+    yield '<algorithm kisaoID="KISAO:0000088">\n<listOfAlgorithmParameters>\n'
     yield f'<algorithmParameter kisaoID="KISAO:0000209" value="{real(rtol)}"/>\n'
     yield f'<algorithmParameter kisaoID="KISAO:0000211" value="{real(atol)}"/>\n'
     yield "</listOfAlgorithmParameters>\n</algorithm>\n</uniformTimeCourse>\n"
 
 
-def _experiment(writer: Writer, simulation: Iterator[str], plotted: list[Slot]) -> Iterator[str]:
-    network = writer.network
+def _experiment(network: Network, simulation: Iterator[str], plotted: list[Slot], targets: list[str]) -> Iterator[str]:
     names = [escape(network.names(kind)[slot]) for kind, slot in plotted]
-    sources = ['symbol="urn:sedml:symbol:time"', *(f'target="{_target(writer, *one)}"' for one in plotted)]
+    sources = ['symbol="urn:sedml:symbol:time"', *(f'target="{one}"' for one in targets)]
     generators = (
         f'<dataGenerator id="data_{i}" name="{name}">'
         f'<listOfVariables><variable id="value_{i}" {source} taskReference="run"/></listOfVariables>'
@@ -136,5 +136,15 @@ def _experiment(writer: Writer, simulation: Iterator[str], plotted: list[Slot]) 
 
 
 def _target(writer: Writer, kind: Kind, slot: int) -> str:
+    family, id = writer.network.family_at(kind, slot), writer.ids[kind][slot]
     path = "listOfSpecies/sbml:species" if writer.is_species[kind][slot] else "listOfParameters/sbml:parameter"
-    return f"/sbml:sbml/sbml:model/sbml:{path}[@id='{writer.ids[kind][slot]}']"
+    if family.is_compartment:
+        path = "listOfCompartments/sbml:compartment"
+    elif family.as_amount and family.compartment:
+        # Simulators plot a species as its concentration, so an amount is plotted through a parameter.
+        amount = Ref(kind, slot)
+        (added,) = writer.identities.add(
+            [f"amount_{id}"], [writer.network.value_at_start(amount)], amount, changes=True
+        )
+        path, id = "listOfParameters/sbml:parameter", writer.ids[Kind.PARAM][added]
+    return f"/sbml:sbml/sbml:model/sbml:{path}[@id='{id}']"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,11 +22,18 @@ _TAGS = {
 
 
 class MathML(Objects):
-    """`tables` holds the identifier of each slot."""
+    """`tables` holds the identifier of each slot, and `unit` the attribute that numbers get."""
 
-    def elements(self, expr: Expr, count: int) -> list[str]:
+    def __init__(self, tables: Mapping[Kind, Column], unit: str) -> None:
+        super().__init__(tables)
+        self.unit = unit
+
+    def elements(self, expr: Expr, count: int, is_condition: bool = False) -> list[str]:
         """A `<math>` element for each of the expression's flat rows."""
-        return [f"{OPEN}{row}</math>" for row in self.rows(with_explicit_truth(expr), (count,))]
+        return [f"{OPEN}{row}</math>" for row in self.bare(expr, count, is_condition)]
+
+    def bare(self, expr: Expr, count: int, is_condition: bool = False) -> list[str]:
+        return self.rows(with_explicit_truth(expr, is_condition), (count,))
 
     def ref(self, kind: Kind, slots: Column) -> Column:
         return np.frompyfunc("<ci>{}</ci>".format, 1, 1)(self.tables[kind][slots])
@@ -35,7 +43,7 @@ class MathML(Objects):
 
     def literal(self, value: float) -> str:
         if math.isfinite(value):
-            return f'<cn sbml:units="dimensionless">{show_number(value)}</cn>'
+            return f"<cn{self.unit}>{show_number(value)}</cn>"
         if math.isnan(value):
             return "<notanumber/>"
         return "<infinity/>" if value > 0 else self.combine("neg", ["<infinity/>"])

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.formats.sbml_export.markup import inline_list, real
+from crnlang.formats.sbml_export.markup import escape, inline_list, real
 from crnlang.ir import Call, Expr, Family, Kind, Network, Number, Ref
 from crnlang.ir.batches import Batch
+from crnlang.ir.origin import Origin, Unit
 from crnlang.ir.units import UNITS
 
 
@@ -26,6 +27,8 @@ AMOUNT, VOLUME, TIME = Dimension(amount=1), Dimension(volume=1), Dimension(time=
 
 class Units:
     """A quantity for which the network states no unit is dimensionless."""
+
+    of_number = ' sbml:units="dimensionless"'
 
     def __init__(self, network: Network) -> None:
         self.stated: Mapping[str, str] = network.units
@@ -51,7 +54,10 @@ class Units:
 
     def of_model(self) -> str:
         kinds = {"substance": AMOUNT, "time": TIME, "volume": VOLUME, "extent": AMOUNT}
-        return " ".join(f'{kind}Units="{self.name(dimension)}"' for kind, dimension in kinds.items())
+        return "".join(f' {kind}Units="{self.name(dimension)}"' for kind, dimension in kinds.items())
+
+    def of_compartment(self) -> str:
+        return f' spatialDimensions="3" units="{self.name(VOLUME)}"'
 
     def of_rate_constant(self, batch: Batch) -> str:
         """The attribute for the reactions' rate constant. It is empty where their species are not measured alike."""
@@ -64,6 +70,8 @@ class Units:
         return f' units="{self.name(Dimension(amount, volume, -1))}"'
 
     def of_start(self, family: Family) -> str:
+        if family.is_compartment:
+            return f' units="{self.name(VOLUME)}"'
         return "" if family.signed else f' units="{self.name(Dimension(1, 0 if family.as_amount else -1))}"'
 
     def note(self, expr: Expr, attribute: str) -> None:
@@ -85,10 +93,31 @@ class Units:
 
     def definitions(self) -> Iterator[str]:
         for dimension, name in self._defined.items():
-            yield f'<unitDefinition id="{name}">{inline_list("Units", self._parts(dimension))}</unitDefinition>\n'
+            bases = [(UNITS[key][self.stated[key]], power) for key, power in dimension._asdict().items() if power]
+            yield _definition(name, [Unit(base, power, scale, factor) for (base, scale, factor), power in bases])
 
-    def _parts(self, dimension: Dimension) -> Iterable[str]:
-        for key, power in dimension._asdict().items():
-            if power:
-                base, scale, factor = UNITS[key][self.stated[key]]
-                yield f'<unit kind="{base}" exponent="{real(power)}" scale="{scale}" multiplier="{factor}"/>'
+
+class ImportedUnits(Units):
+    """The units that the file had. Each element that had some brings them along, and no others are claimed."""
+
+    of_number = ""
+
+    def __init__(self, network: Network, origin: Origin) -> None:
+        super().__init__(network)
+        self.stated, self._imported = {}, origin.units
+
+    def _nothing(self, *_: Any, **__: Any) -> str:
+        return ""
+
+    of_model = of_compartment = of_rate_constant = of_start = of_param = _nothing
+
+    def definitions(self) -> Iterator[str]:
+        return (_definition(name, units) for name, units in self._imported.items())
+
+
+def _definition(name: str, units: Iterable[Unit]) -> str:
+    elements = (
+        f'<unit kind="{kind}" exponent="{real(exponent)}" scale="{scale}" multiplier="{real(multiplier)}"/>'
+        for kind, exponent, scale, multiplier in units
+    )
+    return f'<unitDefinition id="{escape(name)}">{inline_list("Units", elements)}</unitDefinition>\n'

@@ -16,6 +16,7 @@ from crnlang.ir.algebra import TRIGONOMETRIC
 from crnlang.ir.expr import ONE, ZERO, is_number
 
 CALL = "call"  # the operator of a function definition's use. Its first operand names the function.
+DERIVATIVE = "derivative"  # `rateOf`, under its name in the language
 PI = Number(math.pi, Name("pi"))
 NAN = Number(math.nan)
 
@@ -134,6 +135,7 @@ _BY_NAME: dict[str, Callable[..., Expr]] = {
     "CONSTANT_FALSE": lambda: ZERO,
     "NAME_AVOGADRO": lambda: Number(6.02214179e23),  # the value that SBML fixes
     "NAME_TIME": Time,
+    "FUNCTION_RATE_OF": _fixed(DERIVATIVE, 1),
     **{f"FUNCTION_{name.upper()}": _fixed(name, 1) for name in ("abs", "exp", "floor", "factorial", *TRIGONOMETRIC)},
     **{f"FUNCTION_ARC{name.upper()}": _fixed(f"a{name}", 1) for name in TRIGONOMETRIC},
     **{
@@ -147,7 +149,6 @@ _BY_NAME: dict[str, Callable[..., Expr]] = {
     },
 }
 _BUILDERS = {getattr(libsbml, f"AST_{name}"): build for name, build in _BY_NAME.items()}
-_REFUSED = {libsbml.AST_FUNCTION_DELAY: "delays are", libsbml.AST_FUNCTION_RATE_OF: "`rateOf` is"}
 
 
 class Formulas:
@@ -155,7 +156,8 @@ class Formulas:
 
     def __init__(self, arities: Mapping[str, int]) -> None:
         self.arities = arities
-        self.reads_time = False
+        self.reads_time = self.reads_derivative = False
+        self.derivatives: set[str] = set()  # functions that stand for `rateOf`
         self.called: set[str] = set()
 
     def read(self, node: Any, scope: Callable[[str], Expr]) -> Expr:
@@ -168,12 +170,13 @@ class Formulas:
             return Number(float(f"{Decimal(repr(node.getMantissa())):f}e{node.getExponent()}"))
         if kind in (libsbml.AST_REAL, libsbml.AST_INTEGER, libsbml.AST_RATIONAL):
             return Number(node.getValue())
-        if kind in _REFUSED:
-            raise Unsupported(f"{_REFUSED[kind]} not supported")
+        if kind == libsbml.AST_FUNCTION_DELAY:
+            raise Unsupported("delays are not supported")
         operands = [self.read(child, scope) for child in _children(node, kind)]
         if kind == libsbml.AST_FUNCTION:
             return self._call(node.getName(), operands)
         self.reads_time |= kind == libsbml.AST_NAME_TIME
+        self.reads_derivative |= kind == libsbml.AST_FUNCTION_RATE_OF
         if kind not in _BUILDERS:
             raise Unsupported(f"the MathML operator `{node.getName() or 'lambda'}` is not supported")
         try:
@@ -187,6 +190,9 @@ class Formulas:
             raise Unsupported(f"the function `{name}` has no definition")
         if self.arities[name] != len(arguments):
             raise Unsupported(f"`{name}` has the wrong number of arguments")
+        if name in self.derivatives:
+            self.reads_derivative = True
+            return Call(DERIVATIVE, tuple(arguments))
         self.called.add(name)
         return Call(CALL, (Name(name), *arguments))
 

@@ -41,7 +41,7 @@ class _Monomial:
 
 def statements(model: Model, reaction: Reaction) -> list[Kinetics]:
     """What the reaction is in the language: nothing, if it changes no species."""
-    left, right = _sides(model, reaction)
+    left, right = model.sides(reaction)
     if not left and not right:
         return []
     terms = sorted(_monomials(model, reaction.law) or [], key=lambda term: term.is_negative)
@@ -52,21 +52,6 @@ def statements(model: Model, reaction: Reaction) -> list[Kinetics]:
         if len(found) == len(terms):
             return _joined(model, found)
     return [Kinetics(left, right, [], {"rate": _per_volume(reaction.law, _volume(model, left, right))})]
-
-
-def _sides(model: Model, reaction: Reaction) -> tuple[Side, Side]:
-    """Without the species that rules set, and with a negative count moved to the other side."""
-    sides: tuple[Side, Side] = [], []
-    for place, side in enumerate((reaction.reactants, reaction.products)):
-        for id, count in side:
-            species, value = model.quantities[id], model.value(count)
-            if species.rule or species.rate or (isinstance(count, Number) and not value):
-                continue
-            if value < 0:
-                sides[1 - place].append((id, Number(-value) if isinstance(count, Number) else call("neg", count)))
-            else:
-                sides[place].append((id, count))
-    return sides
 
 
 def _totals(model: Model, side: Side) -> dict[str, float]:
@@ -108,9 +93,10 @@ def _monomials(model: Model, expr: Expr) -> list[_Monomial] | None:
         return [_Monomial(powers=((expr.text, 1.0),))]
     if isinstance(expr, Call) and expr.operator == CALL:
         body = model.inlined(expr)
-        if not (isinstance(body, Call) and model.is_constant(expr)):
+        if not (isinstance(body, Call) and model.is_param(expr)):
             return _monomials(model, body)
-    if model.is_constant(expr):
+    # A size that varies may yet cancel against the volume that the rate is per.
+    if model.is_param(expr) or (isinstance(expr, Name) and model.quantities[expr.text].role == "compartment"):
         return [_Monomial((expr,))]
     if not isinstance(expr, Call):
         return None
@@ -128,7 +114,7 @@ def _monomials(model: Model, expr: Expr) -> list[_Monomial] | None:
                 terms = [a * b for a in terms for b in part]
         case "neg", _, _:
             terms = [term * _Monomial(is_negative=True) for term in terms]
-        case "/", divisor, _ if model.is_constant(divisor):
+        case "/", divisor, _ if model.is_param(divisor):
             terms = [term * _Monomial(divisors=(divisor,)) for term in terms]
         case "^", Number(exponent), [_Monomial((), (), ((id, 1),), False)] if 0 < exponent < math.inf:
             terms = [_Monomial(powers=((id, exponent),))]
@@ -156,7 +142,8 @@ def _mass_action(model: Model, reaction: Reaction, term: _Monomial, left: Side, 
     if not 0 <= model.value(k) < math.inf:
         return None
     left, right, by = map(_side, (before, after, catalysts))
-    return Kinetics(left, right, by, {"k": _per_volume(k, _volume(model, left + by, right + by))})
+    k = _per_volume(k, _volume(model, left + by, right + by))
+    return Kinetics(left, right, by, {"k": k}) if model.is_param(k) else None
 
 
 def _joined(model: Model, directions: list[Kinetics]) -> list[Kinetics]:

@@ -78,12 +78,12 @@ class Names:
         if stem in self.taken or (stem == "time" and self.model.reads_time):
             return False
         kinds = {(one.role, one.compartment, one.as_amount, len(indices)) for one, indices in members}
-        constants = {one.id in self.model.constants for one, _ in members}
+        constants = {one.id in self.model.params for one, _ in members}
         return len(kinds) == len(constants) == 1 and all(
             all(indices)
             and one.role in ("species", "parameter")
             and not one.rule
-            and (one.id not in self.model.constants or isinstance(one.start, Number))
+            and (one.id not in self.model.params or isinstance(one.start, Number))
             for one, indices in members
         )
 

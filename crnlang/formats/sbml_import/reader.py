@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-
-import libsbml
+from collections.abc import Callable, Iterator
 
 from crnlang.diagnostics import MAX_ERRORS, Diagnostic
 from crnlang.formats.sbml_import.document import Document, Element
 from crnlang.formats.sbml_import.formulas import Formulas, Unsupported, call
-from crnlang.formats.sbml_import.model import Function, Model, Quantity, Reaction, Side
+from crnlang.formats.sbml_import.identities import Identities
+from crnlang.formats.sbml_import.model import Event, Function, Model, Quantity, Reaction, Side
 from crnlang.ir import Expr, Name, Number
-from crnlang.ir.expr import ONE, ZERO, is_number
-from crnlang.ir.units import UNITS
+from crnlang.ir.expr import ONE, ZERO, is_number, product
+from crnlang.ir.origin import Identity, Origin
 
 _MASS_ACTION = {12, *range(41, 140)}  # in the Systems Biology Ontology: the rate law, and its continuous forms
-_LEVEL_2_UNITS = {"time": "second", "substance": "mole", "volume": "litre"}
+# COPASI and others write what their level of SBML cannot say as a function with a stand-in body and an annotation.
+_STAND_INS = {"symbols": "annotated symbols", "distribution": "random numbers"}
+_RATE_OF = "wikipedia.org/wiki/Derivative"
 
 
 def read_model(document: Document) -> Model:
@@ -26,17 +27,19 @@ def read_model(document: Document) -> Model:
 class _Reader:
     def __init__(self, document: Document) -> None:
         self.document, self.sbml = document, document.model
-        self.model = Model(document)
+        self.identities = Identities(self.sbml)
+        self.model = Model(document, Origin(self.identities.model, {}, units=self.identities.definitions))
         self.quantities = self.model.quantities
         self.definitions = [one for one in self.sbml.getListOfFunctionDefinitions() if one.getBody() is not None]
         self.formulas = Formulas({one.getId(): one.getNumArguments() for one in self.definitions})
         self.used: set[str] = set()  # the ids that are read or assigned
-        self.counts: list[tuple[str, Expr, Element]] = []  # stoichiometries that are formulas
-        self.points: set[str] = set()  # compartments with no dimensions
+        self.points: set[str] = set()  # compartments with no dimensions and no size to divide by
+        self.factors: dict[str, Expr] = {}  # the conversion factor of each species that has one
 
     def read(self) -> Model:
         sbml, model = self.sbml, self.model
-        for definition in self.definitions:
+        self.document.stop_on(self._unsupported())
+        for definition in [one for one in self.definitions if not self._is_stand_in(one)]:
             self._function(definition)
         for compartment in sbml.getListOfCompartments():
             self._compartment(compartment)
@@ -46,17 +49,27 @@ class _Reader:
             self._declare(parameter, "parameter").start = _value(parameter)
         reactions = [self._declare_reaction(reaction) for reaction in sbml.getListOfReactions()]
         self._assignments()
+        self._conversion_factors()
+        model.events = [self._event(event) for event in sbml.getListOfEvents()]
         laws = [self._law(reaction) for reaction, _ in reactions]
         model.reactions = [self._reaction(*reaction, law) for reaction, law in zip(reactions, laws)]
         for constraint in sbml.getListOfConstraints():
             self._warn("this constraint is not checked during a run", constraint)
         for quantity in list(self.quantities.values()):
             self._complete(quantity)
-        model.units = {key: unit for key in UNITS if (unit := self._unit(key))}
-        model.reads_time, model.called = self.formulas.reads_time, self.formulas.called
+        model.units, model.called = self.identities.words(), self.formulas.called
+        model.reads_time, model.reads_derivative = self.formulas.reads_time, self.formulas.reads_derivative
         model.settle()
-        self._refuse_changes()
+        self._split_off_varying_counts()
         return model
+
+    def _unsupported(self) -> Iterator[tuple[str, Element]]:
+        for rule in self.sbml.getListOfRules():
+            if rule.isAlgebraic():
+                yield "algebraic rules are not supported, and this is one", rule
+        for reaction in self.sbml.getListOfReactions():
+            if reaction.isSetFast() and reaction.getFast():
+                yield f"fast reactions are not supported, and `{reaction.getId()}` is one", reaction
 
     def _warn(self, message: str, element: Element) -> None:
         if len(self.model.warnings) < MAX_ERRORS:
@@ -72,7 +85,7 @@ class _Reader:
         id = prefix + self._checked(element.getId(), element)
         if id in self.quantities or id in self.model.functions:
             raise self.document.error(f"the id `{id}` is used twice", element)
-        self.quantities[id] = quantity = Quantity(id, element.getName(), role, element)
+        self.quantities[id] = quantity = Quantity(id, self.identities.of(element, role, id), role, element)
         return quantity
 
     def _formula(self, node: Element, owner: Element, what: str, scope: Callable[[str], Expr] | None = None) -> Expr:
@@ -87,16 +100,21 @@ class _Reader:
         self.used.add(id)
         return Name(id)
 
+    def _is_stand_in(self, definition: Element) -> bool:
+        id, annotation = definition.getId(), definition.getAnnotationString()
+        for marker, what in _STAND_INS.items():
+            if f"http://sbml.org/annotations/{marker}" in annotation:
+                if _RATE_OF not in annotation or definition.getNumArguments() != 1:
+                    raise self.document.error(f"{what} are not supported, and `{id}` stands for one", definition)
+                self.formulas.derivatives.add(id)
+        return id in self.formulas.derivatives
+
     def _function(self, definition: Element) -> None:
         id = self._checked(definition.getId(), definition)
         arguments = map(definition.getArgument, range(definition.getNumArguments()))
         parameters = [self._checked(one.getName() or "", definition) for one in arguments]
         if id in self.model.functions:
             raise self.document.error(f"the id `{id}` is used twice", definition)
-        # COPASI and others write what SBML cannot say as a function with a stand-in body and an annotation.
-        for marker, what in (("symbols", "`rateOf` and other annotated symbols"), ("distribution", "random numbers")):
-            if f"http://sbml.org/annotations/{marker}" in definition.getAnnotationString():
-                raise self.document.error(f"{what} are not supported, and `{id}` stands for one", definition)
 
         def argument(name: str) -> Expr:
             if name not in parameters:
@@ -107,7 +125,7 @@ class _Reader:
         self.model.functions[id] = Function(definition, parameters, body)
 
     def _compartment(self, compartment: Element) -> None:
-        is_point = compartment.getSpatialDimensionsAsDouble() == 0
+        is_point = compartment.getSpatialDimensionsAsDouble() == 0 and compartment.getSize() <= 0
         quantity = self._declare(compartment, "parameter" if is_point else "compartment")
         quantity.start = Number(compartment.getSize()) if compartment.isSetSize() else ONE
         if is_point:
@@ -120,6 +138,8 @@ class _Reader:
             if home not in self.quantities or self.quantities[home].role != "compartment":
                 raise self.document.error(f"`{quantity.id}` is in `{home}`, which is not a compartment", species)
             quantity.compartment, quantity.as_amount = home, species.getHasOnlySubstanceUnits()
+            # Level 2 has no concentrations in a compartment without dimensions.
+            quantity.as_amount |= self.sbml.getLevel() == 2 and not self.quantities[home].element.getSpatialDimensions()
         if (is_amount := species.isSetInitialAmount()) or species.isSetInitialConcentration():
             quantity.start = Number(species.getInitialAmount() if is_amount else species.getInitialConcentration())
             if quantity.compartment and is_amount != quantity.as_amount and quantity.start.value:
@@ -154,6 +174,46 @@ class _Reader:
             setattr(quantity, part, self._formula(element.getMath(), element, f"the {kind} for `{id}`"))
             quantity.element = element
 
+    def _conversion_factors(self) -> None:
+        for species in self.sbml.getListOfSpecies():
+            owner = species if species.isSetConversionFactor() else self.sbml
+            if id := owner.getConversionFactor():
+                if id not in self.quantities:
+                    raise self.document.error(f"nothing has the id `{id}`, which is a conversion factor", owner)
+                self.factors[species.getId()] = self._global(id)
+
+    def _event(self, event: Element) -> Event:
+        id, trigger = event.getId() and self._checked(event.getId(), event), event.getTrigger()
+        name = f"the event `{id}`" if id else "an event"
+
+        def formula(part: Element | None, what: str) -> Expr | None:
+            is_given = part is not None and part.isSetMath()
+            return self._formula(part.getMath(), part, f"{what} of {name}") if part is not None and is_given else None
+
+        assignments: dict[str, Expr] = {}
+        for assignment in event.getListOfEventAssignments():
+            if (value := formula(assignment, "an assignment")) is not None:
+                target = self.quantities.get(assignment.getVariable())
+                if target is None or target.role == "reaction":
+                    message = f"{name} sets `{assignment.getVariable()}`, which is not a quantity of the model"
+                    raise self.document.error(message, assignment)
+                if target.rule or target.id in assignments:
+                    fault = ", which has an assignment rule" if target.rule else " twice"
+                    raise self.document.error(f"{name} sets `{target.id}`{fault}", assignment)
+                assignments[target.id], target.is_target = value, True
+                self.used.add(target.id)
+        return Event(
+            self.identities.of(event, "event", id),
+            event,
+            formula(trigger, "the trigger") or ZERO,
+            assignments,
+            formula(event.getDelay(), "the delay"),
+            formula(event.getPriority(), "the priority"),
+            at_start=trigger is None or not trigger.getInitialValue(),
+            persistent=trigger is None or trigger.getPersistent(),
+            values_at_trigger=event.getUseValuesFromTriggerTime(),
+        )
+
     def _law(self, reaction: Quantity) -> Element | None:
         """Reads the kinetic law as the reaction's value."""
         law = reaction.element.getKineticLaw()
@@ -178,9 +238,7 @@ class _Reader:
         # COPASI itself turns n² into n(n-1) in a stochastic run.
         claims = self.document.author == "COPASI" or (law is not None and law.getSBOTerm() in _MASS_ACTION)
         left, right = (self._side(reaction.id, side) for side in sides)
-        return Reaction(
-            reaction.id, reaction.name, element, left, right, reaction.definition, element.getReversible(), claims
-        )
+        return Reaction(reaction, left, right, element.getReversible(), claims)
 
     def _side(self, reaction: str, references: list[Element]) -> Side:
         side: Side = []
@@ -198,9 +256,8 @@ class _Reader:
                 count = self._formula(reference.getStoichiometryMath().getMath(), reference, what)
             elif reference.getId() in self.used:
                 count = Name(reference.getId())
-            if not isinstance(count, Number):
-                self.counts.append((f"`{id}` in `{reaction}`", count, reference))
-            side.append((id, count))
+            is_converted = id in self.factors and not species.is_boundary
+            side.append((id, product(count, self.factors[id]) if is_converted else count))
         return side
 
     def _complete(self, quantity: Quantity) -> None:
@@ -215,32 +272,29 @@ class _Reader:
             elif quantity.id in self.used:
                 raise self.document.error(f"the parameter `{quantity.id}` has no value", quantity.element)
 
-    def _refuse_changes(self) -> None:
-        for one in self.quantities.values():
-            if one.role == "compartment" and one.id not in self.model.constants:
-                message = f"varying compartments are not supported, and this rule changes the size of `{one.id}`"
-                raise self.document.error(message, one.element)
-        for what, count, reference in self.counts:
-            if not self.model.is_constant(count):
-                raise self.document.error(
-                    f"varying stoichiometry is not supported, and that of {what} varies", reference
-                )
-
-    def _unit(self, key: str) -> str | None:
-        """The model's unit of time, amount or volume, if the language has a word for it."""
-        kind = "substance" if key == "amount" else key
-        id = getattr(self.sbml, f"get{kind.title()}Units")() if self.sbml.getLevel() > 2 else kind
-        definition = self.sbml.getUnitDefinition(id) if id else None
-        if definition is None:
-            id = _LEVEL_2_UNITS.get(id, id)
-            return id if id in UNITS[key] else None
-        if definition.getNumUnits() != 1 or (unit := definition.getUnit(0)).getExponentAsDouble() != 1:
-            return None
-        base, size = libsbml.UnitKind_toString(unit.getKind()), unit.getMultiplier() * float(f"1e{unit.getScale()}")
-        for word, (own_base, scale, factor) in UNITS[key].items():
-            if base == own_base and math.isclose(size, factor * 10.0**scale):
-                return word
-        return None
+    def _split_off_varying_counts(self) -> None:
+        """The language's counts are fixed, so one that varies goes into the rate of a reaction of its own."""
+        model, reactions = self.model, list[Reaction]()
+        named: list[Quantity] = []  # the rates that now need their ids
+        for reaction in model.reactions:
+            reactions.append(reaction)
+            for side in (reaction.reactants, reaction.products):
+                varying = [(id, count) for id, count in side if not model.is_fixed(count)]
+                side[:] = [term for term in side if term not in varying] if varying else side
+                for id, count in (term for term in varying if not self.quantities[term[0]].is_boundary):
+                    flux, alone = reaction.flux, list[tuple[str, Expr]]([(id, ONE)])
+                    left, right = (alone, []) if side is reaction.reactants else ([], alone)
+                    part = Identity("", f"the change of {id}")
+                    rate = Quantity(flux.id, part, "reaction", flux.element, rule=product(count, Name(flux.id)))
+                    reactions.append(Reaction(rate, left, right, reversible=True, claims_mass_action=False))
+                    self.quantities[id].has_varying_count = True
+                    named.append(flux)
+            if not any(model.sides(reaction)):
+                named.append(reaction.flux)
+        if named:
+            model.reactions = reactions
+            self.quantities.update((flux.id, flux) for flux in named)
+            model.settle()
 
 
 def _value(parameter: Element) -> Expr | None:

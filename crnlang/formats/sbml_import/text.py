@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import accumulate
+from typing import NamedTuple
 
 from crnlang.formats import infix
-from crnlang.formats.sbml_import import kinetics
+from crnlang.formats.sbml_import import events, kinetics
 from crnlang.formats.sbml_import.document import Element
 from crnlang.formats.sbml_import.formulas import CALL, ids_in, substituted
-from crnlang.formats.sbml_import.model import Model, Quantity, Reaction, Side
+from crnlang.formats.sbml_import.model import Event, Model, Quantity, Reaction, Side
 from crnlang.formats.sbml_import.names import Group, Names
+from crnlang.formats.translation import Translation, commented, one_line
 from crnlang.ir import Call, Expr, Name, Number, Time
 from crnlang.ir.expr import ZERO, is_number
+from crnlang.ir.origin import Identity
 from crnlang.syntax.words import spell_name
 
-Line = tuple[str, Element | None]  # with the element that it comes from
 
-_COMMENT_COLUMN = 60
+class Line(NamedTuple):
+    text: str
+    element: Element | None = None  # that it comes from
+    reaction: Identity | None = None
 
 
-class Translation:
+class Text:
     def __init__(self, model: Model) -> None:
         self.model, self.names = model, Names(model)
         self.spelt = self.names.spelt
@@ -29,44 +36,68 @@ class Translation:
         self.functions_wanted = model.functions.keys() - model.called
         self.own_pi = "pi" in self.names.taken or any("pi" in one.parameters for one in model.functions.values())
 
-        quantities = list(model.quantities.values())
+        self.events = list(events.statements(model))
+
+    def translation(self) -> Translation:
+        model, aliases = self.model, self.names.aliases
+        lines = self._lines()
+        starts = accumulate((len(line.text) + 1 for line in lines), initial=0)
+        # A local parameter becomes a global one, under its name in the language.
+        quantities = {
+            aliases.get(id, id): replace(one.identity, id=aliases[id]) if "." in id else one.identity
+            for id, one in model.quantities.items()
+        }
+        origin = replace(
+            model.origin,
+            quantities=quantities,
+            reactions={start: line.reaction for start, line in zip(starts, lines) if line.reaction},
+            events={rank: event.identity for rank, event in enumerate(self.events) if event.identity},
+        )
+        setters = {id: param for id, param in self.start_params.items() if not model.quantities[id].rule}
+        return Translation(
+            model.document.source.path,
+            "\n".join(line.text for line in lines),
+            lambda number: model.document.span(lines[number].element),
+            origin,
+            aliases,
+            setters | {aliases.get(id, id): param for id, param in setters.items()},
+            model.warnings,
+        )
+
+    def _lines(self) -> list[Line]:
+        model = self.model
+        compartments = [one for one in model.quantities.values() if one.role == "compartment"]
+        others = [one for one in model.quantities.values() if one.role != "compartment" and not one.rule]
         ruled = (model.quantities[id] for id in model.start_values)
         derived = [one for one in ruled if one.rule and one.role != "compartment"]
-        states = [one for one in quantities if not one.rule and one.id not in model.constants]
-        params = [one for one in quantities if not one.rule and one.id in model.constants and one.role != "compartment"]
+        states = [one for one in others if one.id not in model.params]
         sections = [
-            (self._lone("compartment", one, self._start(one)) for one in quantities if one.role == "compartment"),
-            map(self._params, self.names.groups(params)),
+            (self._lone("compartment", one, self._value(one)) for one in compartments),
+            map(self._params, self.names.groups([one for one in others if one.id in model.params])),
             self._start_params(),
             (line for group in self.names.groups(states) for line in self._species(group)),
-            (self._lone("let", one, self._text(one.definition)) for one in derived),
+            (self._lone("let", one, self._value(one)) for one in derived),
             (line for reaction in model.reactions for line in self._reaction(reaction)),
-            ((f"d/dt {self.spelt[one.id]} = {self._text(one.rate)}", one.element) for one in states if one.rate),
+            (self._rate_rule(one, one.rate) for one in (*compartments, *states) if one.rate),
+            (line for event in self.events for line in self._event(event)),
         ]
-        body = list(map(list, sections))
+        body = list(map(list, sections))  # before the functions, since it tells which are wanted
         parts = [list(self._heading()), self._functions(), *body]
-        lines = [line for part in parts if part for line in (*part, ("", None))]
-        self.text = "\n".join(text for text, _ in lines)
-        self.origins = [element for _, element in lines]
-
-    def setters(self) -> dict[str, str]:
-        """The param that sets a start value which others read, by the quantity's id and by its name."""
-        by_id = {id: param for id, param in self.start_params.items() if not self.model.quantities[id].rule}
-        return by_id | {self.names.aliases.get(id, id): param for id, param in by_id.items()}
+        return [line for part in parts if part for line in (*part, Line(""))]
 
     def _read_at_start(self) -> list[str]:
         """The changing quantities that start values read. The language lets those read only params."""
         model, wanted = self.model, set[str]()
         for one in (model.quantities[id] for id in reversed(model.start_values)):
             if not one.rule or one.id in wanted:
-                wanted.update(id for id in ids_in(one.definition) if id not in model.constants)
+                wanted.update(id for id in ids_in(model.start_formulas[one.id]) if id not in model.params)
         return [id for id in model.start_values if id in wanted]
 
     def _heading(self) -> Iterator[Line]:
         if title := self.model.document.model.getName() or self.model.document.model.getId():
-            yield f"# {_one_line(title)}", None
+            yield Line(f"# {one_line(title)}")
         if self.model.units:
-            yield f"units {', '.join(f'{key} = {unit}' for key, unit in self.model.units.items())}", None
+            yield Line(f"units {', '.join(f'{key} = {unit}' for key, unit in self.model.units.items())}")
 
     def _functions(self) -> list[Line]:
         """All but those that only spelt out mass action, where an edit would have no effect."""
@@ -81,40 +112,47 @@ class Translation:
         if "time" in own and self.model.reads_time:
             own["time"] = "time'"
         body = self._phrase(function.body, own).text
-        return f"function {self.spelt[id]}({', '.join(own.values())}) = {body}", function.element
+        return Line(f"function {self.spelt[id]}({', '.join(own.values())}) = {body}", function.element)
 
     def _lone(self, keyword: str, one: Quantity, value: str | None) -> Line:
         text = f"{keyword} {self.spelt[one.id]}{self._home(one)}" + (f" = {value}" if value else "")
         is_known = one.name in (one.id.rpartition(".")[2], self.names.aliases.get(one.id))
-        return _commented(text, "" if is_known else one.name), one.element
+        reaction = one.identity if one.role == "reaction" else None
+        return Line(commented(text, "" if is_known else one.name), one.element, reaction)
 
     def _home(self, one: Quantity) -> str:
         return f" in {self.spelt[one.compartment]}{' as amount' * one.as_amount}" if one.compartment else ""
 
-    def _start(self, one: Quantity) -> str:
-        return self.start_params.get(one.id) or self._at_start(one.definition)
+    def _value(self, one: Quantity) -> str:
+        return self._text(one.rule) if one.rule else self._start(one)
 
-    def _at_start(self, expr: Expr) -> str:
+    def _start(self, one: Quantity) -> str:
+        return self.start_params.get(one.id) or self._at_start(one)
+
+    def _at_start(self, one: Quantity) -> str:
         def then(leaf: Name | Time) -> Expr:
             return Name(self.start_params.get(leaf.text, leaf.text)) if isinstance(leaf, Name) else ZERO
 
-        return self._text(substituted(expr, then))
+        return self._text(substituted(self.model.start_formulas[one.id], then))
 
     def _start_params(self) -> Iterator[Line]:
         for id, name in self.start_params.items():
             one = self.model.quantities[id]
-            yield f"param {name} = {self._at_start(one.definition)}", one.element
+            yield Line(f"param {name} = {self._at_start(one)}", one.element)
 
     def _params(self, group: Group) -> Line:
         values = list(map(self._start, group.members))
         if not group.shape:
             return self._lone("param", group.members[0], values[0])
-        return f"param {group.declared} = {_array(values, group.shape)}", group.members[0].element
+        return Line(f"param {group.declared} = {_array(values, group.shape)}", group.members[0].element)
 
     def _species(self, group: Group) -> Iterator[Line]:
         members = group.members
         held = [one.is_boundary and not one.rate for one in members]
-        signed = any(one.role != "species" or not 0 <= self.model.start_values[one.id] < math.inf for one in members)
+        signed = any(
+            one.role != "species" or one.has_varying_count or not 0 <= self.model.start_values[one.id] < math.inf
+            for one in members
+        )
         keyword = "variable" if signed else "constant" if all(held) else "species"
         values = list(map(self._start, members))
         # An array would fix the params that it reads, and cannot say that only some members are constant.
@@ -126,25 +164,49 @@ class Translation:
         shared = _array(["0" if is_apart else value for value, is_apart in zip(values, apart)], group.shape)
         if group.shape:
             start = "" if shared == "0" else f" = {shared}"
-            yield f"{keyword} {group.declared}{self._home(members[0])}{start}", members[0].element
+            yield Line(f"{keyword} {group.declared}{self._home(members[0])}{start}", members[0].element)
         else:
             yield self._lone(keyword, members[0], None if shared == "0" else shared)
         for one, value, is_held, is_apart in zip(members, values, held, apart):
             if is_apart:
-                yield f"{self.spelt[one.id]} @{'constant' if is_held else 'initial'} {value}", one.element
+                yield Line(f"{self.spelt[one.id]} @{'constant' if is_held else 'initial'} {value}", one.element)
 
     def _reaction(self, reaction: Reaction) -> Iterator[Line]:
-        label = reaction.id if reaction.name in ("", reaction.id) else f"{reaction.id}: {reaction.name}"
-        statements = kinetics.statements(self.model, reaction)
-        if not statements:
-            yield f"# {_one_line(label)} changes nothing. Its rate is {self._text(reaction.law)}", None
-        for one in statements:
+        flux = reaction.flux
+        identity = flux.identity if flux.identity.id else None
+        label = flux.id if flux.name in ("", flux.id) else f"{flux.id}: {flux.name}"
+        for one in kinetics.statements(self.model, reaction):
             rates = ", ".join(f"{key} = {self._text(rate)}" for key, rate in one.rates.items())
             catalysts = f"by {self._side(one.catalysts)}" if one.catalysts else ""
             arrow = "<=>" if len(one.rates) == 2 else "->"
             parts = (self._side(one.reactants), arrow, self._side(one.products), catalysts, f"[{rates}]")
             comment = "" if self.model.document.author == "crnlang" else label
-            yield _commented(" ".join(filter(None, parts)), comment), reaction.element
+            yield Line(commented(" ".join(filter(None, parts)), comment), flux.element, identity)
+
+    def _rate_rule(self, one: Quantity, rate: Expr) -> Line:
+        return Line(f"d/dt {self.spelt[one.id]} = {self._text(rate)}", one.element)
+
+    def _event(self, event: Event) -> Iterator[Line]:
+        id, name = (event.identity.id, event.identity.name) if event.identity else ("", "")
+        formulas = {"delay": event.delay, "priority": event.priority}
+        options = [f"{key} = {self._text(formula)}" for key, formula in formulas.items() if formula]
+        options += ["at_start = false"] * (not event.at_start) + ["persistent = false"] * (not event.persistent)
+        options += ["values_at_trigger = true"] * event.values_at_trigger
+        trigger = self._phrase(event.trigger, self.spelt)
+        if isinstance(event.trigger, Number) and not event.is_timed:
+            trigger = infix.literal(event.trigger.value != 0)
+        parts = [
+            id and f"{spell_name(id)}:",
+            f"{'at' if event.is_timed else 'when'} {trigger.text}",
+            options and f"[{', '.join(options)}]",
+        ]
+        head, comment = " ".join(map(str, filter(None, parts))), "" if name == id else name
+        body = [f"{self.spelt[target]} = {self._text(value)}" for target, value in event.assignments.items()]
+        if len(body) > 1:
+            texts = [commented(f"{head} {{", comment), *(f"  {one}" for one in body), "}"]
+        else:
+            texts = [commented(" ".join([head, "{", *body, "}"]), comment)]
+        return (Line(text, event.element) for text in texts)
 
     def _side(self, side: Side) -> str:
         def term(id: str, count: Expr) -> str:
@@ -178,11 +240,3 @@ def _array(values: list[str], shape: Iterable[int]) -> str:
         for length in reversed(tuple(shape)):
             values = [f"[{', '.join(values[i : i + length])}]" for i in range(0, len(values), length)]
     return values[0]
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _commented(text: str, comment: str) -> str:
-    return f"{text:<{_COMMENT_COLUMN - 2}}  # {_one_line(comment)}" if comment.strip() else text

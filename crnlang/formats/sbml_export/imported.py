@@ -1,0 +1,84 @@
+"""The reactions of an imported network as its file had them: each with its id, and both directions in one."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crnlang.ir import Block, Call, Expr, Kind, Number, Ref, Term
+from crnlang.ir.batches import Batch, batches
+from crnlang.ir.columns import flat, varies
+from crnlang.ir.expr import map_columns
+from crnlang.ir.origin import Identity, Origin
+
+
+class _Row(NamedTuple):
+    offset: int
+    batch: Batch
+    place: int  # in the batch
+
+    @property
+    def changes(self) -> dict[int, float]:
+        return {int(self.batch.species[self.place, j]): count for j, count in self.batch.changes}
+
+    def undoes(self, other: _Row) -> bool:
+        own, others = self.changes, other.changes
+        return own.keys() == others.keys() and all(math.isclose(own[slot], -others[slot]) for slot in own)
+
+    def own(self, expr: Expr) -> Expr:
+        return map_columns(expr, lambda column: column[self.place])
+
+
+class ImportedReactions:
+    def __init__(self, blocks: Sequence[Block], origin: Origin) -> None:
+        self.identities: dict[int, Identity] = {}  # by the offset of the row
+        self.joined: set[Block] = set()
+        rows: dict[str, list[_Row]] = defaultdict(list)
+        for batch in batches(block for block in blocks if origin.reactions and varies(block.offsets)):
+            for place, offset in enumerate(offsets_of(batch)):
+                # The reverse direction of `<=>` has the offset after the statement's own.
+                if identity := origin.reactions.get(offset) or origin.reactions.get(offset - 1):
+                    rows[identity.id].append(_Row(offset, batch, place))
+                    self.identities[offset] = identity
+        after: dict[Block, list[Block]] = defaultdict(list)
+        gone: list[int] = []
+        for own in (sorted(one, key=lambda row: row.offset) for one in rows.values() if len(one) > 1):
+            forward, back = own[:2]
+            if len(own) == 2 and back.undoes(forward):
+                after[forward.batch.block].append(_joined(forward, back))
+                gone += forward.offset, back.offset
+            else:  # a transform has made several reactions of it
+                for row in own:
+                    self.identities.pop(row.offset, None)
+        self.blocks: list[Block] = []
+        for block in blocks:
+            rest = block.where(~np.isin(block.offsets, gone)) if gone and varies(block.offsets) else block
+            self.blocks += filter(None, [rest, *after[block]])
+            self.joined.update(after[block])
+
+
+def offsets_of(batch: Batch) -> list[int]:
+    return flat(batch.column(batch.block.offsets), (len(batch),)).tolist()
+
+
+def _joined(forward: _Row, back: _Row) -> Block:
+    batch, block = forward.batch, forward.batch.block
+    terms = tuple(
+        Term(Ref(Kind.SPECIES, batch.species[forward.place, j]), Number(batch.left[j]), Number(batch.right[j]))
+        for j, _ in batch.changes
+    )
+    volumes = [one.batch.volume and (one.batch.volume.kind, one.batch.volume.slots) for one in (forward, back)]  # type: ignore[union-attr]
+    shared = block.compartment if volumes[0] == volumes[1] else None
+    ahead, behind = (row.own(replace(row.batch, block=_per(row.batch.block, shared)).flux) for row in (forward, back))
+    rate = Call("+", (ahead, Call("neg", (behind,))))
+    offsets = np.array([forward.offset])
+    return replace(block, shape=(1,), terms=terms, rate=rate, mass_action=False, compartment=shared, offsets=offsets)
+
+
+def _per(block: Block, volume: Ref | None) -> Block:
+    return block if volume is None else replace(block, compartment=None)
