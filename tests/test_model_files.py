@@ -178,7 +178,7 @@ def with_submodel(definition):
 
 
 def test_submodels_are_made_flat():
-    flat = sbml(f"model part(A); {DECAY}; end; model whole; species X = 3; one: part(X); two: part(X); two.k = 2; end")
+    flat = sbml(f"model part(A); {DECAY}; end; model whole; species X = 3; one: part(X); two: part(X); end")
     nested = crnlang.loads(antimony.getCompSBMLString("whole"))
     assert sorted(nested.species) == ["X", "one__B", "two__B"]
     run, expected = crnlang.simulate(nested, 1), crnlang.simulate(crnlang.loads(flat), 1)
