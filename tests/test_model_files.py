@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import random
 import zipfile
 
 import antimony
@@ -133,6 +134,22 @@ def test_a_net_file_runs_as_in_bngsim(reaction, tmp_path):
     run = crnlang.simulate(crnlang.load(path), 2, 5, rtol=1e-10)
     np.testing.assert_allclose(run.states, expected.species, rtol=1e-6, atol=1e-9)
     np.testing.assert_allclose(run["total"], run["A(x)"] + 2 * run["A(x!1).A(x!1)"])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_net_file_is_the_network_that_its_text_says(seed, tmp_path):
+    """Reactions of one kind are compiled once."""
+    draw = random.Random(seed)
+
+    def side(least):
+        return ",".join(draw.choices("1234", k=draw.randint(least, 3))) or "0"
+
+    rates = ["k", "0.5*k", "2*k", "half", "_rateLaw1", "0.1"]
+    reactions = [f"{side(0)} {side(1)} {draw.choice(rates)}" for _ in range(200)]
+    network = crnlang.loads(NET.format("\n6 ".join(reactions)))
+    for name, one in {"short.crn": network.with_values({"k": 3}), "long.crn": crnlang.loads(network.text)}.items():
+        crnlang.save(one, tmp_path / name)
+    assert network.n_reactions == 204 and (tmp_path / "short.crn").read_text() == (tmp_path / "long.crn").read_text()
 
 
 def test_a_net_file_converts_and_keeps_its_species_as_names(cli, tmp_path):

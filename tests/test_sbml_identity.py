@@ -17,7 +17,7 @@ model pathway
   compartment cyt = 2; species _g in cyt = 1, f in cyt = 0, e in cyt = 1, $r in cyt
   k = 0.5; q = 0.1; n = 2; r := 1 + time; k has per_min; cyt has fl
   PGI: _g -> f; cyt * (k * _g - q * f); PFK: _g -> n f; cyt * (k * _g * e - q * f)
-  dimer: 2 f => ; cyt * k * f^2; idle: r => ; k * r; total := PGI + idle
+  dimer: 2 f => ; cyt * k * f^2; idle: r => ; k * r; total := PGI + dimer
   _g is "Glucose <6> & \\"phosphate\\""; PGI is "Isomerase"; cyt is "cytosol"; k is "k forward"; idle is "does nothing"
 end
 pathway is "My pathway"

@@ -12,8 +12,10 @@ from functools import cache
 from typing import NamedTuple
 
 from crnlang.diagnostics import CrnError, Source, Span
+from crnlang.formats.repeats import Repeats
 from crnlang.formats.translation import Translation, commented
 from crnlang.ir.origin import Identity, Origin
+from crnlang.syntax.parser import collector_paused
 from crnlang.syntax.words import spell_name
 
 _NUMBERED = r"\d+\s+"
@@ -55,7 +57,11 @@ class _Entry(NamedTuple):
 
 
 def translate(source: Source) -> Translation:
-    writer = _Writer(_sections(source))
+    with collector_paused():
+        return _translation(source, _Writer(_sections(source)))
+
+
+def _translation(source: Source, writer: _Writer) -> Translation:
     if not writer.species:
         raise CrnError("there are no species", source.path, "for a `.bngl` file, run BioNetGen's `generate_network`")
     lines = list(writer.lines())
@@ -65,7 +71,24 @@ def translate(source: Source) -> Translation:
     shown = {writer.species[number]: pattern.replace("$", "") for (number, pattern, _), _ in writer.sections["species"]}
     origin = Origin(None, {name: Identity(name, pattern) for name, pattern in shown.items()})
     aliases = {pattern: name for name, pattern in shown.items() if pattern not in writer.declared}
-    return Translation(source.path, text, places.__getitem__, origin, aliases)
+    return Translation(
+        source.path, text, places.__getitem__, origin, aliases, repeats=_repeats(writer, lines, len(text))
+    )
+
+
+def _repeats(writer: _Writer, lines: list[tuple[str, Span]], length: int) -> Repeats:
+    """The reactions are the last lines of a text of this length."""
+    reactions, repeats = writer.sections["reactions"], Repeats()
+    texts = [text for text, _ in lines[len(lines) - len(reactions) :]]
+    slots = {number: slot for slot, number in enumerate(writer.species)}
+    start = length - sum(map(len, texts)) - len(texts)
+    for ((left, right, _), _), text in zip(reactions, texts):
+        end, rate = start + len(text) + 1, text[text.index("[") :]
+        repeats.add(
+            start, end, rate, *([slots[one] for one in side.split(",") if one != "0"] for side in (left, right))
+        )
+        start = end
+    return repeats
 
 
 def _sections(source: Source) -> dict[str, list[_Entry]]:
@@ -131,7 +154,7 @@ class _Writer:
 
     def _reaction(self, left: str, right: str, rate: str) -> str:
         reactants, products = ([self._named(one) for one in side.split(",") if one != "0"] for side in (left, right))
-        return f"{' + '.join(reactants) or 0} -> {' + '.join(products) or 0} [{self._law(rate, reactants)}]"
+        return f"{' + '.join(reactants)} -> {' + '.join(products) or 0} [{self._law(rate, reactants)}]".lstrip()
 
     def _law(self, rate: str, reactants: list[str]) -> str:
         head, *arguments = rate.split()

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crnlang.ir import Block, Call, Expr, Kind, Number, Ref, Term
+from crnlang.ir import Block, Call, Expr, Family, Kind, Network, Number, Ref, Term
 from crnlang.ir.batches import Batch, batches
 from crnlang.ir.columns import flat, varies
 from crnlang.ir.expr import map_columns
 from crnlang.ir.origin import Identity, Origin
+from crnlang.ir.usage import Usage, event_exprs
 
 
 class _Row(NamedTuple):
@@ -36,6 +37,7 @@ class _Row(NamedTuple):
 
 class ImportedReactions:
     def __init__(self, blocks: Sequence[Block], origin: Origin) -> None:
+        self.origin = origin
         self.identities: dict[int, Identity] = {}  # by the offset of the row
         self.joined: set[Block] = set()
         rows: dict[str, list[_Row]] = defaultdict(list)
@@ -60,6 +62,21 @@ class ImportedReactions:
             rest = block.where(~np.isin(block.offsets, gone)) if gone and varies(block.offsets) else block
             self.blocks += filter(None, [rest, *after[block]])
             self.joined.update(after[block])
+
+    def derived_and_idle(self, network: Network) -> tuple[list[Family], list[Family]]:
+        """The derived quantities to write as such, and those to write as reactions that change nothing.
+
+        A reaction's id stands for its rate, so where the reaction is written, the `let` of that name is not.
+        """
+        derived, kept = network.of_kind(Kind.DERIVED), self.origin.quantities
+        ids, written = ({one.id for one in some.values()} for some in (self.origin.reactions, self.identities))
+        rates = {one: kept[one.name].id for one in derived if one.name in kept and kept[one.name].id in ids}
+        idle = [one for one, id in rates.items() if id not in written]
+        if idle:
+            # COPASI takes the rate of such a reaction for 0 in other rates, so one that is read stays a parameter.
+            read = Usage(network, [*(one.rate for one in network.blocks), *event_exprs(network)])
+            idle = [one for one in idle if not read.slots[Kind.DERIVED][one.offset]]
+        return [one for one in derived if rates.get(one) not in written and one not in idle], idle
 
 
 def offsets_of(batch: Batch) -> list[int]:

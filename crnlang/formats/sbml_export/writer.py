@@ -42,11 +42,7 @@ class Writer:
         self.events = EventList(network, identities, self.math)
         self.reactions = Reactions(network, identities, imported, self.math, self.is_species, self.units, compact)
         self.blocks = [self._with_named_constant(block) for block in imported.blocks]
-        # An imported reaction's id stands for its rate, so the `let` of that name is the reaction itself.
-        fluxes = {one.id for one in origin.reactions.values()}
-        self.derived = [one for one in network.of_kind(Kind.DERIVED) if not fluxes or self._id(one) not in fluxes]
-        fluxes -= {one.id for one in imported.identities.values()}
-        self.idle = [one for one in network.of_kind(Kind.DERIVED) if fluxes and self._id(one) in fluxes]
+        self.derived, self.idle = imported.derived_and_idle(network)
         # Functions and units are defined before the reactions that need them.
         for batch in batches(block for block in self.blocks if block.mass_action and (compact or self.units.stated)):
             self.units.note(batch.rate, self.units.of_rate_constant(batch))
@@ -57,9 +53,6 @@ class Writer:
                 self.units.note(added.formula, self.units.of_param(added.slots[0]))
         for slots, formula in self.starts:
             self.units.note(formula, self.units.of_start(network.family_at(Kind.SPECIES, slots[0])))
-
-    def _id(self, family: Family) -> str:
-        return self.ids[family.kind][family.offset]
 
     def _species_marks(self) -> dict[Kind, Column]:
         """What SBML holds as species. A `variable` that is in no reaction or compartment is a parameter there."""

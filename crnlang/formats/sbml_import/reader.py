@@ -61,6 +61,7 @@ class _Reader:
         model.reads_time, model.reads_derivative = self.formulas.reads_time, self.formulas.reads_derivative
         model.settle()
         self._split_off_varying_counts()
+        self._name_idle_reactions()
         return model
 
     def _unsupported(self) -> Iterator[tuple[str, Element]]:
@@ -275,7 +276,6 @@ class _Reader:
     def _split_off_varying_counts(self) -> None:
         """The language's counts are fixed, so one that varies goes into the rate of a reaction of its own."""
         model, reactions = self.model, list[Reaction]()
-        named: list[Quantity] = []  # the rates that now need their ids
         for reaction in model.reactions:
             reactions.append(reaction)
             for side in (reaction.reactants, reaction.products):
@@ -285,16 +285,18 @@ class _Reader:
                     flux, alone = reaction.flux, list[tuple[str, Expr]]([(id, ONE)])
                     left, right = (alone, []) if side is reaction.reactants else ([], alone)
                     part = Identity("", f"the change of {id}")
-                    rate = Quantity(flux.id, part, "reaction", flux.element, rule=product(count, Name(flux.id)))
+                    rate = Quantity(flux.id, part, "reaction", flux.element, rule=product(count, reaction.law))
                     reactions.append(Reaction(rate, left, right, reversible=True, claims_mass_action=False))
                     self.quantities[id].has_varying_count = True
-                    named.append(flux)
-            if not any(model.sides(reaction)):
-                named.append(reaction.flux)
-        if named:
-            model.reactions = reactions
-            self.quantities.update((flux.id, flux) for flux in named)
-            model.settle()
+        model.reactions = reactions
+
+    def _name_idle_reactions(self) -> None:
+        """A reaction that is left with no species keeps its id, as the name of its rate."""
+        if idle := [
+            one.flux for one in self.model.reactions if one.flux.identity.id and not any(self.model.sides(one))
+        ]:
+            self.quantities.update((flux.id, flux) for flux in idle)
+            self.model.settle()
 
 
 def _value(parameter: Element) -> Expr | None:
