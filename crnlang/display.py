@@ -8,13 +8,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from crnlang.diagnostics import counted
-from crnlang.ir import Floats, Kind, Network
+from crnlang.ir import Events, Floats, Kind, Network
 
 if TYPE_CHECKING:
     from crnlang.hmm.fit import Fit
@@ -38,7 +39,20 @@ def network_markdown(network: Network) -> str:
     if sizes := network.subnetwork_sizes():
         rows = ([_code(name), f"{count:,}"] for name, count in sizes.items())
         parts.append(_table(["subnetwork", "reactions"], rows, len(sizes)))
-    return "\n\n".join(filter(None, [*parts, _equations(network)]))
+    parts.append(_equations(network))
+    if network.events:
+        parts.append(_events(network))
+    return "\n\n".join(filter(None, parts))
+
+
+def _events(network: Network) -> str:
+    """A row for each template, with the line that it starts with."""
+
+    def cells(events: Events) -> list[str]:
+        source, start, _ = events.span
+        return [_code(source.text[start : source.line_end(start)], 2 * _NAME_WIDTH), f"{events.size:,}"]
+
+    return _table(["events", "of this form"], map(cells, network.events), len(network.events))
 
 
 def run_html(run: Run) -> str:
@@ -126,6 +140,7 @@ def _lines(network: Network, indexed: bool) -> Iterator[str]:
     from crnlang.symbolic.printing import TexPrinter
 
     show = TexPrinter().doprint
-    for species, derivative in (indexed_odes(network) if indexed else odes(network, symbolic=True)).items():
+    equations = partial(indexed_odes, network) if indexed else partial(odes, network, symbolic=True)
+    for species, derivative in equations(between_events=True).items():
         # A bare `<` would open a tag in the Markdown around it.
         yield rf"\frac{{d{show(species)}}}{{dt}} &= {show(derivative)}".replace("<", r"\lt ").replace(">", r"\gt ")

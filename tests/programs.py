@@ -44,6 +44,14 @@ class Reaction(NamedTuple):
     volume: float
 
 
+class Event(NamedTuple):
+    name: str
+    timing: dict  # a formula after each of `at`, `every`, `until`, `when`, `delay` and `priority` that is written
+    switches: dict
+    env: dict
+    assignments: list  # of a target's name, a formula, and the loop variables
+
+
 def shown(name, indices):
     return name.strip("`") + (f"[{','.join(map(str, indices))}]" if indices else "")
 
@@ -60,6 +68,7 @@ class Program:
         self.rules = {}
         self.derived = {}
         self.subnetworks = {}
+        self.events = []  # in the order of the file, with its loops written out
 
     @property
     def species(self):
@@ -94,14 +103,26 @@ class Program:
     def derived_values(self, t, x):
         return {name: value(self._moment(t, x)).real for name, value in self.derived.items()}
 
+    def event_values(self, t, x):
+        """For each event its name, its timing and switches, and what it would set its targets to."""
+        moment = self._moment(t, x)
+        return [
+            (
+                name,
+                {word: complex(formula.value(env | moment)).real for word, formula in timing.items()} | switches,
+                {target: complex(formula.value(row | moment)).real for target, formula, row in assignments},
+            )
+            for name, timing, switches, env, assignments in self.events
+        ]
 
-def generate(seed, jumps=True):
+
+def generate(seed, jumps=True, events=False):
     """With `jumps`, some programs have rates that jump with the state, over which no solver is exact."""
-    return _Generator(seed, jumps).program
+    return _Generator(seed, jumps, events).program
 
 
 class _Generator:
-    def __init__(self, seed, jumps):
+    def __init__(self, seed, jumps, events):
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.program = Program()
@@ -110,7 +131,8 @@ class _Generator:
         self.sets, self.integers, self.params, self.species, self.lets = [], [], [], [], []
         self.functions, self.compartments = [], []
         self.jumps = self.chance(0.4) and jumps
-        lines = self.flat_file() if self.chance(0.1) else self.templated_file()
+        lines = self.flat_file() if self.chance(0.1) and not events else self.templated_file()
+        lines += self.events() if events else []
         self.program.text = "".join(
             line + self.pick([""] * 6 + ["  # A -> B [1]; {", "\n", " #"]) + "\n" for line in lines
         )
@@ -359,6 +381,67 @@ class _Generator:
         for *_, amount in left:
             law = binary(law, "*", amount)
         return "->", [(law, False)], f" [rate = {law.text}]"
+
+    # Events. Each method gives its lines, and a function from loop variables to what those lines stand for.
+
+    def events(self):
+        lines, expand = self.sequence([{}], 0, self.event)
+        self.program.events = expand({})
+        return ["param at = 1, when = 2, every = 3, until = 4", *lines]
+
+    def sequence(self, rows, depth, simple):
+        parts = [self.nested(rows, depth, simple) for _ in self.some(1, 4 if depth == 0 else 2)]
+        return [line for lines, _ in parts for line in lines], lambda env: [a for _, of in parts for a in of(env)]
+
+    def nested(self, rows, depth, simple):
+        if depth > 2 or not rows or len(rows) > 20 or len(rows[0]) > 6 or self.chance(0.45):
+            return simple(rows)
+        if self.chance(0.7):
+            clauses = self.clauses(rows, most=2)
+            lines, expand = self.sequence([inner for row in rows for inner in clauses.rows(row)], depth + 1, simple)
+            return [f"for {clauses.text} {{", *lines, "}"], lambda env: [
+                a for r in clauses.rows(env) for a in expand(r)
+            ]
+        condition = self.guard(rows)
+        (then, if_so), (otherwise, if_not) = (
+            self.sequence([row for row in rows if bool(condition.value(row)) == truth], depth + 1, simple)
+            for truth in (True, False)
+        )
+        lines = [f"if {condition.at(f.OR)} {{", *then, "} else {", *otherwise, "}"]
+        return lines, lambda env: if_so(env) if condition.value(env) else if_not(env)
+
+    def event(self, rows):
+        if self.chance(0.5):
+            words = self.pick([["at"], ["at", "every"], ["at", "every", "until"]])
+            timing = {word: binary(ONE, "+", self.quantity(rows, self.pick([0, 0, 1]), live=False)) for word in words}
+            switches = {"values_at_trigger": True}
+        else:
+            timing = {"when": f.compare(self.quantity(rows, 1), self.pick("<>"), literal(0.8139))}
+            switches = {"at_start": False, "persistent": False, "values_at_trigger": True}
+        head = " ".join(f"{word} {formula.text}" for word, formula in timing.items())
+        formulas = {word: self.quantity(rows, 1) for word in ("delay", "priority") if self.chance(0.2)}
+        switches = {word: value for word, value in switches.items() if self.chance(0.2)}
+        options = [f"{word} = {one.text}" for word, one in formulas.items()]
+        options += [f"{word} = {str(value).lower()}" for word, value in switches.items()]
+        name, indices = self.pick(["", "", "", "dose", "at"]), list(rows[0])[: self.pick([0, 1])] if rows else []
+        label = f"{name}{f'[{indices[0]}]' if indices else ''}: " if name else ""
+        # A body that sets something twice is drawn again.
+        for _ in range(10):
+            lines, expand = self.sequence(rows, 1, self.assignment)
+            if all(len({target for target, *_ in expand(row)}) == len(expand(row)) for row in rows):
+                break
+        else:
+            lines, expand = [], lambda env: []
+        lines = [label + head + f" [{', '.join(options)}]" * bool(options) + " {", *lines, "}"]
+        return lines, lambda env: [
+            Event(name and shown(name, [env[one] for one in indices]), timing | formulas, switches, env, expand(env))
+        ]
+
+    def assignment(self, rows):
+        params = [Family(name, [()], None) for name in ("at", "when", "every", "until")]
+        family, value = self.pick(self.species * 2 + params), self.quantity(rows, self.pick([0, 0, 2]))
+        place, text = self.reference(family, rows)
+        return [f"{text} = {value.text}"], lambda env: [(shown(family.name, place(env)), value, env)]
 
     # Loops and indices
 

@@ -18,8 +18,10 @@ def test_the_form_of_an_error():
 @pytest.mark.parametrize(
     ("text", "place", "words"),
     [
-        ("A -> B[0.5]", "1:6", "for a rate write `B [0.5]` with a space; for an index declare"),
-        ("A -> B[k = 2]", "1:7", "for a rate write `B [...]` with a space; for an index declare"),
+        ("species A, B; A -> B[0.5]", "1:20", "for a rate write `B [0.5]` with a space; for an index declare"),
+        ("A -> B[k]", "1:6", "for a rate write `B [k]` with a space; for an index declare"),
+        ("k = 2", "1:1", "write `param k = ...`"),
+        ("A' = -A", "1:1", "`d/dt A = ...`"),
         ("A <=> B [k = 1]", "1:9", "two rate constants"),
         ("A -> B [1, 2]", "1:8", "takes one rate"),
         ("A -> B [k = 2 * A]", "1:13", "cannot depend on the species `A`"),

@@ -10,12 +10,13 @@ from crnlang.diagnostics import Source
 from crnlang.files import bundled
 from crnlang.syntax.formatter import format_source
 from crnlang.syntax.parser import tokens
-from crnlang.syntax.words import KEYWORDS, SOFT_KEYWORDS
+from crnlang.syntax.words import EVENT_WORDS, KEYWORDS, SOFT_KEYWORDS
 
 SAMPLE = """use "polymer" with N = 3  # a comment
 units time = second; alias a = b; compartment cell = 1; variable V; function f(x) = x; d/dt V = 1e-3
 species use in cell as amount; param `for`; let byproduct = 1; set S = {a}; constant in' = 1
 subnetwork s { if not a and b or c { use -> 2E1x by units } else { for n in 1..2 { A @ initial .5 } } }
+dose: at 0 every (12) until `for` [delay = at - 1] { at = every }; when not when { until = -1 }; at -1 {}; at -> when
 """
 SCOPES = {
     "comment": Comment,
@@ -52,13 +53,13 @@ def test_pygments_finds_the_lexer():
 
 
 def test_the_sample_has_every_keyword():
-    assert set(tokens(Source("sample", SAMPLE))) >= KEYWORDS | SOFT_KEYWORDS
+    assert set(tokens(Source("sample", SAMPLE))) >= KEYWORDS | SOFT_KEYWORDS | EVENT_WORDS
 
 
 @pytest.mark.parametrize("highlight", [by_pygments, by_textmate])
 def test_highlighting_agrees_with_the_parser(highlight):
     # Formatted, since only a parser can tell the two of `E1` in `2E1` from twenty.
-    for text in (SAMPLE, *(format_source(Source("test", generate(seed).text)) for seed in range(20))):
+    for text in (SAMPLE, *(format_source(Source("test", generate(seed, events=seed % 2).text)) for seed in range(20))):
         kinds = highlight(text)
         assert Error not in kinds
         for token in tokens(Source("test", text)):

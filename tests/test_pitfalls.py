@@ -89,7 +89,7 @@ def test_start_values_that_are_negative_repeated_or_unused():
     with pytest.raises(crnlang.CrnError, match=r"2:6: error: .* cannot be negative"):
         crnlang.loads("A -> B\nA @i -1")
     with pytest.raises(crnlang.CrnError, match=r"3:1: error: `A` is given a start value twice"):
-        crnlang.loads("A -> B\nA @i 1\nA @c 2")
+        crnlang.loads("species A\nA @i 1\nA @c 2")
     with pytest.warns(CrnWarning, match=r"2:1: warning: `Bee` is in no reaction"):
         crnlang.loads("A -> Be\nBee @i 1")
 

@@ -22,6 +22,7 @@ from crnlang.ir.family import show_number
 from crnlang.numeric import graph
 
 MAX_DIGITS = 300
+BETWEEN_EVENTS = " (only between events)"
 
 Vector = dict[int, int | Fraction]  # without its zeros
 
@@ -33,13 +34,15 @@ class Law:
     slots: list[int]  # the species' places in the state, ascending
     coefficients: dict[str, int]  # by species, in the same order
     total: float  # at the start values
+    only_between_events: bool = False  # an event sets one of the species, which may change the total
 
     def __str__(self) -> str:
         terms = (
             f"{'-' if weight < 0 else '+'} {name if abs(weight) == 1 else f'{abs(weight)} {name}'}"
             for name, weight in sorted(self.coefficients.items(), key=lambda term: term[1] < 0)
         )
-        return f"{' '.join(terms).removeprefix('+ ')} = {show_number(float(f'{self.total:.12g}'))}"
+        equation = f"{' '.join(terms).removeprefix('+ ')} = {show_number(float(f'{self.total:.12g}'))}"
+        return equation + BETWEEN_EVENTS * self.only_between_events
 
     def __repr__(self) -> str:
         return f"<Law {self}>"
@@ -60,11 +63,13 @@ def conservation_laws(network: Network) -> list[Law]:
         for free, weight in weights.of(group).items():
             basis[free][group] = weight
     names, amounts = network.names(Kind.SPECIES).tolist(), (network.x0 * network.volumes).tolist()
-    laws = []
+    laws, is_set = [], set(np.flatnonzero(network.event_targets[Kind.SPECIES]).tolist())
     for vector in _made_positive(list(basis.values())):
         terms = sorted((slot, weight) for group, weight in _whole(vector).items() for slot in members[group])
         total = sum(weight * amounts[slot] for slot, weight in terms)
-        laws.append(Law([slot for slot, _ in terms], {names[slot]: weight for slot, weight in terms}, total))
+        slots = [slot for slot, _ in terms]
+        coefficients = {names[slot]: weight for slot, weight in terms}
+        laws.append(Law(slots, coefficients, total, not is_set.isdisjoint(slots)))
     return sorted(laws, key=lambda law: law.slots)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from crnlang.ir import Bools, Kind, Network
 from crnlang.ir.batches import batches, is_catalytic_monomolecular, may_change
 from crnlang.ir.columns import flat
+from crnlang.ir.usage import follows_events
 from crnlang.jit import kernel
 from crnlang.numeric import graph
 from crnlang.numeric.types import I32
@@ -26,6 +27,7 @@ class Group:
     depends_on: list[int]  # the groups that hold its catalysts, by their places in the list of groups
     stage: int  # above the stage of each group that it depends on, or the same if that one depends on it in turn
     feedback: bool  # whether it depends on itself, directly or through others
+    only_between_events: bool = False  # an event sets a member, which may change the total and empty a dead end
 
 
 class _Moves(NamedTuple):
@@ -47,7 +49,8 @@ def conserved_groups(network: Network) -> list[Group] | None:
     roots = np.arange(size, dtype=np.int32)
     graph.join(roots, moves.sources, moves.targets)
     is_grouped = np.bincount(roots, minlength=size)[roots] > 1
-    live = _live(moves, network.x0 > 0)
+    is_set = network.event_targets[Kind.SPECIES]
+    live = _live(moves, (network.x0 > 0) | is_set)
 
     used = live[moves.catalysed] & is_grouped[moves.catalysts]
     needs = graph.graph_of(roots[moves.sources[moves.catalysed[used]]], roots[moves.catalysts[used]], size)
@@ -72,6 +75,7 @@ def conserved_groups(network: Network) -> list[Group] | None:
             sorted(place[other] for other in needed[root]),
             stages[cycle[root]],
             any(cycle[other] == cycle[root] for other in needed[root]),
+            bool(is_set[members[root]].any()),
         )
         for root in place
     ]
@@ -84,13 +88,13 @@ def _moves(network: Network) -> _Moves:
         assert batch.transfer
         source, target = (batch.species[:, j] for j in batch.transfer)
         catalysed = np.arange(done, done := done + len(batch), dtype=np.int32).repeat(len(batch.catalysts))
-        has_rate = flat(network.value_of(batch.rate), (len(batch),)) > 0
+        has_rate = flat((network.value_of(batch.rate) > 0) | follows_events(network, batch.rate), (len(batch),))
         parts.append(_Moves(source, target, has_rate, catalysed, batch.species[:, batch.catalysts].ravel()))
     return _Moves(*map(np.concatenate, zip(*parts)))
 
 
 def _live(moves: _Moves, present: Bools) -> Bools:
-    """The reactions with a rate constant above 0, and with catalysts that are there or can be made."""
+    """The reactions whose rate constant may be above 0, and whose catalysts are there or can be made."""
     reactions = np.flatnonzero(moves.has_rate).astype(np.int32)
     inputs = np.concatenate([moves.catalysts, moves.sources[reactions]])
     nodes = max(len(present), len(moves.sources))

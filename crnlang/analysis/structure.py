@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from crnlang.analysis.complexes import complex_graph
-from crnlang.analysis.conservation import Law, conservation_laws
+from crnlang.analysis.conservation import BETWEEN_EVENTS, Law, conservation_laws
 from crnlang.analysis.groups import Group, conserved_groups
 from crnlang.ir import Network
 from crnlang.ir.batches import may_change
@@ -33,14 +33,16 @@ class Analysis:
     groups: list[Group] | None  # of a catalytic mono-molecular network
 
     def to_dict(self) -> dict[str, Any]:
+        def fields(part: Law | Group) -> dict[str, Any]:
+            left_out = ("slots",) if self.network.events else ("slots", "only_between_events")
+            return {name: value for name, value in vars(part).items() if name not in left_out}
+
         return {
             "species": self.network.n_species,
             "reactions": self.network.n_reactions,
             **{name: value for name, value in vars(self).items() if name != "network"},
-            "conservation_laws": [
-                {"coefficients": law.coefficients, "total": law.total} for law in self.conservation_laws
-            ],
-            "groups": self.groups and [vars(group) for group in self.groups],
+            "conservation_laws": list(map(fields, self.conservation_laws)),
+            "groups": self.groups and list(map(fields, self.groups)),
         }
 
     def text(self, everything: bool = False) -> str:
@@ -61,6 +63,7 @@ class Analysis:
             yield f"conserved groups: {len(self.groups):,}"
             ends = [
                 f"{_braced(group.species)}: {', '.join(map(_braced, group.dead_ends))}"
+                + BETWEEN_EVENTS * group.only_between_events
                 for group in self.groups
                 if group.dead_ends
             ]
@@ -111,5 +114,6 @@ def _section(title: str, lines: list[str], everything: bool) -> Iterator[str]:
 def _shortened(line: str) -> str:
     """The line without its middle, cut between terms."""
     between_terms = re.compile(r" (?=[-+] )|(?<=[})],) ")
+    line, remark, _ = line.partition(BETWEEN_EVENTS)
     head, tail = between_terms.split(line[: _WIDTH - 30]), between_terms.split(line[-30:])
-    return " ".join([*(head[:-1] or head), "...", *tail[1:]])
+    return (" ".join([*(head[:-1] or head), "...", *tail[1:]]) if len(line) > _WIDTH else line) + remark

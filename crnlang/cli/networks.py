@@ -67,7 +67,7 @@ def check(options: Options) -> int:
     failed = False
     for file in options.file:
         try:
-            note(f"{file}: {load(options, file).describe_size()}")
+            note(f"{file}: {_size(load(options, file))}")
         except CrnError as error:
             note(str(error))
             failed = True
@@ -75,7 +75,7 @@ def check(options: Options) -> int:
 
 
 def info(options: Options) -> None:
-    """Count a network's species and reactions."""
+    """Count a network's species, reactions and events."""
     print_info(load(options), options.json)
 
 
@@ -84,15 +84,23 @@ def compile_network(options: Options) -> None:
     write_network(load(options), options)
 
 
+def _size(network: Network) -> str:
+    from crnlang.ir.events import count_events
+
+    return network.describe_size() + (f", {counted(count_events(network.events), 'event')}" if network.events else "")
+
+
 def print_info(network: Network, as_json: bool) -> None:
     from crnlang.ir.batches import is_catalytic_monomolecular
+    from crnlang.ir.events import count_events
 
     subnetworks, catalytic = network.subnetwork_sizes(), is_catalytic_monomolecular(network)
     if as_json:
         counts = {"species": network.n_species, "reactions": network.n_reactions}
+        counts |= {"events": count_events(network.events)} if network.events else {}
         print(json.dumps({**counts, "subnetworks": subnetworks, "catalytic_monomolecular": catalytic}))
         return
-    print(f"{network.name}: {network.describe_size()}")
+    print(f"{network.name}: {_size(network)}")
     for name, reactions in subnetworks.items():
         print(f"  {name:<{max(map(len, subnetworks))}}  {reactions:>{len(f'{network.n_reactions:,}')},}")
     print(f"catalytic mono-molecular: {'yes' if catalytic else 'no'}")
@@ -114,7 +122,7 @@ def write_network(network: Network, options: Options) -> None:
         network = _bimolecular(network, options.fast)
         chosen |= dict.fromkeys({"plain"} & accepted, True)
     save(network, options.output, **chosen)
-    note(f"wrote {options.output}: {network.describe_size()}")
+    note(f"wrote {options.output}: {_size(network)}")
     if "compact" in accepted and network.n_reactions > _SLOW_TO_LOAD:
         _advise(network, options)
 

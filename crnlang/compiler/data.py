@@ -14,7 +14,7 @@ from crnlang.compiler import expressions, sets
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit
-from crnlang.ir import IndexSet, Label, Number
+from crnlang.ir import Expr, IndexSet, Label, Number
 from crnlang.ir.family import Axis, show_index, show_number
 from crnlang.syntax import tree
 
@@ -28,6 +28,24 @@ def written_array(scope: Scope, node: tree.Expression) -> Any:
     scope.symbols.expression_size = 0
     item = expressions.known(scope, node, "an array")
     return show_index(item, item.value) if isinstance(item, Label) else float(item.value)
+
+
+def following_array(scope: Scope, node: tree.Expression) -> tuple[Any, list[Expr]] | None:
+    """If an array literal reads a param that an event sets: nested lists of places, and the formulas at those."""
+    formulas: list[Expr] = []
+
+    def places(item: tree.Expression) -> Any:
+        if isinstance(item, tree.Operation) and item.operator == "array":
+            return list(map(places, item.operands))
+        scope.symbols.expression_size = 0
+        formulas.append(expressions.constant(scope, item, "an array"))
+        return len(formulas) - 1
+
+    if not scope.symbols.assigned or not any(isinstance(one, tree.Name) for one in tree.walk(node)):
+        return None
+    nested = places(node)
+    has_labels = any(isinstance(formula, Label) for formula in formulas)
+    return (nested, formulas) if any(map(scope.symbols.assigned_in, formulas)) and not has_labels else None
 
 
 def set_of(symbols: Symbols, name: str, data: Any, place: Span) -> IndexSet:

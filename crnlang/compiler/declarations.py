@@ -13,7 +13,7 @@ from crnlang.compiler.symbols import LabelParam, Symbol, Symbols
 from crnlang.diagnostics import CrnError, Source, Span
 from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Number, Ref, Start
 from crnlang.ir.columns import flat
-from crnlang.ir.expr import ONE, is_constant, map_columns
+from crnlang.ir.expr import ONE, gathered, is_constant, map_columns
 from crnlang.ir.family import SCALAR
 from crnlang.syntax import tree
 
@@ -109,12 +109,14 @@ def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tup
     if is_implied and is_single and node.value:
         # One value for an array goes to each of its entries.
         members, is_implied = data.implied_members(name, data.written_array(scope, node.value), place), False
+    formulas: list[Expr] = []
     if isinstance(value, Written):
         inner = Scope(scope.symbols, value.source, inner.shape, inner.columns, inner.names)
         if is_single:
             expr = _formula(inner, node, value.node) if members.size else ONE
             return members, map_columns(expr, lambda column: flat(column, inner.shape))
-        value = data.written_array(Scope(scope.symbols, value.source), value.node)
+        outer = Scope(scope.symbols, value.source)
+        value, formulas = data.following_array(outer, value.node) or (data.written_array(outer, value.node), [])
     if is_implied:
         members = data.implied_members(name, value, place)
     has_tuples = len(members.axes) > sum(isinstance(clause, tree.Binder) for clause in node.clauses) > 0
@@ -123,7 +125,8 @@ def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tup
         raise CrnError(
             f"the indices of `{name}` are tuples of labels, which give rows and columns no order", place, hint
         )
-    return members, data.values_of(scope.symbols, name, members, value, place)
+    values = data.values_of(scope.symbols, name, members, value, place)
+    return members, gathered(formulas, values.value.astype(int)) if formulas else values
 
 
 def _is_array(node: tree.Expression | None) -> bool:
@@ -151,6 +154,7 @@ def _refuse_labels(scope: Scope, node: tree.Declaration, value: Expr) -> None:
 def settle(symbols: Symbols, name: str) -> None:
     """Puts a family in its compartment. This comes last, since the compartment's size may read the family."""
     home, span = symbols.homes[name]
+    symbols.get(name)  # its declaration may have failed
     compartment = symbols.get(home, span)
     if not (isinstance(compartment, Family) and compartment.is_compartment):
         raise CrnError(f"`{home}` is not a compartment", span, f"declare it: `compartment {home} = 1`")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from crnlang.compiler import data, derivatives, sources
+from crnlang.compiler import data, finishing, sources
 from crnlang.compiler.declarations import Written, settle
 from crnlang.compiler.expand import Expander
 from crnlang.compiler.outline import Outline
@@ -49,8 +49,9 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
             with report.attempt(entry.span):
                 symbols.get(name)
                 _refuse_clash(symbols, name)
-                if name in symbols.homes:
-                    settle(symbols, name)
+        for name, (_, span) in symbols.homes.items():
+            with report.attempt(span):
+                settle(symbols, name)
         expander = Expander(plan)
         expander.expand(Scope(symbols, source), statements)
         expander.finish()
@@ -71,9 +72,10 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
         tuple(report.warnings),
         events=events,
     )
+    finishing.check_sizes(network)
     if symbols.derivatives:
         with report.attempt(next(iter(symbols.derivatives.values()))):
-            network = derivatives.written_out(network, symbols.derivatives)
+            network = finishing.with_derivatives(network, symbols.derivatives)
         report.stop_on_errors()
     network = network.with_values(late)
     for one in events:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,8 @@ from crnlang.compiler.report import Report
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit
-from crnlang.ir import Assignment, Column, Events, Expr, Kind, Ref, Schedule
+from crnlang.ir import Assignment, Call, Column, Events, Expr, Kind, Ref, Schedule, Time
 from crnlang.ir.columns import flat
-from crnlang.ir.events import SWITCH_OPTIONS
 from crnlang.ir.expr import outline, stack
 from crnlang.syntax import tree
 
@@ -36,6 +34,9 @@ class EventTable:
 
     def add(self, scope: Scope, node: tree.Event) -> None:
         made, spans = events.template(scope, node)
+        if isinstance(when := made.trigger, Call) and when.operator == "==" and Time() in when.operands:
+            message = "this condition holds only for an instant, which a run may step over"
+            self._report.warn(message, made.span, "write `at 5`, or `when time >= 5`")
         self._size += made.size
         if self._size > MAX_MEMBERS:
             total, self._size = self._size, 0
@@ -54,7 +55,7 @@ class EventTable:
         for name, span in self._params.items():
             with self._report.attempt(span):
                 if name in self._symbols.structural:
-                    hint = "a range, index, count, array or `if` block reads it at compile time; set another param"
+                    hint = "a range, index, count or `if` block reads it at compile time; set another param"
                     raise CrnError(f"`{name}` shapes the network, so no event can set it", span, hint)
         stacks = [(_stacked([one for one, _ in rows]), [[step for _, step in rows]]) for rows in self._flat.values()]
         return tuple(sorted(_ranked(self._templates + stacks), key=lambda one: one.ranks.min()))
@@ -72,24 +73,17 @@ def _ranked(templates: list[tuple[Events, list[Column]]]) -> list[Events]:
     return [replace(one, ranks=ranks[end - one.size : end]) for (one, _), end in zip(templates, ends)]
 
 
-def _timing(one: Events) -> tuple[Any, ...]:
-    """The condition, the three parts of the schedule, the delay and the priority, with None for what is absent."""
-    if isinstance(one.trigger, Schedule):
-        return None, one.trigger.first, one.trigger.period, one.trigger.last, one.delay, one.priority
-    return one.trigger, None, None, None, one.delay, one.priority
-
-
 def _pattern(one: Events) -> object:
-    switches = tuple(getattr(one, field) for field in SWITCH_OPTIONS.values())
+    timing = tuple((word, outline(expr)) for word, expr in one.timing.items())
     assignments = tuple((each.target.kind, outline(each.value)) for each in one.assignments)
-    return one.span.source, one.name, tuple(map(outline, _timing(one))), switches, assignments
+    return one.span.source, one.name, timing, tuple(one.switches), assignments
 
 
 def _stacked(rows: list[Events]) -> Events:
     if len(rows) == 1:
         return rows[0]
-    timing: list[Any] = [column[0] and stack(column) for column in zip(*map(_timing, rows))]
-    condition, first, period, last, delay, priority = timing
+    timings = [one.timing for one in rows]
+    timing = {word: stack([one[word] for one in timings]) for word in timings[0]}
     owners, assignments = np.arange(len(rows)), []
     for column in zip(*(one.assignments for one in rows)):
         target = Ref(column[0].target.kind, np.concatenate([one.target.slots for one in column]))
@@ -98,9 +92,9 @@ def _stacked(rows: list[Events]) -> Events:
     return replace(
         rows[0],
         ranks=owners,
-        trigger=condition or Schedule(first, period, last),
+        trigger=timing.get("when") or Schedule(timing["at"], timing.get("every"), timing.get("until")),
         assignments=tuple(assignments),
-        delay=delay,
-        priority=priority,
+        delay=timing.get("delay"),
+        priority=timing.get("priority"),
         offsets=np.array([one.span.start for one in rows]),
     )

@@ -18,6 +18,7 @@ from crnlang.ir.columns import flat, varies
 from crnlang.ir.events import FORMULA_OPTIONS, SWITCH_OPTIONS
 from crnlang.ir.expr import map_columns
 from crnlang.syntax import tree
+from crnlang.syntax.event_mistakes import SEVERAL_TIMES
 from crnlang.syntax.words import spell_name
 
 _NOT_IN_EVENTS = {
@@ -84,10 +85,16 @@ def _flat(scope: Scope, expr: Expr) -> Any:
 def _schedule(scope: Scope, node: tree.Schedule) -> Schedule:
     first = scope.text(node.first)
     if isinstance(node.first, tree.Operation) and node.first.operator in LOGICAL:
-        raise scope.error(node.first, "`at` takes a time, and this is a condition", f"write `when {first} {{ ... }}`")
+        raise scope.error(
+            node.first,
+            "`at` takes a time, and this is a condition",
+            "a time reads `at 50 { ... }`, and a condition `when A > 1 { ... }`",
+        )
     if node.last and not node.period:
         hint = f"write `at {first} every ... until {scope.text(node.last)}`; to undo a change, add a second event"
         raise scope.error(node.last, "`until` ends a repetition, so it needs `every`", hint)
+    if isinstance(node.first, tree.Operation) and node.first.operator in ("..", "set", "array", "tuple"):
+        raise scope.error(node.first, "`at` takes one time", SEVERAL_TIMES)
     repeating = "keep the next time in a param, and write `when time >= next { next = next + ... }`"
     return Schedule(
         _fixed(scope, node.first, "an event's time", f"write `when time >= {first} {{ ... }}`"),

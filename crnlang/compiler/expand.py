@@ -89,6 +89,7 @@ class Expander:
     def _statement(self, scope: Scope, node: tree.Statement, nesting: Nesting) -> None:
         match node:
             case tree.Reaction():
+                node = self._as_meant(scope, node)
                 for direction, (terms, rate, mass_action) in enumerate(reactions.directions(scope, node)):
                     self._add(scope, node, nesting, terms, rate, mass_action, direction)
             case tree.RateRule():
@@ -117,6 +118,17 @@ class Expander:
                 self.finish()
                 self.expand(replace(scope, source=source), statements, nesting)
                 self.finish()
+
+    def _as_meant(self, scope: Scope, node: tree.Reaction) -> tree.Reaction:
+        """A species that no declaration names is no family, so numbers in brackets after it are a rate."""
+        spaced = reactions.with_index_as_rate(node)
+        if not (spaced and spaced.rates and (name := spaced.products[-1].species.text) in self.plan.implicit):
+            return node
+        hint = f"write a space before a rate; for an index declare a family, `species {name}[1..N]`"
+        self.plan.report.warn(
+            f"this is read as a rate, and not as an index of `{name}`", scope.span(spaced.rates), hint
+        )
+        return spaced
 
     def _add(
         self,
@@ -159,6 +171,11 @@ class Expander:
     def _start(self, scope: Scope, node: tree.StartValue) -> None:
         species = reactions.species(scope, node.species)
         value = expressions.constant_number(scope, node.value, "a start value")
+        if species.family in self.plan.implicit and self._started[species.slots]:
+            # As in nuskell and crnsimulator, whose files declare nothing.
+            self._started[species.slots] = self.constant[species.slots] = False
+            message = f"`{species.family}` is given a start value twice, and the last one counts"
+            self.plan.report.warn(message, scope.span(node.species), None)
         slots = self._claim(scope, node.species, species, self._started, "a start value")
         self.constant[slots] |= node.constant
         if species.family in (self.plan.given if node.species.indices else self.plan.overrides):

@@ -108,14 +108,14 @@ def constant_number(scope: Scope, node: tree.Expression, what: str, hint: str | 
     return _not_label(scope, node, constant(scope, node, what, hint))
 
 
-def known(scope: Scope, node: tree.Expression, what: str, label: bool = False) -> Number:
+def known(scope: Scope, node: tree.Expression, what: str, hint: str | None = None, label: bool = False) -> Number:
     """A value that is needed now, to shape the network."""
-    expr = constant(scope, node, what, label=label)
+    expr = constant(scope, node, what, hint, label)
     return expr if isinstance(expr, Number) else Number(scope.symbols.freeze(expr), form(expr))
 
 
-def known_number(scope: Scope, node: tree.Expression, what: str) -> Number:
-    value = known(scope, node, what)
+def known_number(scope: Scope, node: tree.Expression, what: str, hint: str | None = None) -> Number:
+    value = known(scope, node, what, hint)
     _not_label(scope, node, value)
     return value
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from crnlang.compiler import derivatives, expressions, loops, sets
+from crnlang.compiler import expressions, loops, sets
 from crnlang.compiler.scope import Argument, Scope
 from crnlang.compiler.symbols import Function, LabelParam
 from crnlang.diagnostics import counted, suggest
-from crnlang.ir import Call, Expr, Family, Kind, Name, Number, Ref
+from crnlang.ir import Call, Expr, Family, Name, Number, Ref
 from crnlang.ir.algebra import FUNCTIONS
-from crnlang.ir.expr import ZERO, is_constant
+from crnlang.ir.derivatives import DERIVATIVE
+from crnlang.ir.expr import ZERO, is_constant, leaves
 from crnlang.syntax import tree
 
 # The least and the most arguments of each built-in function.
@@ -69,13 +70,9 @@ def _inline(scope: Scope, node: tree.Apply, function: Function, label: bool) -> 
 
 def _derivative(scope: Scope, node: tree.Apply) -> Expr:
     quantity = expressions.number(scope, node.arguments[0])
-    if is_constant(quantity):
-        return ZERO
-    if not (isinstance(quantity, Ref) and quantity.kind is Kind.SPECIES):
-        hint = "write the formula's derivative out, as in `derivative(A) + 2 * derivative(B)`"
-        raise scope.error(node.arguments[0], "`derivative` takes a species or a variable, not a formula", hint)
-    scope.symbols.derivatives.setdefault(quantity.family, scope.span(node))
-    return Call(derivatives.PLACEHOLDER, (quantity,))
+    for leaf in leaves(quantity):
+        scope.symbols.derivatives.setdefault(leaf.family if isinstance(leaf, Ref) else "", scope.span(node))
+    return ZERO if is_constant(quantity) else Call(DERIVATIVE, (quantity,))
 
 
 def _array(scope: Scope, node: tree.Expression) -> Family | LabelParam | None:

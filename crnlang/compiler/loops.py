@@ -34,10 +34,15 @@ def bind(scope: Scope, clauses: Sequence[tree.Clause], in_order: bool = False) -
     return scope, bound
 
 
+def decided(scope: Scope, node: tree.Expression) -> Number:
+    hint = "this one is decided when the file is compiled; during a run, use `when`, or `a if condition else b`"
+    return expressions.known_number(scope, node, "a condition", hint)
+
+
 def guard(scope: Scope, node: tree.Expression, in_order: bool = False) -> Scope:
     # Each side of an `and` filters on its own, so it merges only the factors that it mentions.
     for part in node.operands if isinstance(node, tree.Operation) and node.operator == "and" else [node]:
-        condition = expressions.known_number(scope, part, "a condition")
+        condition = decided(scope, part)
         mask = condition.value != 0
         if not np.all(mask):
             mask = _on_every_axis(scope, part, mask) if in_order else mask

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crnlang.compiler import declarations, events, expressions, sources
+from crnlang.compiler import declarations, events, loops, reactions, sources
 from crnlang.compiler.declarations import SPECIES_KEYWORDS, Written
 from crnlang.compiler.report import Report
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Entry, Function, Symbol, Symbols
-from crnlang.diagnostics import MAX_ERRORS, MAX_NESTING, Diagnostic, Source, Span, check_limit, suggest
+from crnlang.diagnostics import MAX_ERRORS, MAX_NESTING, Source, Span, check_limit, suggest
 from crnlang.ir import Family, Kind
 from crnlang.ir.units import UNITS
 from crnlang.syntax import tree
@@ -47,7 +47,7 @@ class Outline:
         while self._conditionals:
             scope, node = self._conditionals.pop(0)
             with self.report.attempt(scope.span(node)):
-                holds = expressions.known_number(scope, node.condition, "a condition").value
+                holds = loops.decided(scope, node.condition).value
                 self._visit(scope, node.body if holds else node.otherwise)
         self._declare_mentioned_species()
         for names in (self.symbols.assigned, self.symbols.ruled):
@@ -70,6 +70,8 @@ class Outline:
                 for term in (*node.reactants, *node.products, *node.catalysts):
                     self._mention(scope, term.species)
                     self._reacting.add(term.species.text)
+                if spaced := reactions.with_index_as_rate(node):
+                    self._mention(scope, spaced.products[-1].species)
                 continue
             with self.report.attempt(scope.span(node)):
                 if in_loop and isinstance(node, tree.Declaring):
@@ -183,7 +185,7 @@ class Outline:
                 self.implicit.add(name)
                 if name not in self._reacting and name not in self.symbols.assigned:
                     hint = suggest(name, self._reacting) if len(self.report.warnings) < MAX_ERRORS else None
-                    self.report.warnings.append(Diagnostic(f"`{name}` is in no reaction", span, hint, "warning"))
+                    self.report.warn(f"`{name}` is in no reaction", span, hint)
 
     def _implicit(self, name: str, span: Span) -> Family:
         offset = self.symbols.allocate(Kind.SPECIES, 1, span)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,6 +30,18 @@ def directions(scope: Scope, node: tree.Reaction) -> Iterator[tuple[tuple[Term, 
     for rate, mass_action in _rates(scope, node):
         yield _terms(left + catalysts, right + catalysts), rate, mass_action
         left, right = right, left
+
+
+def with_index_as_rate(node: tree.Reaction) -> tree.Reaction | None:
+    """`A -> B[5]` as nuskell reads it, which is `A -> B [5]`, if it can be read so."""
+    if node.rates or node.catalysts or not node.products:
+        return None
+    count, last = node.products[-1].count, node.products[-1].species
+    if len(last.indices) != 1 + node.reversible or not all(isinstance(one, tree.Number) for one in last.indices):
+        return None
+    name = tree.Name(last.start, last.start + len(last.text), last.text)
+    rates = tree.Rates(name.end, last.end, [tree.Rate(None, one) for one in last.indices])
+    return replace(node, products=[*node.products[:-1], tree.Term(count, name)], rates=rates)
 
 
 def species(scope: Scope, node: tree.Name, or_compartment: bool = False) -> Ref:

@@ -28,6 +28,9 @@ class Report:
         if len(self.errors) >= MAX_ERRORS:
             self.stop_on_errors()
 
+    def warn(self, message: str, span: Span, hint: str | None) -> None:
+        self.warnings.append(Diagnostic(message, span, hint, "warning"))
+
     def stop_on_errors(self) -> None:
         def position(error: Diagnostic) -> tuple[str, int]:
             return (error.place.source.path, error.place.start) if isinstance(error.place, Span) else ("", 0)

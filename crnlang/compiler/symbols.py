@@ -61,6 +61,7 @@ class Symbols:
         self.counts = dict.fromkeys(Kind, 0)
         self.expression_size = 0
         self.flat_refs: dict[str, Ref] = {}  # by their text, since a flat file repeats each many times
+        self._chain: list[Entry] = []  # those being resolved, each for the one before it
         self._params = np.zeros(64)
 
     def declare(self, name: str, entry: Entry) -> None:
@@ -81,11 +82,40 @@ class Symbols:
             raise AlreadyReported
         if entry.in_progress:
             raise CrnError(f"`{name}` is defined in terms of itself", use or entry.span)
+        if self._chain:
+            return self._resolve(entry)
+        # A chain of definitions may be longer than Python's stack allows. The link at which the stack ran out is
+        # then resolved first, from here, while those that wait for it stay in progress so that a cycle is still seen.
+        waiting = [entry]
+        try:
+            while waiting:
+                try:
+                    self._resolve(waiting[-1])
+                    waiting.pop()
+                except RecursionError:
+                    if self._chain[-1] is waiting[-1]:
+                        raise
+                    waiting[-1].in_progress = True
+                    waiting.append(self._chain[-1])
+                    self._chain.clear()
+        finally:
+            for one in (*waiting, *self._chain):
+                one.in_progress, one.failed = False, True
+            self._chain.clear()
+        return entry.symbol
+
+    def _resolve(self, entry: Entry) -> Symbol:
+        """After a RecursionError, the chain is left as it was at its longest."""
+        self._chain.append(entry)
         entry.in_progress = True
         try:
             entry.symbol = entry.resolve()
+        except (CrnError, AlreadyReported):
+            self._chain.pop().failed = True
+            raise
         finally:
-            entry.in_progress, entry.failed = False, entry.symbol is None
+            entry.in_progress = False
+        self._chain.pop()
         return entry.symbol
 
     def keyword(self, name: str) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -12,13 +12,14 @@ from crnlang.diagnostics import CrnError, warn
 from crnlang.formats.identifiers import Identifiers
 from crnlang.formats.infix import Infix, literal
 from crnlang.formats.starts import start_formulas
-from crnlang.ir import Column, Expr, Family, Ints, Kind, Label, Network, Number
+from crnlang.ir import Call, Column, Expr, Family, Ints, Kind, Label, Network, Number, Ref
 from crnlang.ir.algebra import objects
 from crnlang.ir.batches import Batch, in_order
 from crnlang.ir.columns import flat
-from crnlang.ir.expr import product
+from crnlang.ir.events import Listed, listed
+from crnlang.ir.expr import ONE, is_constant, product
 from crnlang.ir.family import Axis, show_number
-from crnlang.ir.usage import exported_params
+from crnlang.ir.usage import exported_params, follows_formula
 from crnlang.syntax.words import KEYWORDS, is_plain, quote, spell_name
 
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -43,6 +44,10 @@ def _is_plain_name(name: str) -> bool:
 
 
 def _not_plain(network: Network) -> str | None:
+    if network.events:
+        return "an event"
+    if any(family.is_compartment and family.kind is not Kind.PARAM for family in network.families.values()):
+        return "a compartment whose size varies"
     if not all(block.mass_action for block in network.blocks):
         return "a whole rate law or a rate rule"
     if (network.volumes != 1).any() or any(family.signed for family in network.of_kind(Kind.SPECIES)):
@@ -60,18 +65,27 @@ def _plain(network: Network) -> Iterator[str]:
     names = Identifiers(network, KEYWORDS).tables[Kind.SPECIES]
     # Every species gets a line, which keeps their order.
     for name, value, constant in zip(names, network.x0.tolist(), network.constant.tolist()):
-        yield f"{name} @{'constant' if constant else 'initial'} {show_number(abs(value))}\n"
+        yield f"{name} @{'constant' if constant else 'initial'} {_digits(value)}\n"
     yield "\n"
 
     def lines(batch: Batch, numbers: Ints) -> list[str]:
         if not batch.left:
             return [f"{line}\n" for line in _idle(batch, names)]
-        template = f"{_side(batch.left)} -> {_side(batch.right)}".strip() + f" [k = {{{len(batch.left)}}}]\n"
+        template = (
+            " -> ".join(_side(side, _digits) for side in (batch.left, batch.right)).strip()
+            + f" [k = {{{len(batch.left)}}}]\n"
+        )
         k = network.value_of(batch.rate) * (network.value_of(batch.volume) if batch.volume else 1)
-        constants = map(show_number, flat(k, (len(batch),)).tolist())
+        constants = map(_digits, flat(k, (len(batch),)).tolist())
         return list(map(template.format, *names[batch.species.T].tolist(), constants))
 
     yield from map("".join, in_order(network.blocks, lines))
+
+
+def _digits(value: float) -> str:
+    """A number that is not negative, with no exponent: nuskell reads neither `1e+21` nor `1.5e-7`."""
+    text = show_number(abs(value))
+    return np.format_float_positional(abs(value), trim="-") if "e" in text else text
 
 
 def _idle(batch: Batch, names: Column) -> list[str]:
@@ -84,15 +98,27 @@ def _units(network: Network) -> str:
     return f"units {', '.join(f'{quantity} = {unit}' for quantity, unit in network.units.items())}"
 
 
-def _side(counts: Sequence[float]) -> str:
+def _side(counts: Sequence[float], spell: Callable[[float], str] = show_number) -> str:
     """A template whose fields are the batch's columns."""
-    return " + ".join(f"{_count(count)}{{{j}}}" for j, count in enumerate(counts) if count)
+    return " + ".join(f"{_count(spell(count))}{{{j}}}" for j, count in enumerate(counts) if count)
 
 
-def _count(count: float) -> str:
+def _count(text: str) -> str:
     """What stands before a species. A bare count has no exponent, so `1e+20` needs brackets."""
-    text = show_number(count)
-    return "" if count == 1 else f"({text}) " if "e" in text else f"{text} "
+    return "" if text == "1" else f"({text}) " if "e" in text else f"{text} "
+
+
+def _lone_name(name: str) -> str:
+    return spell_name(name.replace("`", "'").replace("\n", " "))
+
+
+def _event(event: Listed) -> str:
+    words = [f"{_lone_name(event.name)}:"] if event.name else []
+    words += [f"{word} {text}" for word, text in event.trigger.items()]
+    if event.options:
+        words.append(f"[{', '.join(f'{option} = {text}' for option, text in event.options.items())}]")
+    body = "; ".join(f"{target} = {value}" for target, value in event.assignments)
+    return " ".join([*words, f"{{ {body} }}\n" if body else "{}\n"])
 
 
 class _Writer:
@@ -103,6 +129,9 @@ class _Writer:
         }
         self.infix = Infix(self.names)
         self.params = exported_params(network)
+        self.homes = np.zeros((network.n_species, 2), int)
+        for family in network.of_kind(Kind.SPECIES):
+            self.homes[family.slots] = _home_code(None if family.as_amount else family.compartment)
         self.starts = objects([literal(value).text for value in network.x0.tolist()])
         for slots, formula in start_formulas(network, self.params):
             self.starts[slots] = self.infix.texts(formula, len(slots))
@@ -111,15 +140,12 @@ class _Writer:
         network = self.network
         if network.units:
             yield f"{_units(network)}\n"
-        yield from map(self._param, self.params)
+        for family in self.params:
+            yield from self._formulas(family) if follows_formula(self.network, family) else [self._param(family)]
         for family in network.of_kind(Kind.SPECIES):
             yield from self._species(family)
         for family in network.of_kind(Kind.DERIVED):
-            assert family.definition is not None
-            for name, text in zip(
-                self.names[Kind.DERIVED][family.slots], self.infix.texts(family.definition, family.size)
-            ):
-                yield f"let {name}{self._home(family)} = {text}\n"
+            yield from self._formulas(family)
         for nesting, blocks in groupby(network.blocks, key=lambda block: [name for name, _ in block.subnetworks]):
             yield "\n" + "".join(
                 f"{'  ' * depth}subnetwork {spell_name(name)} {{\n" for depth, name in enumerate(nesting)
@@ -127,11 +153,20 @@ class _Writer:
             for page in in_order(blocks, self._lines):
                 yield "".join(f"{'  ' * len(nesting)}{line}\n" for line in page)
             yield "".join(f"{'  ' * depth}}}\n" for depth in reversed(range(len(nesting))))
+        if network.events:
+            yield "\n"
+            yield from map(_event, listed(network.events, self.infix.texts))
+
+    def _formulas(self, family: Family) -> Iterator[str]:
+        assert family.definition is not None
+        keyword = "compartment" if family.is_compartment else "let" if family.kind is Kind.DERIVED else "param"
+        for name, text in zip(self.names[family.kind][family.slots], self.infix.texts(family.definition, family.size)):
+            yield f"{keyword} {name}{self._home(family)} = {text}\n"
 
     def _names(self, family: Family) -> list[str]:
-        # The members of a derived family each have a formula of their own, so each is declared alone.
-        if family.kind is Kind.DERIVED or not family.index_set.shape:
-            return [spell_name(name.replace("`", "'").replace("\n", " ")) for name in family.names()]
+        # Members that each need a formula of their own are each declared alone.
+        if follows_formula(self.network, family) or not family.index_set.shape:
+            return list(map(_lone_name, family.names()))
         return [f"{spell_name(family.name)}[{', '.join(indices)}]" for indices in self._indices(family)]
 
     def _indices(self, family: Family) -> Iterator[tuple[str, ...]]:
@@ -155,7 +190,7 @@ class _Writer:
         return f"{spell_name(family.name)}[{', '.join(sets)}]"
 
     def _home(self, family: Family) -> str:
-        home = "" if family.compartment is None else f" in {self.names[Kind.PARAM][family.compartment.slots]}"
+        home = "" if family.compartment is None else f" in {self.infix.texts(family.compartment, 1)[0]}"
         return home + " as amount" * family.as_amount
 
     def _param(self, family: Family) -> str:
@@ -173,6 +208,9 @@ class _Writer:
             return
         values, constant = self.starts[family.slots], self.network.constant[family.slots]
         keyword = "variable" if family.signed else "constant" if constant.all() else "species"
+        if family.is_compartment:
+            yield f"compartment {self._declared(family)} = {values[0]}\n"
+            return
         is_uniform = (values == values[0]).all() and constant.any() == (keyword == "constant")
         start = f" = {values[0]}" if is_uniform and values[0] != "0" else ""
         yield f"{keyword} {self._declared(family)}{self._home(family)}{start}\n"
@@ -183,20 +221,33 @@ class _Writer:
     def _lines(self, batch: Batch, numbers: Ints) -> list[str]:
         if not batch.left:
             return _idle(batch, self.names[Kind.SPECIES])
-        rate = f"{{{len(batch.left)}}}"
+        rate, mass_action = self._rate_as_written(batch)
+        field = f"{{{len(batch.left)}}}"
         if batch.block.is_rule:
-            template = f"d/dt {{0}} = {rate}"
+            template = f"d/dt {{0}} = {field}"
         else:
             shared = [count if batch.changes and j in batch.catalysts else 0 for j, count in enumerate(batch.left)]
             left, right = (_side(np.subtract(side, shared).tolist()) for side in (batch.left, batch.right))
             parts = [left, "->", right, f"by {_side(shared)}" if any(shared) else ""]
-            template = " ".join(filter(None, parts)) + f" [{'k' if batch.block.mass_action else 'rate'} = {rate}]"
-        rates = self.infix.texts(self._rate_as_written(batch), len(batch))
+            template = " ".join(filter(None, parts)) + f" [{'k' if mass_action else 'rate'} = {field}]"
+        rates = self.infix.texts(rate, len(batch))
         return list(map(template.format, *self.names[Kind.SPECIES][batch.species.T].tolist(), rates))
 
-    def _rate_as_written(self, batch: Batch) -> Expr:
+    def _rate_as_written(self, batch: Batch) -> tuple[Expr, bool]:
         """A rate is per volume of the first species written, which folding may have changed."""
         first = min((j for j, _ in batch.changes), key=lambda j: not batch.left[j], default=0)
-        volume = self.network.value_of(batch.volume) if batch.volume else 1
-        ratio = volume / self.network.volumes[batch.species[:, first]]
-        return batch.rate if (ratio == 1).all() else product(Number(ratio), batch.rate)
+        homes, written = self.homes[batch.species[:, first]].T, _home_code(batch.volume)
+        if (homes[0] == written[0]).all() and (homes[1] == written[1]).all():
+            return batch.rate, batch.block.mass_action
+        size: Expr = ONE
+        for code, kind in enumerate(Kind):
+            if (rows := homes[0] == code).any():
+                size = Call("if", (Number(rows.astype(float)), Ref(kind, homes[1] * rows), size))
+        if not (is_constant(size) and is_constant(batch.volume or ONE)):
+            return Call("/", (batch.flux, size)), False
+        return Call("/", (product(batch.rate, batch.volume or ONE), size)), batch.block.mass_action
+
+
+def _home_code(compartment: Expr | None) -> tuple[int, Column]:
+    """The compartment's kind, by number, and its slot."""
+    return (list(Kind).index(compartment.kind), compartment.slots) if isinstance(compartment, Ref) else (-1, 0)

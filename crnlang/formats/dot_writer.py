@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from crnlang.arguments import require_choice
 from crnlang.diagnostics import CrnError, counted
 from crnlang.ir import Block, Call, Expr, Ints, Kind, Network, Number, Ref, Sum
 from crnlang.ir.batches import Batch, in_order
+from crnlang.ir.events import count_events
 from crnlang.ir.expr import map_columns
 from crnlang.ir.family import show_number
 from crnlang.ir.usage import Usage
@@ -21,8 +23,11 @@ LEVELS = ("species", "families")
 MAX_LAID_OUT = 2_000  # nodes and edges; Graphviz takes minutes beyond that
 
 _MOST_NODES = 60  # of each kind, for a picture that can still be read
+_MOST_PARAMS = 4
 _CATALYST = 'style=dashed, arrowhead=odot, color="#b0662c"'
 _READ = 'style=dotted, arrowhead=odot, color="#b0662c"'
+_EVENT = 'shape=hexagon, fontsize=10, fillcolor="#fdf0d5"'
+_SETS = 'style=bold, color="#c9932a"'
 _BOX = 'shape=box, style=filled, fillcolor="#f2f2f2"'
 
 
@@ -30,7 +35,7 @@ def dot(network: Network, level: str | None = None) -> Iterator[str]:
     """`level` is "species" or "families". By default it is the first, unless the network is too large to read so."""
     if level is not None:
         require_choice("level", level, LEVELS)
-    is_small = max(network.n_species, network.n_reactions) <= _MOST_NODES
+    is_small = max(network.n_species, network.n_reactions, count_events(network.events)) <= _MOST_NODES
     yield f"digraph {_quoted(network.name)} {{\n"
     yield "  rankdir=LR;\n"
     yield '  node [fontname="Helvetica", style=filled, fillcolor="#dcebf7", color="#555555"];\n'
@@ -67,13 +72,33 @@ def _species(network: Network) -> Iterator[str]:
                 lines += [_edge(f"s{slot}", f"r{number}", "arrowhead=none", _count(left))] if left else []
                 lines += [_edge(f"r{number}", f"s{slot}", _count(right))] if right else []
             if not batch.block.mass_action:
-                read = _read_in_row(network, rate, row).difference(species)
+                read = _read_in_rows(network, [(rate, row)]).difference(species)
                 lines += [_edge(f"s{slot}", f"r{number}", _READ) for slot in sorted(read)]
             rows.append(lines)
         return rows
 
     for page in in_order(network.blocks, reactions):
         yield from (line for lines in page for line in lines)
+    for events in network.events:
+        for row, rank in enumerate(events.ranks.tolist()):
+            own = [
+                (one, place) for one in events.assignments for place in range(*one.owners.searchsorted([row, row + 1]))
+            ]
+            reads = [*((expr, row) for expr in events.timing.values()), *((one.value, place) for one, place in own)]
+            targets = [(one.target.kind, int(one.target.slots[place])) for one, place in own]
+            params = [network.family_at(kind, slot).name_of(slot) for kind, slot in targets if kind is Kind.PARAM]
+            species = {slot for kind, slot in targets if kind is Kind.SPECIES}
+            title = events.name_of(row) or next(iter(events.timing))
+            yield from _event(f"e{rank}", title, params, species, _read_in_rows(network, reads))
+
+
+def _event(key: str, title: str, params: list[str], sets: set[int], reads: set[int]) -> Iterator[str]:
+    """`sets` and `reads` are nodes of species. Params have none, so the label names those that are set."""
+    shown = ", ".join(params[:_MOST_PARAMS] + ["..."] * (len(params) > _MOST_PARAMS))
+    label = f"{title}\nsets {shown}" if params else title
+    yield f"{key} [{_EVENT}, label={_quoted(label)}]"
+    yield from (_edge(key, f"s{node}", _SETS) for node in sorted(sets))
+    yield from (_edge(f"s{node}", key, _READ) for node in sorted(reads - sets))
 
 
 def _families(network: Network) -> Iterator[str]:
@@ -100,6 +125,13 @@ def _families(network: Network) -> Iterator[str]:
         yield from (
             _edge(f"s{node}", f"r{number}", _READ) for node in np.flatnonzero(read & ~(used | made | catalysts))
         )
+
+    if network.events:
+        is_set = network.event_targets
+        params = [family.name for family in network.of_kind(Kind.PARAM) if is_set[Kind.PARAM][family.slots].any()]
+        is_read = Usage(network, [expr for events in network.events for expr in events.exprs()]).slots[Kind.SPECIES]
+        sets, reads = (set(node_of[mask].tolist()) for mask in (is_set[Kind.SPECIES], is_read))
+        yield from _event("e", counted(count_events(network.events), "event"), params, sets, reads)
 
 
 def _family_labels(network: Network) -> list[str]:
@@ -133,23 +165,25 @@ def _parts(network: Network) -> dict[str, list[Block]]:
     return parts
 
 
-def _read_in_row(network: Network, expr: Expr, row: int) -> set[int]:
-    """The species that one row of an expression reads, also through sums and derived quantities."""
-    match map_columns(expr, lambda column: column[row]):
-        case Ref(Kind.SPECIES, slot):
-            return {int(slot)}
-        case Ref(Kind.DERIVED, slot):
-            family = network.family_at(Kind.DERIVED, slot)
-            parts = [(family.definition, slot - family.offset)] if family.definition else []
-        case Call("if", (Number(condition), then, otherwise)):
-            parts = [(then if condition else otherwise, 0)]
-        case Call(_, operands):
-            parts = [(operand, 0) for operand in operands]
-        case Sum(total, _, owners, term):
-            parts = [(term, addend) for addend in np.flatnonzero(owners == total)]
-        case _:
-            parts = []
-    return {slot for part, place in parts for slot in _read_in_row(network, part, place)}
+def _read_in_rows(network: Network, pending: list[tuple[Expr, int]]) -> set[int]:
+    """The species that one row of each expression reads, also through sums and derived quantities."""
+    species, derived = set(), set()
+    while pending:
+        expr, row = pending.pop()
+        match map_columns(expr, itemgetter(row)):
+            case Ref(Kind.SPECIES, slot):
+                species.add(int(slot))
+            case Ref(Kind.DERIVED, slot) if slot not in derived:
+                derived.add(slot)
+                family = network.family_at(Kind.DERIVED, slot)
+                pending += [(family.definition, slot - family.offset)] if family.definition else []
+            case Call("if", (Number(condition), then, otherwise)):
+                pending.append((then if condition else otherwise, 0))
+            case Call(_, operands):
+                pending += [(operand, 0) for operand in operands]
+            case Sum(total, _, owners, term):
+                pending += [(term, addend) for addend in np.flatnonzero(owners == total).tolist()]
+    return species
 
 
 def _node(key: str, label: str, is_constant: bool) -> str:

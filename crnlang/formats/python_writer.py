@@ -18,8 +18,9 @@ from crnlang.ir import Call, Column, Expr, Kind, Network, Number, Ref, Sum
 from crnlang.ir.algebra import LOGICAL, with_explicit_truth
 from crnlang.ir.batches import batches
 from crnlang.ir.columns import flat, varies
+from crnlang.ir.derivatives import Derivatives
 from crnlang.ir.expr import is_constant
-from crnlang.ir.usage import Usage
+from crnlang.ir.usage import Usage, refuse_events
 from crnlang.symbolic.algebra import combine, literal
 
 _HEAD = '''"""A reaction network's differential equations, written by crnlang.
@@ -78,12 +79,13 @@ def jacobian(t, x):
 
 
 def python(network: Network) -> Iterator[str]:
+    refuse_events(network, "a stand-alone right-hand side", "write SBML or `.crn`, which keep them")
+    stages = _Stages(network)
     yield _HEAD
     yield f"SPECIES = {network.species!a}\nX0 = {_array(network.x0)}\n"
-    yield f"_SCALE = {_array(np.where(network.constant, 0, 1 / network.volumes))}\n\n"
+    yield f"_SCALE = {_array(np.where(stages.diluted, 1, ~network.constant / network.volumes))}\n\n"
     yield "# Each stage: a law, its slopes, the cells it reads, its constants, the cells it adds to, and weights.\n"
     yield "_STAGES = [\n"
-    stages = _Stages(network)
     yield from stages.all()
     yield f"]\n_N_CELLS = {stages.size}\n"
     yield _TAIL
@@ -99,18 +101,31 @@ class _Stages:
         n = network.n_species
         self.first = {Kind.SPECIES: n, Kind.DERIVED: 2 * n + 1}
         self.time = 2 * n
-        self.size = 2 * n + 1 + network.count(Kind.DERIVED)
+        self.unread = 2 * n + 1 + network.count(Kind.DERIVED)
+        self.size = self.unread + 1
+        # A concentration whose compartment varies has no fixed scale, so its whole derivative is one law.
+        self.diluted, self.whole = np.zeros(n, bool), []
+        for family in network.of_kind(Kind.SPECIES):
+            if family.size and network.varies_in_size(family.compartment) and not family.as_amount:
+                self.diluted[family.slots] = True
+                self.whole.append(
+                    (family.slot_array(), Derivatives(network).of(Ref(Kind.SPECIES, family.slot_array())))
+                )
 
     def all(self) -> Iterator[str]:
         network = self.network
-        needed = Usage(network, [block.rate for block in network.blocks]).slots[Kind.DERIVED]
+        read = [expr for block in network.blocks for expr in (block.rate, block.compartment) if expr]
+        needed = Usage(network, read + [law for _, law in self.whole]).slots[Kind.DERIVED]
         for family in network.of_kind(Kind.DERIVED):
             if family.definition and needed[family.slots].any():
                 yield from self._stage(family.definition, [self.first[Kind.DERIVED] + np.r_[family.slots]], [1.0])
         for batch in batches(network.blocks):
             if batch.changes:
                 columns, weights = zip(*batch.changes)
-                yield from self._stage(batch.flux, batch.species.T[list(columns)], weights)
+                species = batch.species.T[list(columns)]
+                yield from self._stage(batch.flux, np.where(self.diluted[species], self.unread, species), weights)
+        for slots, law in self.whole:
+            yield from self._stage(law, [slots], [1.0])
 
     def _stage(self, expr: Expr, outputs: Any, weights: Sequence[float]) -> Iterator[str]:
         """The stages of any sums in the expression, and then its own."""

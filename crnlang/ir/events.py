@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crnlang.diagnostics import CrnError, Span
+from crnlang.ir.algebra import with_explicit_truth
 from crnlang.ir.columns import Column, Ints, flat, varies
 from crnlang.ir.expr import Expr, Number, Ref, is_constant
 from crnlang.ir.family import member_name, show_index, show_number
@@ -60,10 +62,26 @@ class Events:
 
     def exprs(self) -> Iterator[Expr]:
         """Everything that the events read."""
-        trigger = self.trigger
-        timing = (trigger.first, trigger.period, trigger.last) if isinstance(trigger, Schedule) else (trigger,)
-        yield from (expr for expr in (*timing, self.delay, self.priority) if expr is not None)
+        yield from self.timing.values()
         yield from (assignment.value for assignment in self.assignments)
+
+    @property
+    def timing(self) -> dict[str, Expr]:
+        """The trigger and the options that are formulas, each after the word that a file writes before it."""
+        trigger = self.trigger
+        parts: dict[str, Expr | None] = (
+            {"at": trigger.first, "every": trigger.period, "until": trigger.last}
+            if isinstance(trigger, Schedule)
+            else {"when": trigger}
+        )
+        parts |= {"delay": self.delay, "priority": self.priority}
+        return {word: expr for word, expr in parts.items() if expr is not None}
+
+    @property
+    def switches(self) -> dict[str, bool]:
+        """The options that are true or false, where they differ from their defaults."""
+        values = {option: getattr(self, name) for option, name in SWITCH_OPTIONS.items()}
+        return {option: value for option, value in values.items() if value != getattr(Events, SWITCH_OPTIONS[option])}
 
     def with_exprs(self, change: Callable[[Expr], Expr]) -> Events:
         """The events with a change made to each expression that they read."""
@@ -107,6 +125,42 @@ class Events:
             require("the period", self.trigger.period, "positive and finite", lambda x: (x > 0) & (x < np.inf))
             require("the time after `until`", self.trigger.last, "a number", lambda x: ~np.isnan(x))
         require("the delay", self.delay, "0 or more", lambda x: x >= 0)
+
+
+class Listed(NamedTuple):
+    """One event, written out."""
+
+    name: str
+    trigger: dict[str, Any]  # after `when`, or after `at`, `every` and `until`
+    options: dict[str, Any]  # a switch is "true" or "false"
+    assignments: list[tuple[Any, Any]]
+
+
+def listed(templates: Sequence[Events], rows: Callable[[Expr, int], list[Any]]) -> list[Listed]:
+    """Every event in order of rank. `rows` writes out an expression that has this many rows."""
+    ranked: dict[int, Listed] = {}
+    for events in templates:
+        trigger = {
+            word: rows(with_explicit_truth(expr, word == "when"), events.size) for word, expr in events.timing.items()
+        }
+        options = {word: trigger.pop(word) for word in FORMULA_OPTIONS if word in trigger}
+        options |= {word: [str(value).lower()] * events.size for word, value in events.switches.items()}
+        own = [Listed(events.name_of(row), _row(trigger, row), _row(options, row), []) for row in range(events.size)]
+        for one in events.assignments:
+            pairs = zip(rows(one.target, len(one.owners)), rows(with_explicit_truth(one.value), len(one.owners)))
+            for owner, pair in zip(one.owners.tolist(), pairs):
+                own[owner].assignments.append(pair)
+        ranked |= zip(events.ranks.tolist(), own)
+    return [ranked[rank] for rank in sorted(ranked)]
+
+
+def count_events(templates: Sequence[Events]) -> int:
+    """A repeating event counts once."""
+    return sum(events.size for events in templates)
+
+
+def _row(table: Mapping[str, list[Any]], row: int) -> dict[str, Any]:
+    return {word: column[row] for word, column in table.items()}
 
 
 def _shown(number: Number, row: int) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from operator import itemgetter
 
 import numpy as np
 
@@ -162,17 +163,32 @@ def outline(expr: Expr) -> object:
     return type(expr)
 
 
-def stack(exprs: Sequence[Expr]) -> Expr:
+def stack(exprs: Sequence[Expr], same_families: bool = False) -> Expr:
     """One expression whose rows are these, which have one row each and the same outline."""
     first = exprs[0]
     if len(exprs) == 1:
         return first
     if isinstance(first, Call):
         rows = [expr.operands for expr in exprs if isinstance(expr, Call)]
-        return Call(first.operator, tuple(stack(column) for column in zip(*rows)))
+        return Call(first.operator, tuple(stack(column, same_families) for column in zip(*rows)))
     if isinstance(first, Ref):
-        return Ref(first.kind, np.array([expr.slots for expr in exprs if isinstance(expr, Ref)], np.int32))
+        slots = np.array([expr.slots for expr in exprs if isinstance(expr, Ref)], np.int32)
+        return Ref(first.kind, slots, first.family if same_families else "")
     if isinstance(first, Number):
         values = np.array([expr.value for expr in exprs if isinstance(expr, Number)], float)
         return Number(float(values[0]) if (values == values[0]).all() else values)
     return first
+
+
+def gathered(exprs: Sequence[Expr], places: Ints) -> Expr:
+    """One expression whose rows are those at these places among the given ones, which have one row each."""
+    alike: dict[object, list[int]] = {}
+    for place, expr in enumerate(exprs):
+        families = tuple(leaf.family for leaf in leaves(expr) if isinstance(leaf, Ref))
+        alike.setdefault((outline(expr), families), []).append(place)
+    parts = []
+    for own in alike.values():
+        rows = np.minimum(np.searchsorted(own, places), len(own) - 1)
+        stacked = map_columns(stack([exprs[place] for place in own], same_families=True), itemgetter(rows))
+        parts.append(Call("if", (Number(np.isin(places, own).astype(float)), stacked, ZERO)))
+    return Call("+", tuple(parts)) if len(parts) > 1 else parts[0]

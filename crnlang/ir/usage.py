@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from crnlang.ir.columns import Bools
-from crnlang.ir.expr import Call, Expr, Kind, Ref, Sum, Time, is_constant, leaves
+from crnlang.diagnostics import CrnError
+from crnlang.ir.algebra import Values
+from crnlang.ir.columns import Bools, Column
+from crnlang.ir.events import count_events
+from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, Sum, Time, is_constant, leaves
 from crnlang.ir.family import Family
 from crnlang.ir.network import Network
 
@@ -36,6 +39,35 @@ def event_exprs(network: Network) -> Iterator[Expr]:
     for events in network.events:
         yield from events.exprs()
         yield from (assignment.target for assignment in events.assignments)
+
+
+def refuse_events(network: Network, what: str, hint: str | None = None) -> None:
+    """For a back end that has no place for events. `what` is the thing that it makes."""
+    if network.events:
+        first, size = network.events[0], count_events(network.events)
+        raise CrnError(f"{what} cannot hold events, and {network.name} has {size:,}", first.span, hint)
+
+
+def follows_formula(network: Network, family: Family) -> bool:
+    """Whether the family's formula is needed during a run, so that its values at the start cannot stand for it."""
+    if family.kind is Kind.PARAM and not isinstance(family.definition, Number):
+        return bool(network.changing_params[family.slots].any())
+    return family.kind is Kind.DERIVED
+
+
+def follows_events(network: Network, expr: Expr) -> Column:
+    """For each row of an expression of params, whether an event may change its value."""
+    return _Reads({Kind.PARAM: network.changing_params.astype(float)})(expr) > 0
+
+
+class _Reads(Values):
+    """Counts the marked slots that each row reads."""
+
+    def number(self, value: Column) -> Column:
+        return np.zeros(np.shape(value))
+
+    def call(self, operator: str, operands: list[Column]) -> Column:
+        return sum(operands)
 
 
 def exported_params(network: Network) -> list[Family]:

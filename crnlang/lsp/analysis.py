@@ -52,7 +52,7 @@ def analyze(source: Source, earlier: Analysis | None = None) -> Analysis:
 def body_of(node: tree.Statement) -> list[tree.Statement]:
     if isinstance(node, tree.Conditional):
         return node.body + node.otherwise
-    return node.body if isinstance(node, tree.Loop | tree.Subnetwork) else []
+    return node.body if isinstance(node, tree.Loop | tree.Subnetwork | tree.Event) else []
 
 
 def statements_in(statements: Sequence[tree.Statement]) -> Iterator[tree.Statement]:

@@ -13,12 +13,14 @@ from crnlang.compiler.expressions import CONSTANTS
 from crnlang.compiler.functions import BUILT_IN
 from crnlang.diagnostics import Source, Span, counted
 from crnlang.ir import Family, Kind, Network
+from crnlang.ir.events import FORMULA_OPTIONS, SWITCH_OPTIONS
 from crnlang.ir.family import show_number
 from crnlang.lsp.analysis import Analysis, Definition, body_of, statements_in, used_file
 from crnlang.syntax import tree
-from crnlang.syntax.words import KEYWORDS, NAME, SOFT_KEYWORDS, spell_name
+from crnlang.syntax.words import EVENT_WORDS, KEYWORDS, NAME, SOFT_KEYWORDS, spell_name
 
 _LEXEME = re.compile(rf'#.*|"(?:[^"\\]|\\.)*"?|@ *[a-z]*|(?P<name>{NAME}|`[^`]+`)')
+_AT_OPTION = re.compile(r"(^|[:;{])\s*(at|when)\s+[\w.`(][^{};]*\s\[([^][(]*,)?\s*\w*$")
 _EXCERPT = 200
 _NOUNS = {Kind.SPECIES: "species", Kind.PARAM: "value", Kind.DERIVED: "derived value"}
 
@@ -33,7 +35,7 @@ def definition(analysis: Analysis, offset: int) -> Span | None:
 
 
 def hover(analysis: Analysis, offset: int) -> str | None:
-    """Markdown: the name's declaration, size and value, and the number of reactions that the statement stands for."""
+    """Markdown: the name's declaration, size and value, and the reactions and events that the statement stands for."""
     parts, network = [], analysis.network
     enclosing = _enclosing(analysis, offset)
     node = enclosing[-1] if enclosing else None
@@ -45,9 +47,9 @@ def hover(analysis: Analysis, offset: int) -> str | None:
         lines += [f"# {_describe(network, family)}"] if network and family else []
         parts.append(_code_block("\n".join(lines)))
     if network and node and offset <= analysis.source.line_end(node.end):
-        inside = [one for one in statements_in([node]) if isinstance(one, tree.Reaction)]
-        if inside:
-            parts.append(counted(_count(network, analysis.source, node.start, inside[-1].end), "reaction"))
+        for kind, count, noun in ((tree.Reaction, _reactions, "reaction"), (tree.Event, _events, "event")):
+            if inside := [one for one in statements_in([node]) if isinstance(one, kind)]:
+                parts.append(counted(count(network, analysis.source, node.start, inside[-1].end), noun))
     return "\n\n".join(parts) or None
 
 
@@ -59,9 +61,11 @@ def completions(analysis: Analysis, line: str, offset: int) -> dict[str, str]:
         return dict.fromkeys(("initial", "constant"), "keyword")
     if lexeme.startswith(("#", '"')):
         return {}
+    if _AT_OPTION.search(line):
+        return dict.fromkeys([*FORMULA_OPTIONS, *SWITCH_OPTIONS], "keyword")
     names = analysis.definitions | _locals(analysis, offset)
     return {
-        **dict.fromkeys(sorted(KEYWORDS | SOFT_KEYWORDS), "keyword"),
+        **dict.fromkeys(sorted(KEYWORDS | SOFT_KEYWORDS | EVENT_WORDS), "keyword"),
         **dict.fromkeys(BUILT_IN, "function"),
         **dict.fromkeys([*CONSTANTS, "time"], "built-in"),
         **{spell_name(name): found.kind for name, found in names.items()},
@@ -78,15 +82,18 @@ def _name_at(source: Source, offset: int) -> str | None:
 
 def _definition(analysis: Analysis, offset: int) -> Definition | None:
     name = _name_at(analysis.source, offset)
-    keys = (
-        item.key
-        for node in _enclosing(analysis, offset)
-        if isinstance(node, tree.Reaction) and node.rates
-        for item in node.rates.items
-    )
-    if name is None or any(key and key.start <= offset <= key.end for key in keys):
+    keys = (key for node in _enclosing(analysis, offset) for key in _keys(node))
+    if name is None or any(key.start <= offset <= key.start + len(key.text) for key in keys):
         return None
     return _locals(analysis, offset).get(name) or analysis.definitions.get(name)
+
+
+def _keys(node: tree.Statement) -> Iterator[tree.Name]:
+    """The names in a statement that stand for no declaration: those of its rates, its options, and itself."""
+    if isinstance(node, tree.Reaction) and node.rates:
+        yield from (item.key for item in node.rates.items if item.key)
+    elif isinstance(node, tree.Event):
+        yield from filter(None, (node.name, *(key for key, _ in node.options)))
 
 
 def _enclosing(analysis: Analysis, offset: int) -> list[tree.Statement]:
@@ -111,7 +118,8 @@ def _bound_names(node: tree.Statement, offset: int) -> Iterator[tuple[str, tree.
     if isinstance(node, tree.Function):
         yield from (("argument", name) for name in node.parameters)
     clauses = list(node.clauses) if isinstance(node, tree.Loop | tree.Declaration) else []
-    for part in tree.walk(clauses if isinstance(node, tree.Loop) else [] if body_of(node) else node):
+    head = [node.trigger, node.options] if isinstance(node, tree.Event) else clauses if body_of(node) else node
+    for part in tree.walk(head):
         if isinstance(part, tree.Comprehension) and part.start <= offset < part.end:
             clauses = clauses + part.clauses
     yield from (("index", name) for clause in clauses if isinstance(clause, tree.Binder) for name in clause.names)
@@ -127,11 +135,12 @@ def _describe(network: Network, family: Family) -> str:
         verb = "is held" if network.constant[family.offset] else "starts"
         return f"{family.name} {verb} at {show_number(network.x0[family.offset])}"
     if family.kind is Kind.PARAM:
-        return f"{family.name} is {show_number(network.param_values[family.offset])}"
+        verb = "starts at" if network.changing_params[family.offset] else "is"
+        return f"{family.name} {verb} {show_number(network.param_values[family.offset])}"
     return f"{family.name} is a derived quantity"
 
 
-def _count(network: Network, source: Source, start: int, end: int) -> int:
+def _reactions(network: Network, source: Source, start: int, end: int) -> int:
     """The reactions that stem from this stretch of the file."""
     total = 0
     for block in network.blocks:
@@ -140,6 +149,12 @@ def _count(network: Network, source: Source, start: int, end: int) -> int:
             within = int(np.count_nonzero((start <= places) & (places < end)))
             total += within * (block.size if block.passage is None else 1)
     return total
+
+
+def _events(network: Network, source: Source, start: int, end: int) -> int:
+    own = [events for events in network.events if events.span.source is source]
+    places = [np.full(one.size, one.span.start) if one.offsets is None else one.offsets for one in own]
+    return sum(int(np.count_nonzero((start <= some) & (some < end))) for some in places)
 
 
 def _line_at(span: Span) -> str:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import sympy
 
-from crnlang.ir import Block, Call, Expr, Family, Kind, Label, Name, Network, Number, Ref, Sum, Term, Time
-from crnlang.ir.algebra import LOGICAL
+from crnlang.ir import Block, Call, Expr, Family, Ints, Kind, Label, Name, Network, Number, Ref, Sum, Term, Time
+from crnlang.ir.algebra import LOGICAL, with_explicit_truth
 from crnlang.ir.columns import varies
+from crnlang.ir.derivatives import Derivatives
 from crnlang.ir.expr import leaves
 from crnlang.symbolic.algebra import combine, literal, time_symbol
-from crnlang.symbolic.expanded import algebra_of, contributions
+from crnlang.symbolic.expanded import algebra_of, contributions, require_no_events
 
 Names = Mapping[str, Any]
 
@@ -40,8 +41,9 @@ class Listed(sympy.Basic):
     """A set written out."""
 
 
-def indexed_odes(network: Network) -> dict[Any, Any]:
+def indexed_odes(network: Network, between_events: bool = False) -> dict[Any, Any]:
     """Each family's derivative, by its general member such as `P[n]`. Params, sets and labels are symbols."""
+    require_no_events(network, between_events)
     forms = _Forms(network)
     templates = [block for block in network.blocks if _is_described(network, block)]
     changes = [(block, term) for block in templates for term in block.terms if _changes(network, term)]
@@ -54,8 +56,9 @@ def indexed_odes(network: Network) -> dict[Any, Any]:
     terms: dict[str, list[Any]] = {name: [] for name in heads}
     for block, term in changes:
         terms[term.species.family].append(forms.contribution(block, term, heads[term.species.family]))
-    if others := [block for block in network.blocks if block not in templates]:
-        for family, term in _row_by_row(network, others, heads):
+    others, dilutions = [one for one in network.blocks if one not in templates], [*Derivatives(network).dilutions()]
+    if others or dilutions:
+        for family, term in _row_by_row(network, others, dilutions, heads):
             terms[family].append(term)
     return {_member(name, heads[name]): sympy.Add(*terms[name]) for name in heads}
 
@@ -76,13 +79,24 @@ def _changes(network: Network, term: Term) -> bool:
 def _is_described(network: Network, block: Block) -> bool:
     """Whether the block's loop, as it was written, still says exactly what its rows are."""
     counts = [count for term in block.terms for count in (term.left, term.right)]
-    numbers = [leaf for expr in (block.rate, *counts) for leaf in leaves(expr) if isinstance(leaf, Number)]
     changed = [term.species.slots for term in block.terms if _changes(network, term)]
     return (
         (bool(block.clauses) or (block.size == 1 and not block.variables))
-        and not any(varies(number.value) and number.form is None for number in numbers)
+        and all(map(has_form, (block.rate, *counts)))
         and not any(np.any(network.constant[slots]) for slots in changed)
     )
+
+
+def has_form(expr: Expr) -> bool:
+    """Whether the expression still says how it was written."""
+    match expr:
+        case Call(_, operands):
+            return all(map(has_form, operands))
+        case Sum(term=term, clauses=clauses):
+            return has_form(term) and (bool(clauses) or isinstance(term, Ref))
+        case Number(value, written):
+            return written is not None or not varies(value)
+    return not isinstance(expr, Ref) or bool(expr.family)
 
 
 def _index_symbols(network: Network, family: Family, terms: list[Term]) -> list[Any]:
@@ -102,7 +116,9 @@ def _fresh(options: Sequence[str], taken: set[str]) -> str:
     return next(name for primes in count() for one in options if (name := one + "'" * primes) not in taken)
 
 
-def _row_by_row(network: Network, blocks: list[Block], heads: Names) -> Iterator[tuple[str, Any]]:
+def _row_by_row(
+    network: Network, blocks: list[Block], dilutions: list[tuple[Family, Ints, Expr]], heads: Names
+) -> Iterator[tuple[str, Any]]:
     algebra = algebra_of(network, symbolic=True, blocks=blocks)
     indices: dict[str, list[list[Any]]] = {}
     for family in network.families.values():
@@ -110,7 +126,14 @@ def _row_by_row(network: Network, blocks: list[Block], heads: Names) -> Iterator
             indices[family.name] = [list(map(_index, texts)) for texts in family.index_set.texts()]
             for slot, own in enumerate(indices[family.name], family.offset):
                 algebra.tables[family.kind][slot] = _member(family.name, own)
-    for slot, term in contributions(network, blocks, algebra):
+    terms = list(contributions(network, blocks, algebra))
+    for family, slots, growth in dilutions:
+        rate = algebra(with_explicit_truth(growth))
+        if len(slots) == family.size:
+            yield family.name, -rate * _member(family.name, heads[family.name])
+        else:
+            terms += [(slot, -rate * algebra.tables[Kind.SPECIES][slot]) for slot in slots.tolist()]
+    for slot, term in terms:
         family = network.family_at(Kind.SPECIES, slot)
         own = indices[family.name][slot - family.offset] if family.name in indices else []
         yield family.name, _sum(term, [], [sympy.Eq(*pair, evaluate=False) for pair in zip(heads[family.name], own)])
@@ -151,15 +174,15 @@ class _Forms:
         for other in block.terms if block.mass_action else ():
             flux *= self.value(other.species, names) ** self.value(other.left, names)
         family = self.network.families[term.species.family]
-        flux *= self._volume(block.compartment.slots if block.compartment else None)
-        flux /= self._volume(family.compartment.slots if family.compartment and not family.as_amount else None)
+        flux *= self._volume(block.compartment)
+        flux /= self._volume(None if family.as_amount else family.compartment)
         conditions = [self.truth(clause, names) for clause in block.clauses]
         conditions += [sympy.Eq(symbol, self.value(index, names), evaluate=False) for symbol, index in equalities]
         change = self.value(term.right, names) - self.value(term.left, names)
         return _sum(change * flux, list(free.values()), conditions)
 
-    def _volume(self, slot: int | None) -> Any:
-        return 1 if slot is None else sympy.Symbol(self.network.family_at(Kind.PARAM, slot).name)
+    def _volume(self, home: Ref | None) -> Any:
+        return 1 if home is None else sympy.Symbol(self.network.family_at(home.kind, home.slots).name)
 
     def truth(self, expr: Expr, names: Names) -> Any:
         match expr:

@@ -19,7 +19,7 @@ _WIDEST_ALIGNED = 72  # a longer line does not push its neighbours' comments out
 # Besides the grammar's kinds of token, the layout tells SIGN, CALL, BLOCK and UNBLOCK apart.
 _OPENERS = {"INDEX", "OPEN", "LPAR", "CALL", "BRACE"}
 _NO_SPACE_AFTER = {*_OPENERS, "SIGN", "POWER"}
-_NO_SPACE_BEFORE = {*CLOSERS, "INDEX", "CALL", "COMMA", "SEMICOLON", "POWER"}
+_NO_SPACE_BEFORE = {*CLOSERS, "INDEX", "CALL", "COMMA", "COLON", "SEMICOLON", "POWER"}
 _EXPONENT = re.compile(r"[eE][0-9]")
 
 

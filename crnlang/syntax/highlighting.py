@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pygments.lexer import RegexLexer, bygroups
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Whitespace
 
-from crnlang.syntax.words import KEYWORDS, NAME, SOFT_KEYWORDS
+from crnlang.syntax.words import EVENT_WORDS, KEYWORDS, NAME, SOFT_KEYWORDS
 
 
 def _any_of(words: frozenset[str]) -> str:
@@ -31,10 +31,11 @@ class CrnLexer(RegexLexer):
             (_any_of(KEYWORDS), Keyword),
             # These are keywords only in front of a name or a path, where a species would be followed by no keyword.
             (rf'{_any_of(SOFT_KEYWORDS)}(?=[ \t]+(?!{_any_of(KEYWORDS)})([^\W\d]|[`"]))', Keyword),
+            (rf'{_any_of(EVENT_WORDS)}(?=[ \t]+(?!{_any_of(KEYWORDS - {"not"})})([\w.`"(]|-[^\s>]))', Keyword),
             (rf"{NAME}(?=\()", Name.Function),
             (rf"{NAME}|`[^`\n]+`", Name),
             (r"([0-9]+(\.(?!\.)[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+(?!\w))?|∅", Number),
             (r"\.\.|[-+*/%^<>=!]", Operator),
-            (r"[][(){},;]", Punctuation),
+            (r"[][(){},:;]", Punctuation),
         ]
     }

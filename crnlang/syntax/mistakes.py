@@ -7,12 +7,13 @@ import re
 from lark import UnexpectedInput, UnexpectedToken
 
 from crnlang.diagnostics import Diagnostic, Source, Span, suggest
+from crnlang.syntax.event_mistakes import event_hint
 from crnlang.syntax.words import KEYWORDS
 
 _WORD = re.compile(r"[^\W\d][\w']*|[0-9.]+|->|<=>|.", re.DOTALL)
 _BRACKET = re.compile(r'#.*|"(?:[^"\\\n]|\\.)*"|`[^`\n]*`|([][(){}])')
 _ARROW = re.compile(r"<-+>|<==+>|⇌|↔|⇄|--+>|=>|→|<-")
-_TOUCHING_RATE = re.compile(r"([^\W\d][\w']*)\[(?=[ \t]*\w+[ \t]*$)")
+_NUMBER_ON_ARROW = re.compile(r"(->|<=>)\([ \t]*([0-9.]+(?:[eE][+-]?[0-9]+)?)[ \t]*\)")
 _BRACE_BELOW = re.compile(r"\s*\{")
 _STATEMENT_WORDS = ("param", "set", "species", "constant", "let", "subnetwork", "for", "compartment", "function")
 _ODD_NAME = "a name with other characters than letters, digits and `_` goes in backticks: `` `NF-kB` ``"
@@ -96,19 +97,16 @@ def _describe(source: Source, error: UnexpectedInput, offset: int, before: str) 
             right = "<=>" if arrow[0][-1] in "⇌↔⇄" or (arrow[0][0] == "<" and arrow[0] != "<-") else "->"
             hint = f"write `{right}`" + (", with the reactants on its left" if arrow[0] == "<-" else "")
             return Diagnostic(f"`{arrow[0]}` is not an arrow", Span(source, *arrow.span()), hint)
+    if number := _NUMBER_ON_ARROW.match(text, offset):
+        hint = f"for a rate write `[k = {number[2]}]` after the products; for a count write `{number[1]} ({number[2]})`"
+        message = "a number in brackets that touches the arrow could be a rate, as in crnsimul, or a count"
+        return Diagnostic(message, Span(source, *number.span()), hint)
     if word in KEYWORDS and "NAME" in expected and re.match(r"[ \t]*([-+=@\[,;)\]\n]|<=>|$)", text[place.end :][:80]):
         return _reserved(word, place)
     if statement and statement[-1] in KEYWORDS and word in ("->", "<=>", "+", "@", "[", "\n", ""):
         start = offset - len(before) + before.rindex(statement[-1])
         if word not in ("\n", "") or statement[-1] == "by":
             return _reserved(statement[-1], Span(source, start, start + len(statement[-1])))
-    if word == "=" and (touching := _TOUCHING_RATE.search(before)) and re.search("->|<=>", before):
-        name, bracket = touching[1], offset - len(before) + touching.end() - 1
-        return Diagnostic(
-            f"a `[` that touches `{name}` indexes it, but this looks like a rate",
-            Span(source, bracket, bracket + 1),
-            f"for a rate write `{name} [...]` with a space; for an index declare a family, `species {name}[1..N]`",
-        )
 
     found = {"": "the end of the text", "\n": "the end of the line"}.get(word) or _shown(word)
     wanted = [phrase for kind, phrase in _EXPECTED.items() if kind in expected]
@@ -119,7 +117,10 @@ def _describe(source: Source, error: UnexpectedInput, offset: int, before: str) 
     elif "PARAM" in expected:
         wanted = ["a reaction or a declaration"]
     message = f"expected {' or '.join(wanted[:3])}, found {found}" if wanted else f"unexpected {found}"
-    return Diagnostic(message, place, _hint(word, before, text[place.end : place.end + 1], expected))
+    following = text[place.end : place.end + 1]
+    return Diagnostic(
+        message, place, event_hint(word, before, following, expected) or _hint(word, before, following, expected)
+    )
 
 
 def _shown(word: str) -> str:
@@ -140,8 +141,6 @@ def _statement(before: str) -> list[str]:
 
 def _hint(word: str, before: str, following: str, expected: set[str]) -> str | None:
     statement = _statement(before)
-    if expected == {"AT", "WHEN"}:
-        return "only events have names; to name reactions, put them in `subnetwork name { ... }`"
     if word in _FOREIGN:
         return _FOREIGN[word]
     if word == "@" and "_BY" not in expected:

@@ -9,6 +9,8 @@ KEYWORDS = frozenset(
 )
 # Special only where they start a statement or follow a `use`, and so free as names.
 SOFT_KEYWORDS = frozenset(("compartment", "variable", "function", "alias", "units", "use", "with"))
+# Special only in the head of an event, where each stands before an expression.
+EVENT_WORDS = frozenset(("at", "every", "until", "when"))
 
 NAME = r"[^\W\d][\w']*"
 _NAME = re.compile(NAME)
