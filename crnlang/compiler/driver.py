@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from crnlang.compiler.report import Report
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import CrnError, Source
+from crnlang.files import read_source
 from crnlang.ir import Family, Network
 from crnlang.syntax import tree
 from crnlang.syntax.parser import collector_paused, parse, parse_value
@@ -25,8 +27,8 @@ def compile_file(path: Path, overrides: Overrides | None = None) -> Network:
     return compile_tree(*sources.read(path), overrides or {})
 
 
-def compile_source(source: Source, overrides: Overrides | None = None) -> Network:
-    return compile_tree(source, parse(source), overrides or {})
+def compile_source(source: Source, overrides: Overrides | None = None, reader: sources.Reader = read_source) -> Network:
+    return compile_tree(source, parse(source), overrides or {}, reader)
 
 
 def written_value(text: str, origin: str) -> Written:
@@ -35,12 +37,14 @@ def written_value(text: str, origin: str) -> Written:
     return Written(parse_value(source), source)
 
 
-def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides: Overrides) -> Network:
+def compile_tree(
+    source: Source, statements: Sequence[tree.Statement], overrides: Overrides, reader: sources.Reader = read_source
+) -> Network:
     for name in dict(overrides):
         if not isinstance(name, str):
             raise CrnError(f"the names of overrides must be strings, not {name!r}", source.path)
     report = Report()
-    plan = Outline(overrides, report)
+    plan = Outline(overrides, report, reader)
     with collector_paused():
         plan.read(source, statements)
         symbols = plan.symbols
@@ -72,6 +76,7 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
         tuple(report.warnings),
         events=events,
     )
+    network = _with_translations(network, [used.translated for used in plan.used.values() if used.translated])
     finishing.check_sizes(network)
     if symbols.derivatives:
         with report.attempt(next(iter(symbols.derivatives.values()))):
@@ -83,6 +88,19 @@ def compile_tree(source: Source, statements: Sequence[tree.Statement], overrides
             one.check(network.value_of)
     report.stop_on_errors()
     return network
+
+
+def _with_translations(network: Network, models: list[sources.Translated]) -> Network:
+    """The network with the other names of the models that it uses, and the ids and units of the first."""
+    if not models:
+        return network
+    return replace(
+        network,
+        aliases={other: name for one in models for other, name in one.aliases.items() if other not in network.families},
+        start_params={name: param for one in models for name, param in one.start_params.items()},
+        # Reactions and events are known by their places, which mean something else here.
+        origin=replace(models[0].origin, reactions={}, events={}),
+    )
 
 
 def _refuse_clash(symbols: Symbols, name: str) -> None:

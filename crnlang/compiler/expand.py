@@ -114,7 +114,7 @@ class Expander:
                     scope = scope.holding(expressions.known(scope, index, "an index"))
                 self.expand(scope, body, (*nesting, (name.text, range(first, len(scope.columns)))))
             case tree.Use() if id(node) in self.plan.used:
-                source, statements = self.plan.used[id(node)]
+                source, statements, _ = self.plan.used[id(node)]
                 self.finish()
                 self.expand(replace(scope, source=source), statements, nesting)
                 self.finish()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,16 +20,17 @@ from crnlang.syntax import tree
 
 
 class Outline:
-    def __init__(self, overrides: Mapping[str, Any], report: Report) -> None:
+    def __init__(self, overrides: Mapping[str, Any], report: Report, reader: sources.Reader) -> None:
         self.symbols = Symbols()
         self.overrides = dict(overrides)
         self.given = frozenset(overrides)  # by the caller, and not by `use ... with`
         self.implicit: set[str] = set()  # species that no declaration names
         self.report = report
-        self.used: dict[int, tuple[Source, list[tree.Statement]]] = {}  # by the id of the `use` statement
+        self.used: dict[int, sources.Used] = {}  # by the id of the `use` statement
         self.subnetworks: dict[str, None] = {}
         self.units: dict[str, str] = {}
         self.has_events = False
+        self._reader = reader
         self._aliases: dict[str, str] = {}
         self._conditionals: list[tuple[Scope, tree.Conditional]] = []
         self._settings: list[tuple[Scope, tree.Use, tree.Name]] = []
@@ -136,9 +138,15 @@ class Outline:
             return
         self._paths.add(path.resolve())
         check_limit(len(self._paths), 10 * MAX_NESTING, "files", scope.span(node))
-        source, statements = self.used[id(node)] = sources.read(path)
+        source, statements, translated = self.used[id(node)] = sources.read_used(path, scope.span(node), self._reader)
         self._users[source] = scope.source
-        for name, value in node.settings:
+        renamed = {**translated.aliases, **translated.start_params} if translated else {}
+        if translated:
+            self.report.warnings += translated.warnings
+            self.overrides = {renamed.get(name, name): value for name, value in self.overrides.items()}
+            self.given = frozenset(renamed.get(name, name) for name in self.given)
+        for written, value in node.settings:
+            name = replace(written, text=renamed.get(written.text, written.text))
             if name.text not in self.overrides:
                 self.overrides[name.text] = Written(value, scope.source)
                 self._settings.append((scope, node, name))
@@ -148,7 +156,7 @@ class Outline:
 
     def _check_setting(self, scope: Scope, use: tree.Use, name: tree.Name) -> None:
         """`use ... with` may set only what the used file, or a file that it uses, declares."""
-        entry, used = self.symbols.entries.get(name.text), self.used[id(use)][0]
+        entry, used = self.symbols.entries.get(name.text), self.used[id(use)].source
         home = entry.span.source if entry else None
         while home is not used and home in self._users:
             home = self._users[home]

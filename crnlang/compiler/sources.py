@@ -1,14 +1,43 @@
-"""Finding and parsing `.crn` files, the bundled ones among them."""
+"""Finding and parsing `.crn` files, the bundled ones among them, and the files that they use."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
-from crnlang.diagnostics import CrnError, Source, Span, suggest
+from crnlang.diagnostics import CrnError, Diagnostic, Source, Span, suggest
 from crnlang.files import FilePath, bundled, read_source
+from crnlang.ir.origin import Origin
 from crnlang.syntax import tree
 from crnlang.syntax.parser import parse
+
+
+class Translated(Protocol):
+    """A model of another format, as `.crn` text. The other fields are those of its `Network`."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def aliases(self) -> Mapping[str, str]: ...
+    @property
+    def start_params(self) -> Mapping[str, str]: ...
+    @property
+    def warnings(self) -> Sequence[Diagnostic]: ...
+    @property
+    def origin(self) -> Origin: ...
+
+
+# How a used file is read. The compiler knows no format but its own, so its caller supplies the others.
+Reader = Callable[[Path], Source | Translated]
+
+
+class Used(NamedTuple):
+    source: Source
+    statements: list[tree.Statement]
+    translated: Translated | None = None
 
 
 def bundled_networks() -> dict[str, Path]:
@@ -28,13 +57,26 @@ def find(name: FilePath) -> Path:
 
 def used_path(name: str, use: Span) -> Path:
     """The file that a `use` statement names: beside the file that uses it, or else bundled."""
-    path, networks = Path(use.source.path).parent / name, bundled_networks()
-    if name.endswith(".crn") and "\0" not in name and path.is_file():
+    path, networks, stem = Path(use.source.path).parent / name, bundled_networks(), name.removesuffix(".crn")
+    if "\0" not in name and name not in networks and os.path.isfile(path):
         return path
-    stem = name.removesuffix(".crn")
     if stem not in networks:
-        raise CrnError(f"there is no `.crn` file or bundled network `{name}`", use, suggest(stem, networks))
+        hint = f'write `use "{name}.crn"`' if os.path.isfile(f"{path}.crn") else suggest(stem, networks)
+        raise CrnError(f"there is no `.crn` file, other model or bundled network `{name}`", use, hint)
     return networks[stem]
+
+
+def read_used(path: Path, use: Span, reader: Reader) -> Used:
+    if path.parent == bundled("networks"):
+        return Used(*read(path))
+    found = reader(path)
+    if not isinstance(found, Source):
+        source = Source(f"{path} (as .crn)", found.text)
+        return Used(source, parse(source), found)
+    # Errors quote their lines, and a model must not be able to show what some other file holds.
+    if ".crn" not in Path(found.path).suffixes and not found.path.endswith(".crn"):
+        raise CrnError(f"`{path.name}` is not a `.crn` file, nor a model in another format that can be read", use)
+    return Used(found, parse(found))
 
 
 def read(path: Path) -> tuple[Source, list[tree.Statement]]:
