@@ -11,6 +11,7 @@ from crnlang.compiler import compile_file, compile_source, sources
 from crnlang.diagnostics import CrnWarning, Diagnostic, Source
 from crnlang.files import FilePath, bundled
 from crnlang.formats.packed import ModelFile, read_model_file
+from crnlang.formats.translation import Translation
 from crnlang.ir import Network
 
 # No `.crn` file starts with a tag, or with a word after `begin`.
@@ -39,15 +40,22 @@ def loads(text: str, params: Mapping[str, Any] | None = None) -> Network:
 
 
 def _compile(file: ModelFile, params: Mapping[str, Any] | None) -> Network:
+    text = _as_crn(file)
+    if isinstance(text, Source):
+        return compile_source(text, params, lambda used: _as_crn(read_model_file(used)))
+    return text.compile(file.name, params or {})
+
+
+def _as_crn(file: ModelFile) -> Source | Translation:
     if _XML.match(file.source.text):
         from crnlang.formats import sbml_import
 
-        return sbml_import.translate(file.source, file.folder).compile(file.name, params or {})
+        return sbml_import.translate(file.source, file.folder)
     if _NET.match(file.source.text):
         from crnlang.formats import bionetgen
 
-        return bionetgen.translate(file.source).compile(file.name, params or {})
-    return compile_source(file.source, params)
+        return bionetgen.translate(file.source)
+    return file.source
 
 
 def _warned(network: Network) -> Network:

@@ -19,7 +19,7 @@ from crnlang.ir import Block, Bools, Column, Expr, Family, Ints, Kind, Network, 
 from crnlang.ir.batches import Batch, batches, in_order, may_change
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import leaves, map_columns, shape_of
-from crnlang.ir.usage import exported_params
+from crnlang.ir.usage import exported_params, follows_events
 
 
 def sbml(network: Network, compact: bool = False) -> Iterator[str]:
@@ -34,7 +34,8 @@ class Writer:
         self.units = Units(network) if origin.model is None else ImportedUnits(network, origin)
         self.math = MathML(self.ids, self.units.of_number)
         self.model = identities.of_model()  # before the reactions choose their prefix
-        self.params = exported_params(network) if origin.model is None else network.of_kind(Kind.PARAM)
+        needed = set(exported_params(network))
+        self.params = [one for one in network.of_kind(Kind.PARAM) if one in needed or one.name in origin.quantities]
         self.starts = start_formulas(network, self.params)
         self.rules = [block for block in network.blocks if block.is_rule]
         imported = ImportedReactions([block for block in network.blocks if not block.is_rule], origin)
@@ -72,9 +73,7 @@ class Writer:
         shape = shape_of(block.rate)
         values = flat(self.network.value_of(block.rate), shape).tolist()
         formula = map_columns(block.rate, lambda column: flat(column, shape))
-        changes = any(
-            self.network.changing_params[leaf.slots].any() for leaf in leaves(formula) if isinstance(leaf, Ref)
-        )
+        changes = bool(np.any(follows_events(self.network, formula)))
         slots = self.identities.add(["k"] * len(values), values, formula, changes)
         self.reactions.signs.add_params(slots, formula)
         return replace(block, rate=Ref(Kind.PARAM, slots.reshape(shape)[()]))
