@@ -16,7 +16,8 @@ from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import CrnError, Source
 from crnlang.files import read_source
-from crnlang.ir import Family, Network
+from crnlang.ir import Family, Kind, Network
+from crnlang.ir.usage import follows_formula
 from crnlang.syntax import tree
 from crnlang.syntax.parser import collector_paused, parse, parse_value
 
@@ -77,6 +78,7 @@ def compile_tree(
         events=events,
     )
     network = _with_translations(network, [used.translated for used in plan.used.values() if used.translated])
+    _refuse_following(plan, network)
     finishing.check_sizes(network)
     if symbols.derivatives:
         with report.attempt(next(iter(symbols.derivatives.values()))):
@@ -101,6 +103,18 @@ def _with_translations(network: Network, models: list[sources.Translated]) -> Ne
         # Reactions and events are known by their places, which mean something else here.
         origin=replace(models[0].origin, reactions={}, events={}),
     )
+
+
+def _refuse_following(plan: Outline, network: Network) -> None:
+    """SBML's initial assignment becomes a param's formula, which an event in the using file would make it follow."""
+    imported = {one.source for one in plan.used.values() if one.translated and one.translated.origin.model}
+    exempt = {*plan.overrides, *network.start_params.values()}
+    for family in network.of_kind(Kind.PARAM) if imported else ():
+        name, span = family.name, family.span
+        if span and span.source in imported and name not in exempt and follows_formula(network, family):
+            message = f"`{name}` only starts from this formula, but it reads a param that an event sets"
+            hint = f"say which is meant in the `use`: `with {name} = NUMBER` holds it, and `with {name} = FORMULA` follows"
+            raise CrnError(message, span, hint)
 
 
 def _refuse_clash(symbols: Symbols, name: str) -> None:

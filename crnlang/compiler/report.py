@@ -21,7 +21,7 @@ class Report:
         except AlreadyReported:
             pass
         except RecursionError:
-            hint = f"expressions, blocks and chains of definitions may nest {MAX_NESTING} deep"
+            hint = f"blocks, and expressions with their functions written out, may nest {MAX_NESTING} deep"
             self.errors[Diagnostic("this is nested too deeply, or calls itself", span, hint)] = None
         except CrnError as error:
             self.errors.update(dict.fromkeys(error.diagnostics))
