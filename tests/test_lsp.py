@@ -191,3 +191,15 @@ def test_formatting(editor):
     assert (edit.new_text, edit.range) == ("A -> B  #why\nB ->\n", types.Range(editor.at("|A"), editor.at("\nB->|")))
     editor.type("A->B C")
     assert editor.format() == []
+
+
+def test_events(editor):
+    text = "param k = 1, delay = 2\nspecies A\n"
+    text += "for i in 1..4 {\n  up: at i [delay = delay] { k = k + i }\n}\nwhen A > 1 {}\n"
+    assert editor.open(text) == []
+    assert (editor.hover("|for i"), editor.hover("|when A")) == ("4 events", "1 event")
+    assert "k starts at 1" in editor.hover("{ |k = k")
+    assert editor.definition("k + |i").range.start == editor.at("for |i")
+    assert editor.definition("= del|ay]").range.start == editor.at("|delay = 2")
+    assert editor.definition("[del|ay =") is None
+    assert "priority" in editor.complete("at i [|delay") and {"every", "i"} <= editor.complete("at i |[").keys()

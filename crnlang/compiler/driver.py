@@ -113,7 +113,7 @@ def _refuse_following(plan: Outline, network: Network) -> None:
         name, span = family.name, family.span
         if span and span.source in imported and name not in exempt and follows_formula(network, family):
             message = f"`{name}` only starts from this formula, but it reads a param that an event sets"
-            hint = f"say which is meant in the `use`: `with {name} = NUMBER` holds it, and `with {name} = FORMULA` follows"
+            hint = f"in the `use`, write `with {name} = NUMBER` to hold it, or `with {name} = FORMULA` to follow"
             raise CrnError(message, span, hint)
 
 
