@@ -10,6 +10,8 @@ import pytest
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
+import crnlang
+
 MODEL = """\
 param N = 4, k = 2 * N  # per second
 set Colour = {red, green, blue}
@@ -203,3 +205,11 @@ def test_events(editor):
     assert editor.definition("= del|ay]").range.start == editor.at("|delay = 2")
     assert editor.definition("[del|ay =") is None
     assert "priority" in editor.complete("at i [|delay") and {"every", "i"} <= editor.complete("at i |[").keys()
+
+
+def test_a_used_sbml_file(editor):
+    crnlang.save(crnlang.load("michaelis-menten"), editor.folder / "enzyme.xml")
+    assert editor.open('use "enzyme.xml"\nat 1 { ES = 0 }') == []
+    assert editor.definition("{ E|S").uri == editor.uri("enzyme.xml")
+    [error] = editor.open('species ES\nuse "enzyme.xml"')
+    assert "declared twice" in error.message and error.range.start == editor.at('|"enzyme')

@@ -40,6 +40,7 @@ ANYWHERE = [
 ]
 IN_CRN = [*"()[]{}+-*/^=`@∅", "..", "->", "<=>", "by", "if", "else", "for", "in", "not", "time", "sum", "{}", "[]"]
 IN_CRN += ["set", "param", "species", "let", "constant", "(1, 2)", '""', "1..0", "(0 / 0)", "inf", "len", "log(0)"]
+IN_CRN += ["at", "every", "when", ":"]
 IN_JSON = [*"[]{}:", "null", "true", "NaN", "Infinity", "[]", "{}", '""', '"x"', "[[]]", "2", "9" * 30]
 IN_DATA = [">", "|", ".", "NA", "1,5", "inf", "1e300", "1e-320", "text", "\n\n", '""', "²"]
 TOKEN = re.compile(r'"[^"\n]*"|[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?|\w+|->|<=>|\.\.|[^ ]')
@@ -57,6 +58,10 @@ alias a = A
 let total = sum(B[i, j] for (i, j) in Pair if j != best) + sum(X)
 d/dt V = hill(a, 2) - V if time < 1 else 0
 for (i, j) in Pair { if data[i] == j { subnetwork s[i] { (i) A <=> B[i, j] [c[j], 1] } } else { A -> } }
+param dose = 1, twice = [2 * dose]
+let change = derivative(A)
+for i in 1..2 { up[i]: at i every 3 until 9 [delay = 1] { A = A + twice[1] } }
+when change < 0 [persistent = false] { dose = 2; cell = 1; for (i, j) in Pair { B[i, j] = 0 } }
 """
 MODEL = {
     "hidden": ["fair", "loaded"],

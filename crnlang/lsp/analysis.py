@@ -11,6 +11,8 @@ from typing import NamedTuple
 from crnlang.compiler import sources
 from crnlang.compiler.driver import compile_tree
 from crnlang.diagnostics import CrnError, Diagnostic, Source, Span
+from crnlang.formats.packed import read_model_file
+from crnlang.formats.reading import _as_crn
 from crnlang.ir import Network
 from crnlang.syntax import tree
 from crnlang.syntax.parser import parse
@@ -29,6 +31,7 @@ class Analysis:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     definitions: dict[str, Definition] = field(default_factory=dict)
     used: dict[str, tree.Use] = field(default_factory=dict)  # by path, the statement here that leads to each file
+    stored_in: dict[Source, Path] = field(default_factory=dict)  # of used texts that are translated or unpacked
 
 
 def analyze(source: Source, earlier: Analysis | None = None) -> Analysis:
@@ -42,11 +45,15 @@ def analyze(source: Source, earlier: Analysis | None = None) -> Analysis:
         return analysis
     _find_definitions(analysis)
     try:
-        analysis.network = compile_tree(source, analysis.statements, {})
+        analysis.network = compile_tree(source, analysis.statements, {}, _read)
         analysis.diagnostics = list(analysis.network.warnings)
     except CrnError as error:
         analysis.diagnostics = error.diagnostics
     return analysis
+
+
+def _read(path: Path) -> Source | sources.Translated:
+    return _as_crn(read_model_file(path))
 
 
 def body_of(node: tree.Statement) -> list[tree.Statement]:
@@ -79,7 +86,11 @@ def _find_definitions(analysis: Analysis) -> None:
             if isinstance(node, tree.Use) and (path := used_file(source, node)) and _key(path) not in analysis.used:
                 analysis.used[_key(path)] = entry or node
                 with suppress(CrnError):  # the compiler reports it
-                    files.append((*sources.read(path), entry or node))
+                    used = sources.read_used(path, Span(source, node.start, node.end), _read)
+                    files.append((used.source, used.statements, entry or node))
+                    analysis.used[_key(used.source.path)] = entry or node
+                    if used.source.path != str(path) or path.suffix != ".crn":
+                        analysis.stored_in[used.source] = path
     analysis.definitions = mentioned | declared
 
 

@@ -27,7 +27,8 @@ _NOUNS = {Kind.SPECIES: "species", Kind.PARAM: "value", Kind.DERIVED: "derived v
 
 def definition(analysis: Analysis, offset: int) -> Span | None:
     if found := _definition(analysis, offset):
-        return found.span
+        path = analysis.stored_in.get(found.span.source)
+        return Span(Source(str(path), ""), 0, 0) if path else found.span
     for node in _enclosing(analysis, offset):
         if isinstance(node, tree.Use) and offset <= node.end and (path := used_file(analysis.source, node)):
             return Span(Source(str(path), ""), 0, 0)
