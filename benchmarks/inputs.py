@@ -2,7 +2,6 @@
 
 import numpy as np
 
-import crnlang
 from crnlang import hmm
 from crnlang.ir.batches import in_order
 from crnlang.ir.columns import flat
@@ -59,9 +58,3 @@ def antimony_text(network):
         for left, right, k in reactions(network)
     ]
     return "\n".join([*lines, *(f"S{place} = {value!r}" for place, value in enumerate(network.x0.tolist(), 1))])
-
-
-def from_net_file(path):
-    from net_files import net_to_crn
-
-    return crnlang.loads(net_to_crn(path))

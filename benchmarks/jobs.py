@@ -83,7 +83,7 @@ def trajectories(folder, corpus):
 def net_files(folder, corpus):
     for name, until in NET_FILES.items() if corpus else ():
         path = corpus / "net" / f"{name}.net"
-        build = partial(inputs.from_net_file, path)
+        build = partial(crnlang.load, path)
         peers = {
             f"bngsim, {how}": partial(bngsim_run, path, until, how == "compiled") for how in ("interpreted", "compiled")
         }

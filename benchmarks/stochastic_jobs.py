@@ -62,7 +62,7 @@ def rebop_events(reactions, counts, until, sparse):
 def stochastic(folder, corpus):
     cases = {"Baum-Welch (2, 2, 20)": (partial(baum_welch, 20), 1000, 10)}
     for name, until in {"multistate": 4000, "egfr_net": 2.5}.items() if corpus else ():
-        cases[name] = partial(inputs.from_net_file, corpus / "net" / f"{name}.net"), 1, until
+        cases[name] = partial(crnlang.load, corpus / "net" / f"{name}.net"), 1, until
     for name, (build, volume, until) in cases.items():
         network, path = build(), folder / "molecules.net"
         start = crnlang.simulate(network, 1e-12, 2, stochastic=True, volume=volume, seed=1).states[0]

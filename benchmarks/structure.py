@@ -10,9 +10,6 @@ import random
 import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from net_files import net_to_crn
 
 MOST_MEGABYTES = 2000
 
@@ -46,10 +43,7 @@ if __name__ == "__main__":
     parser.add_argument("--corpus", type=Path, required=True)
     corpus = parser.parse_args().corpus
     passed = [measure("Baum-Welch", *baum_welch(4, 1000))]
-    with TemporaryDirectory() as folder:
-        # One law for each kind of molecule.
-        for name, molecules in {"egfr_net": 5, "BCR": 6, "fceri_gamma2": 4}.items():
-            path = Path(folder, f"{name}.crn")
-            path.write_text(net_to_crn(corpus / "net" / f"{name}.net"))
-            passed.append(measure(name, ["analyze", str(path)], molecules))
+    # One law for each kind of molecule.
+    for name, molecules in {"egfr_net": 5, "BCR": 6, "fceri_gamma2": 4}.items():
+        passed.append(measure(name, ["analyze", str(corpus / "net" / f"{name}.net")], molecules))
     sys.exit(not all(passed))

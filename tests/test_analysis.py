@@ -4,7 +4,6 @@ import random
 import numpy as np
 import pytest
 import sympy
-from net_files import net_to_crn
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
@@ -191,7 +190,7 @@ def test_command(cli):
 
 @pytest.mark.parametrize("name", ["multistate", "multisite2", "egfr_net"])
 def test_bionetgen_networks_conserve_their_molecules(corpus, name):
-    network = crnlang.loads(net_to_crn(corpus / "net" / f"{name}.net"))
+    network = crnlang.load(corpus / "net" / f"{name}.net")
     found = crnlang.analyze(network)
     f, rng = crnlang.rhs(network), np.random.default_rng(0)
     slopes = f.jacobian(0, rng.uniform(1e4, 1e5, network.n_species)).toarray()
@@ -210,6 +209,6 @@ def test_the_net_converter_keeps_factors_sources_and_fixed_species(tmp_path):
         "groups": "1 total 1,2*3",
     }
     (tmp_path / "a.net").write_text("".join(f"begin {name}\n{body}\nend {name}\n" for name, body in sections.items()))
-    network = crnlang.loads(net_to_crn(tmp_path / "a.net"))
+    network = crnlang.load(tmp_path / "a.net")
     assert crnlang.rhs(network)(0, network.x0).tolist() == [-11.5, 0, 4.5]
     assert crnlang.simulate(network, 1)["total"][0] == 4

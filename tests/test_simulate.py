@@ -1,6 +1,5 @@
 from types import GenericAlias
 
-import inputs
 import numba
 import numpy as np
 import pytest
@@ -9,12 +8,14 @@ from scipy.integrate import solve_ivp
 import crnlang
 from crnlang import hmm
 from crnlang.ir.batches import changed_species
-from crnlang.numeric.newton import factor, solve
+from crnlang.numeric.lowering import lower
+from crnlang.numeric.newton import factor, solve, with_own_memory
 from crnlang.numeric.ordering import analyse
-from crnlang.numeric.program import lower
-from crnlang.simulation.callbacks import _numba_type
+from crnlang.numeric.program import load
+from crnlang.numeric.sharing import shared
 from crnlang.simulation.equilibrium import Equilibrium
-from crnlang.simulation.integrator import Integrator
+from crnlang.solver.pointers import numba_type
+from crnlang.solver.system import System
 from networks import random_problem
 
 ROBERTSON = "A -> B [0.04]; 2B -> B + C [3e7]; B + C -> A + C [1e4]; A @i 1"
@@ -109,11 +110,14 @@ def test_chosen_subnetworks_run_with_the_rest_held():
 def test_the_structured_solver_solves_newtons_system(wiring, sizes):
     network = hmm.network(*random_problem(1, *sizes), wiring, learn_pi=True)
     moving = changed_species(network)
-    lowered = lower(network, moving, integrating=False)
-    matrix = analyse(lowered)
+    lowered = lower(network, network.blocks, moving, integrating=False)
+    matrix, w = with_own_memory(analyse(lowered)), lowered.formulas.cells.blank()
+    lowered.formulas.bind(network, w)
+    lowered.formulas.refresh(w)
+    load(lowered.program, lowered.program.tape, w, 0.0, network.x0[moving])
     assert matrix.exact and (matrix.border > 0 or sizes[2] == [4])
     b, x = np.random.default_rng(0).normal(size=moving.sum()), np.empty(moving.sum())
-    assert factor(matrix, lowered.program, 0.0, network.x0[moving], 30.0)
+    assert factor(matrix, lowered.program, w, np.full(len(b), 30.0))
     solve(matrix, b, x)
     jacobian = crnlang.rhs(network).jacobian(0, network.x0).toarray()[np.ix_(moving, moving)]
     np.testing.assert_allclose(x - 30 * jacobian @ x, b, atol=1e-9)
@@ -121,8 +125,7 @@ def test_the_structured_solver_solves_newtons_system(wiring, sizes):
 
 def test_a_network_too_tangled_to_factor_agrees_with_scipy():
     network = tangle(0, 400, 1200)
-    with Integrator(network, 1) as integrator:
-        assert not integrator._system.matrix.exact
+    assert not shared(network, System).pattern.exact
     f = crnlang.rhs(network)
     expected = solve_ivp(
         f, (0, 1), network.x0, "LSODA", jac=lambda t, x: f.jacobian(t, x).toarray(), rtol=1e-9, atol=1e-11
@@ -135,8 +138,8 @@ def test_a_network_too_tangled_to_factor_agrees_with_scipy():
 @pytest.mark.parametrize(("vectors", "exact_work", "until"), [(150, 2e8, 1e7), (3, 2e8, 1e7), (3, 0, 1e3)])
 def test_totals_are_kept_on_long_runs_of_a_tangled_network(vectors, exact_work, until, monkeypatch):
     """The smaller allowances stand in for networks that are too large for a test."""
-    monkeypatch.setattr("crnlang.simulation.cvode._KRYLOV_VECTORS", vectors)
-    monkeypatch.setattr("crnlang.simulation.integrator._MOST_EXACT_WORK", int(exact_work))
+    monkeypatch.setattr("crnlang.solver.cvode._KRYLOV_VECTORS", vectors)
+    monkeypatch.setattr("crnlang.solver.integrator._MOST_EXACT_WORK", int(exact_work))
     pairs = np.random.default_rng(1).integers(300, size=(1500, 2))
     lines = [f"S{a} <=> S{b} [{10.0 ** (a % 6 - 2)}, {10.0 ** (b % 6 - 2)}]" for a, b in pairs if a != b]
     run = crnlang.simulate(crnlang.loads("\n".join([*lines, "S0 @i 1"])), until)
@@ -145,7 +148,7 @@ def test_totals_are_kept_on_long_runs_of_a_tangled_network(vectors, exact_work, 
 
 
 def test_totals_are_kept_on_a_long_run_of_the_largest_corpus_network(corpus):
-    network = inputs.from_net_file(corpus / "net" / "fceri_gamma2.net")
+    network = crnlang.load(corpus / "net" / "fceri_gamma2.net")
     run = crnlang.simulate(network, 1e5)
     for law in crnlang.conservation_laws(network):
         np.testing.assert_allclose(run.states[:, law.slots] @ list(law.coefficients.values()), law.total, rtol=1e-5)
@@ -179,4 +182,4 @@ def test_exact_equilibria_refuse_feedback():
 
 @pytest.mark.parametrize("arguments", [(np.uint32,), (tuple[int, ...], np.dtype[np.uint32])])
 def test_arrays_are_typed_as_either_numpy_spells_them(arguments):
-    assert _numba_type(GenericAlias(np.ndarray, arguments)) == numba.uint32[::1]
+    assert numba_type(GenericAlias(np.ndarray, arguments)) == numba.uint32[::1]

@@ -3,7 +3,6 @@ import math
 
 import numpy as np
 import pytest
-from net_files import net_to_crn
 from scipy.linalg import null_space
 from scipy.optimize import brentq
 
@@ -97,7 +96,7 @@ def test_command(cli):
 
 
 def test_egfr_agrees_with_a_long_run(corpus):
-    network = crnlang.loads(net_to_crn(corpus / "net" / "egfr_net.net"))
+    network = crnlang.load(corpus / "net" / "egfr_net.net")
     state = crnlang.steady_state(network)
     assert state.x == pytest.approx(crnlang.simulate(network, 2000, 2, rtol=1e-9).states[-1], rel=1e-5)
     assert state.residual == np.abs(crnlang.rhs(network)(0, state.x)).max() < 1e-8

@@ -7,14 +7,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-import stochastic_suite
-from sbml_suite import cases
 from scipy import linalg, stats
 
 import crnlang
 from crnlang.diagnostics import CrnWarning
-from crnlang.simulation import ensemble
-from crnlang.stochastic import kernel
+from crnlang.stochastic import kernel, sampler
 
 
 def sample(text, until=1, runs=4000, points=2, seed=1, **options):
@@ -178,7 +175,7 @@ def test_a_rate_may_jump_at_fixed_times():
     [
         ("-> Y\n-> X [rate = time]", "2:1: error: a rate that changes continuously with time"),
         ("let f = sin(time)^2\n-> X [rate = f]", "2:1: error: a rate that changes continuously with time"),
-        ("-> X\n-> Y [rate = 1 if time > X else 0]", "2:1: error: a rate that changes continuously with time"),
+        ("-> X\n-> Y [rate = 1 if time > X else 0]", "2:1: error: a condition that compares time with a count"),
         ("variable V\nd/dt V = 1", "2:1: error: a rate rule"),
         ("variable V\n-> V", "2:1: error: a reaction that changes a `variable`"),
         ("-> A\nA -> 1.5 B", "2:1: error: a reaction with the count 1.5"),
@@ -193,10 +190,17 @@ def test_refusals(text, message):
         sample(text, 100, 3)
 
 
-def test_an_explosion_is_given_up(monkeypatch):
-    monkeypatch.setattr(ensemble, "_PATIENCE", 1000)
+@pytest.mark.parametrize(
+    ("text", "until"), [("X @i 5; 2X -> 3X", 100), ("A -> 2A; A @i 10", 100), ("A -> 2A; A @i 9", 1e6)]
+)
+def test_a_run_that_cannot_end_is_given_up(text, until):
     with pytest.raises(crnlang.CrnError, match="grow without bound"):
-        sample("X @i 5; 2X -> 3X", 100, None)
+        sample(text, until, None)
+
+
+def test_growth_that_will_end_is_not_given_up():
+    run = sample("A + F -> 2A [1e-8]; A @i 10; F @i 1e8", 1e9, None)
+    assert run["A"][-1] == 1e8 + 10
 
 
 @pytest.mark.parametrize(
@@ -267,7 +271,7 @@ def test_a_seed_decides_everything(monkeypatch):
     text = "A @i 300; 2A <=> B [0.01, 1]; B -> 2A [rate = B / (1 + A)]"
     first = sample(text, 400, 12, points=5, workers=1)["A"]
     assert len(np.unique(first, axis=0)) == 12 and not np.array_equal(first, sample(text, 400, 12, 5, seed=2)["A"])
-    monkeypatch.setattr(ensemble, "_TRIALS_PER_CALL", 1000)
+    monkeypatch.setattr(sampler, "_TRIALS_PER_CALL", 1000)
     assert np.array_equal(first, sample(text, 400, 12, points=5, workers=3)["A"])
     assert np.array_equal(first[:2], sample(text, 400, 2, points=9, select=["A"])["A"][:, ::2])
     assert np.array_equal(first[0, :2], sample(text, 100, None)["A"])
@@ -307,11 +311,6 @@ def test_the_command_writes_mean_and_spread(cli, tmp_path):
     assert (table["C"] == 0.1).all() and not table["sd(C)"].any()
     single = np.genfromtxt(cli(*call).out.splitlines(), delimiter=",", names=True)
     assert set(single.dtype.names) == {"time", "X", "C"} and np.array_equal(single["X"], values[0])
-
-
-def test_the_sbml_suite(corpus):
-    outcomes = {(case.scope, stochastic_suite.outcome(case, runs=1000, seed=1)) for case in cases(corpus, "stochastic")}
-    assert outcomes == {("required", "pass"), ("beyond", "refused: events")}
 
 
 def test_a_deterministic_run_loads_no_stochastic_code():

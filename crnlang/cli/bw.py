@@ -56,7 +56,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--iterations", metavar="N", type=whole, help="for the other methods: run this many")
     parser.add_argument("--restarts", metavar="N", type=count, default=1, help="keep the best of N starts")
     parser.add_argument("--rtol", metavar="R", type=positive, default=1e-6, help="the solver's relative tolerance")
-    parser.add_argument("--atol", metavar="A", type=positive, default=1e-9, help="the solver's absolute tolerance")
+    parser.add_argument("--atol", metavar="A", type=positive, help="an absolute tolerance for all species")
     parser.add_argument("-o", "--output", metavar="MODEL.json", type=output_path, help="write the learned model")
     parser.add_argument("--json", action="store_true", help="print the model and its status as JSON")
     parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the run beside the classical one")

@@ -98,9 +98,7 @@ def add_file(parser: argparse.ArgumentParser, several: bool = False) -> None:
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rtol", metavar="R", type=positive, default=1e-6, help="relative tolerance (default 1e-6)")
-    parser.add_argument(
-        "--atol", metavar="A", type=positive, help="absolute tolerance (default: from the start values)"
-    )
+    parser.add_argument("--atol", metavar="A", type=positive, help="absolute tolerance (default: one for each species)")
     parser.add_argument("--select", metavar="NAME", action="append", help="report only this; may be repeated")
     parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
 

@@ -85,10 +85,7 @@ def compile_tree(
             network = finishing.with_derivatives(network, symbols.derivatives)
         report.stop_on_errors()
     network = network.with_values(late)
-    for one in events:
-        with report.attempt(one.span):
-            one.check(network.value_of)
-    report.stop_on_errors()
+    network.check()
     return network
 
 

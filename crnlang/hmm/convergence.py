@@ -85,16 +85,15 @@ def trajectory(
     slots: Ints,
     until: float | None,
     rtol: float = 1e-6,
-    atol: float = 1e-9,
+    atol: float | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> States:
     """These species' values at times that grow geometrically, since learning spans many scales of time."""
-    from crnlang.simulation.integrator import Integrator
+    from crnlang.solver import Integrator
 
     end = until or LONGEST_TIME
     times = (min(_FIRST_CHECK, end / 100) * 10 ** (k / _CHECKS_PER_DECADE) for k in count())
     yield 0.0, network.x0[slots]
     with Integrator(network, end, rtol, atol, progress) as integrator:
         for t in (*takewhile(lambda t: t < 0.99 * end, times), end):
-            integrator.advance(t)
-            yield t, integrator.state(slots)
+            yield t, integrator.state(t, slots)

@@ -44,7 +44,7 @@ def learn(
     leaders: Leaders = (None, None),
     speeds: Mapping[str, float] | None = None,
     rtol: float = 1e-6,
-    atol: float = 1e-9,
+    atol: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -131,7 +131,7 @@ class _Job:
     leaders: Leaders
     speeds: dict[str, float]
     rtol: float
-    atol: float
+    atol: float | None
     federation: str | None = None  # the scheduler of a cluster to spread the sequences over
 
     def merit(self, log_likelihood: float, parameters: Floats) -> float:
@@ -226,8 +226,8 @@ class _Job:
         move = f"{names[worst]} from {values[worst]:.6g} to {stepped[worst]:.6g}"
         text = f"the network is at rest, but one classical step would take {move}"
         vanished = [name for name, old, new in zip(names, start.parameters(), values) if new < 1e-6 < old]
-        if self.method == "bw3" and (overlap := self._step(model).overlap) < self.atol:
-            return f"{text}: concentrations cannot represent this model, as {overlap:.0e} matters and is below `atol`"
+        if self.method == "bw3" and (overlap := self._step(model).overlap) < (self.atol or 1e-3 * self.rtol):
+            return f"{text}: concentrations cannot represent this model, as a product of {overlap:.0e} matters"
         if self.wiring == "leaderless":
             return f"{text}: the catalysts that would move it have all but vanished"
         gone = f" ({', '.join(vanished[:4])}{', ...' * (len(vanished) > 4)} went to 0)" if vanished else ""

@@ -10,7 +10,8 @@ from crnlang.ir.columns import Bools, Column, Ints
 from crnlang.ir.events import Assignment, Events, Schedule
 from crnlang.ir.expr import Call, Expr, Kind, Label, Name, Number, Ref, Sum, Time
 from crnlang.ir.family import Family, IndexSet
-from crnlang.ir.network import Block, Network, Start, Term
+from crnlang.ir.network import Block, Network, Term
+from crnlang.ir.values import Start
 
 __all__ = [
     "Assignment",

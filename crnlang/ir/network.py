@@ -6,7 +6,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ import numpy as np
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Diagnostic, Span, UnknownName, counted, suggest
 from crnlang.ir.algebra import Values, objects
-from crnlang.ir.columns import Bools, Column, ColumnMap, Ints, Selection, Shape, first_row, flat, varies
+from crnlang.ir.columns import Bools, Column, ColumnMap, Selection, Shape, first_row, varies
 from crnlang.ir.events import Events
-from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, is_constant, leaves, map_columns
-from crnlang.ir.family import Family, member_name, show_index, show_number
+from crnlang.ir.expr import Expr, Kind, Number, Ref, is_constant, leaves, map_columns
+from crnlang.ir.family import Family, member_name, show_index
 from crnlang.ir.origin import Origin
+from crnlang.ir.values import Derivation, Start, Structure, check, derived, with_values
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -80,13 +81,13 @@ class Block:
         selection = Selection(mask, self.shape)
         return replace(self.with_columns(selection, selection.shape), clauses=())
 
-    def error(self, message: str, failing: Column) -> CrnError:
+    def error(self, message: str, failing: Column, hint: str | None = None) -> CrnError:
         """An error at the first failing row."""
         span = self.span
         if varies(self.offsets):
             start = int(first_row(failing)(self.offsets))
             span = Span(span.source, start, start + 1)
-        return CrnError(message + describe_row(self.variables, failing), span)
+        return CrnError(message + describe_row(self.variables, failing), span, hint)
 
 
 def describe_row(variables: Mapping[str, Number], failing: Column) -> str:
@@ -95,15 +96,6 @@ def describe_row(variables: Mapping[str, Number], failing: Column) -> str:
     values = {name: show_index(one, read(one.value)) for name, one in variables.items() if np.size(one.value)}
     shown = ", ".join(f"{name} = {text}" for name, text in values.items() if text)
     return f" (where {shown})" if shown else ""
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Start:
-    """Start values for some species. A later start overrides an earlier one."""
-
-    slots: Column
-    value: Expr
-    span: Span | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,6 +117,7 @@ class Network:
     origin: Origin | None = None  # the ids, display names and units of the file that it was imported from
     # The `.crn` text that an imported file became. `replace` does not copy it, so a changed network has none.
     text: str | None = field(default=None, init=False)
+    derivation: Derivation | None = field(default=None, init=False)  # how a transform made it
 
     @property
     def n_species(self) -> int:
@@ -218,9 +211,10 @@ class Network:
 
     def names(self, kind: Kind) -> Column:
         """The name of each slot, as an array."""
-        if kind not in self._names:
-            self._names[kind] = objects([name for family in self.of_kind(kind) for name in family.names()])
-        return self._names[kind]
+        names = self.structure.names
+        if kind not in names:
+            names[kind] = objects([name for family in self.of_kind(kind) for name in family.names()])
+        return names[kind]
 
     def family_at(self, kind: Kind, slot: int) -> Family:
         families = self.of_kind(kind)
@@ -257,6 +251,7 @@ class Network:
 
     def only(self, subnetworks: Iterable[str]) -> Network:
         """The network with the reactions of these subnetworks alone, given as `growth` or `forward[3]`."""
+        subnetworks = list(subnetworks)
         masks: list[Column] = [False] * len(self.blocks)
         for wanted in subnetworks:
             stem, _, text = wanted.partition("[")
@@ -268,81 +263,33 @@ class Network:
                 raise UnknownName(f"there is no subnetwork `{member_name(stem, indices)}`")
             masks = [old | new for old, new in zip(masks, chosen)]
         blocks = (block.where(mask) for block, mask in zip(self.blocks, masks))
-        return replace(self, blocks=tuple(filter(None, blocks)))
+        part = replace(self, blocks=tuple(filter(None, blocks)))
+        return derived(part, self, partial(Network.only, subnetworks=subnetworks)) if self.derivation else part
 
     def with_values(self, values: Mapping[str, Any]) -> Network:
-        """The network with other params or start values, by family or by member, and nothing compiled again."""
-        network = self
-        # Whole families come first, so that they do not undo what is given for a member.
-        for name in sorted(values, key=lambda name: name not in self.families):
-            network = network._with_value(name, values[name])
-        network.check()
-        return network
+        """The network with other params or start values, by family or by member, and nothing compiled again.
+
+        A family takes one number, an array of its shape, or labelled values: a dict or a pandas object.
+        """
+        return with_values(self, values)
 
     def declaration_set_by(self, name: str) -> str:
         """The declared name that a value for `name`, which may be a member or an alias, goes to."""
         name = self.start_params.get(name) or self.aliases.get(name, name)
         return name if name in self.families else name.partition("[")[0]
 
-    def _with_value(self, name: str, value: Any) -> Network:
-        if self.declaration_set_by(name) in self.structural:
-            raise CrnError(f"`{name}` shapes the network, so it can only be set as a whole, when the file is loaded")
-        family, slot = self.locate(self.start_params.get(name, name))
-        if family.kind is Kind.DERIVED:
-            raise CrnError(f"`{name}` is a derived quantity and cannot be set")
-        try:
-            array = np.asarray(value, float)
-        except (TypeError, ValueError):
-            raise CrnError(f"the value for `{name}` is not a number or an array of numbers") from None
-        shape = family.index_set.shape if slot is None else ()
-        if array.ndim and array.shape != shape:
-            raise CrnError(f"`{name}` has shape {shape}, but its value has shape {array.shape}")
-        slots = family.slot_array(slot)
-        given = family.index_set.gather(array) if slot is None else flat(array, (1,))
-        if family.kind is Kind.SPECIES:
-            return replace(self, starts=(*self.starts, Start(slots, Number(given))))
-        changed = replace(family, definition=self._overridden(family, slots - family.offset, given))
-        return replace(self, families={**self.families, family.name: changed})
-
-    def _overridden(self, param: Family, members: Ints, given: Floats) -> Expr:
-        """The param's definition with these members set. The others still follow the params that they read."""
-        values, is_set, formula = self.param_values[param.slots].copy(), np.zeros(param.size, bool), param.definition
-        values[members], is_set[members] = given, True
-        match formula:
-            case Call("if", (Number(was_set), Number(), rest)):  # joined, or each member set would nest one deeper
-                is_set, formula = is_set | (was_set != 0), rest
-        if formula is None or isinstance(formula, Number) or is_set.all():
-            return Number(values if param.index_set.axes else float(values[0]))
-        return Call("if", (Number(is_set.astype(float)), Number(values), formula))
-
     def check(self) -> None:
         """Refuses values that no network can have."""
-        errors = []
-        for family in self.of_kind(Kind.PARAM):
-            if family.is_compartment and not 0 < (size := self.param_values[family.offset]) < math.inf:
-                message = f"the size of `{family.name}` is {show_number(size)}, but must be positive and finite"
-                errors.append(Diagnostic(message, family.span))
-        for slot in np.flatnonzero(~(self.x0 >= 0) | np.isinf(self.x0)).tolist():
-            family = self.family_at(Kind.SPECIES, slot)
-            if not family.signed and len(errors) < 3:
-                start = next(start for start in reversed(self.starts) if np.any(start.slots == slot))
-                message = f"the start value of `{family.name_of(slot)}` is {_flaw(self.x0[slot])}"
-                errors.append(Diagnostic(message, start.span))
-        for block in self.blocks:
-            if block.mass_action:
-                k = np.asarray(self.value_of(block.rate))
-                if (failing := ~(k >= 0) | np.isinf(k)).any():
-                    errors += block.error(f"the rate constant is {_flaw(k[failing][0])}", failing).diagnostics
-        if errors:
-            raise CrnError.of(errors)
+        check(self, self.families.values(), self.blocks, self.events)
+
+    @cached_property
+    def structure(self) -> Structure:
+        """What is worked out once for all the networks that `with_values` makes from this one."""
+        return Structure()
 
     @cached_property
     def _by_kind(self) -> dict[Kind, list[Family]]:
         return {kind: [family for family in self.families.values() if family.kind is kind] for kind in Kind}
-
-    @cached_property
-    def _names(self) -> dict[Kind, Column]:
-        return {}
 
     def _repr_markdown_(self) -> str:
         from crnlang.display import network_markdown
@@ -351,10 +298,6 @@ class Network:
 
     def __repr__(self) -> str:
         return f"<Network {self.name}: {self.describe_size()}>"
-
-
-def _flaw(value: float) -> str:
-    return f"{show_number(value)}, but cannot be negative" if value < 0 else f"{value}, but must be a finite number"
 
 
 def _in_subnetwork(block: Block, name: str, wanted: list[str] | None) -> Column:

@@ -10,7 +10,7 @@ from crnlang.diagnostics import CrnError
 from crnlang.ir.algebra import Values
 from crnlang.ir.columns import Bools, Column
 from crnlang.ir.events import count_events
-from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, Sum, Time, is_constant, leaves
+from crnlang.ir.expr import Expr, Kind, Number, Ref, Time, leaves
 from crnlang.ir.family import Family
 from crnlang.ir.network import Network
 
@@ -48,6 +48,15 @@ def refuse_events(network: Network, what: str, hint: str | None = None) -> None:
         raise CrnError(f"{what} cannot hold events, and {network.name} has {size:,}", first.span, hint)
 
 
+def refuse_changes(network: Network, what: str) -> None:
+    """For what needs one set of equations in fixed volumes."""
+    refuse_events(network, what, "`simulate` can run it")
+    for family in network.families.values():
+        if family.is_compartment and family.kind is not Kind.PARAM:
+            message = f"{what} cannot hold a compartment that varies, as `{family.name}` does"
+            raise CrnError(message, family.span, "`simulate` can run it")
+
+
 def follows_formula(network: Network, family: Family) -> bool:
     """Whether the family's formula is needed during a run, so that its values at the start cannot stand for it."""
     if family.kind is Kind.PARAM and not isinstance(family.definition, Number):
@@ -77,19 +86,3 @@ def exported_params(network: Network) -> list[Family]:
     roots = [Ref(Kind.DERIVED, np.arange(network.count(Kind.DERIVED))), *(Ref(Kind.PARAM, one.offset) for one in lone)]
     read = Usage(network, [*roots, *(block.rate for block in network.blocks), *event_exprs(network)]).slots[Kind.PARAM]
     return [family for family in params if read[family.slots].any()]
-
-
-def switch_times(network: Network, usage: Usage) -> list[float]:
-    """The times at which a comparison of `time` with a constant changes its answer."""
-    thresholds = [np.ravel(network.value_of(other)) for expr in usage.exprs for other in _compared_with_time(expr)]
-    return np.unique(np.concatenate(thresholds)).tolist() if thresholds else []
-
-
-def _compared_with_time(expr: Expr) -> Iterator[Expr]:
-    if isinstance(expr, Sum):
-        yield from _compared_with_time(expr.term)
-    elif isinstance(expr, Call):
-        if expr.operator in ("<", "<=", ">", ">=") and Time() in expr.operands:
-            yield from filter(is_constant, expr.operands)
-        for operand in expr.operands:
-            yield from _compared_with_time(operand)

@@ -1,47 +1,53 @@
-"""The one array of numbers that a program works in."""
+"""The one array of numbers that a run works in. Programs hold only places in it, so runs can share them."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from crnlang.ir import Bools, Column, Floats, Ints
-from crnlang.numeric.types import F64, I32, joined
+from crnlang.ir import Column, Ints
+from crnlang.jit import inline
+from crnlang.numeric.types import F64, I32
 
 
 class Cells:
-    """Hands out places in the array: the state, its positive part, time, and then whatever is asked for.
+    """Hands out places in the array.
 
-    A cell that follows the state has an *unknown*, a row and a column of its own in the Jacobian.
+    It starts with three runs of n cells: the state, the state as rates read it, and the lowest value that each species
+    can take, which is 0 or -inf. Then come time, and whatever is asked for.
     """
 
-    def __init__(self, x0: Floats, moving: Bools) -> None:
-        self.n = n = int(moving.sum())
-        self.time = 2 * n
-        self.size = 2 * n + 1
-        self.n_unknowns = n
-        self._values: list[Column] = [np.zeros(self.size)]
-        self._unknowns: list[Column] = [np.arange(n), np.arange(n), -1]
-        self.of_species = np.empty(len(x0), np.int32)
-        self.of_species[moving] = np.arange(n)
-        self.of_species[~moving] = self.constants(x0[~moving])
-        self.of_positive_part = np.where(moving, self.of_species + n, self.of_species)
+    def __init__(self, n: int) -> None:
+        self.n, self.time, self.size = n, 3 * n, 3 * n + 1
+        self._literals: list[tuple[int, Column]] = []
 
-    def constants(self, values: Column) -> Ints:
-        return self._take(values, np.full(np.size(values), -1, np.int32)).reshape(np.shape(values))
+    def take(self, count: int) -> I32:
+        self.size += count
+        return np.arange(self.size - count, self.size, dtype=np.int32)
 
-    def computed(self, count: int) -> Ints:
-        self.n_unknowns += count
-        return self._take(np.zeros(count), np.arange(self.n_unknowns - count, self.n_unknowns, dtype=np.int32))
+    def take_one(self) -> int:
+        self.size += 1
+        return self.size - 1
 
-    def _take(self, values: Column, unknowns: Ints) -> Ints:
-        self._values.append(values)
-        self._unknowns.append(unknowns)
-        self.size += len(unknowns)
-        return np.arange(self.size - len(unknowns), self.size, dtype=np.int32)
+    def literals(self, values: Column) -> Ints:
+        """Cells that always hold this flat array of values."""
+        self._literals.append((self.size, values))
+        return self.take(len(values))
 
-    def values(self) -> F64:
-        return joined(self._values, np.float64)
+    def blank(self) -> F64:
+        """The array, with nothing in it but the literals."""
+        w = np.zeros(self.size)
+        for first, values in self._literals:
+            w[first : first + len(values)] = values
+        return w
 
-    def unknowns(self) -> I32:
-        """For each cell its unknown, or -1."""
-        return joined(self._unknowns, np.int32)
+
+@inline
+def load_state(w: F64, t: float, y: F64) -> None:
+    """A solver may step a little below a species' lowest value. Rates then read that value instead."""
+    n = len(y)
+    clipped, lowest = w[n:], w[2 * n :]
+    for i in range(n):
+        w[i] = y[i]
+    for i in range(n):
+        clipped[i] = lowest[i] if y[i] < lowest[i] else y[i]
+    w[3 * n] = t

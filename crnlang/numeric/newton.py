@@ -29,23 +29,36 @@ class Newton(NamedTuple):
     border: int
     exact: bool  # false if blocks are factored without fill, which makes this a preconditioner
 
-    entries: F64  # and a spare one, for whatever is to be dropped
-    inverse: F64  # of the diagonal
-    schur: F64  # the factored system of the border
-    z: F64
-    wide: F64
-    marks: U32
+    entries: F64 = np.zeros(0)  # and a spare one, for whatever is to be dropped
+    inverse: F64 = np.zeros(0)  # of the diagonal
+    schur: F64 = np.zeros(0)  # the factored system of the border
+    z: F64 = np.zeros(0)
+    wide: F64 = np.zeros(0)
+    marks: U32 = np.zeros(0, np.uint32)
+
+
+def with_own_memory(matrix: Newton) -> Newton:
+    """The same pattern, with room for factors of its own. The pattern alone has none."""
+    size, count = len(matrix.diagonal), len(matrix.columns)
+    return matrix._replace(
+        entries=np.zeros(count + 1),
+        inverse=np.zeros(size),
+        schur=np.zeros(matrix.border**2),
+        z=np.zeros(2 * size),
+        wide=np.zeros((size + 1) * LANES if matrix.border else 0),
+        marks=np.full(size, count, np.uint32),
+    )
 
 
 @hot_kernel
-def factor(matrix: Newton, program: Program, t: float, y: F64, gamma: float) -> bool:
-    """Whether the matrix at this state could be factored."""
+def factor(matrix: Newton, program: Program, w: F64, gammas: F64) -> bool:
+    """Computes the LU factors at the state that the cells hold, with a γ for each species. Returns whether it could."""
     entries, starts, inverse = matrix.entries, matrix.starts, matrix.inverse
     entries[:] = 0
-    differentiate(program, t, y, matrix.slots, entries)
+    differentiate(program, w, matrix.slots, entries)
     inverse[:] = -1
-    for i in range(len(y)):
-        inverse[matrix.place[i]] = -gamma * (program.scale[i] if len(program.scale) else 1.0)
+    for i in range(len(gammas)):
+        inverse[matrix.place[i]] = -gammas[i]
     for i in range(len(inverse)):
         for e in range(starts[i], starts[i + 1]):
             entries[e] *= inverse[i]

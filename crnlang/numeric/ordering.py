@@ -11,9 +11,8 @@ import numpy as np
 from crnlang.ir import Bools
 from crnlang.jit import kernel
 from crnlang.numeric.graph import Graph, graph_of, strong_components
-from crnlang.numeric.lanes import LANES
+from crnlang.numeric.lowering import Lowered, jacobian_pattern
 from crnlang.numeric.newton import Newton
-from crnlang.numeric.program import Lowered, jacobian_pattern
 from crnlang.numeric.types import I32, I64, U32
 
 _LARGEST_BORDER = 1024
@@ -24,7 +23,10 @@ _FREE_WORK = 50_000
 
 
 def analyse(lowered: Lowered, free_work: int = _FREE_WORK) -> Newton:
-    """`free_work` is how many multiplications an exact factoring may take beyond its allowance for each entry."""
+    """The pattern of Newton's matrix.
+
+    `free_work` is how many multiplications an exact factoring may take beyond its allowance for each entry.
+    """
     size, n = lowered.n_unknowns, len(lowered.groups)
     rows, columns = jacobian_pattern(lowered)
     graph = graph_of(rows, columns, size)
@@ -57,12 +59,6 @@ def analyse(lowered: Lowered, free_work: int = _FREE_WORK) -> Newton:
         slots,
         border,
         exact,
-        entries=np.zeros(len(pattern) + 1),
-        inverse=np.zeros(size),
-        schur=np.zeros(border * border),
-        z=np.zeros(2 * size),
-        wide=np.zeros((size + 1) * LANES if border else 0),
-        marks=np.full(size, len(pattern), np.uint32),
     )
 
 
@@ -70,7 +66,7 @@ def _blocks(graph: Graph, groups: I32) -> I32:
     """Each unknown's block, or -1 in the border. A border is kept only if it breaks up the largest block."""
     size = len(graph.starts) - 1
     whole = strong_components(graph, np.zeros(size, bool))
-    largest = np.bincount(whole).max()
+    largest = np.bincount(whole).max(initial=0)
     if largest > _SMALL_BLOCK:
         for border in _candidate_borders(graph, groups):
             blocks = strong_components(graph, np.pad(border, (0, size - len(border))))

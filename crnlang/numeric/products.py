@@ -1,4 +1,4 @@
-"""Tables of products, the form of all mass action: `target += weight * k * factor * factor * ...`."""
+"""Tables of products, the form of all mass action: `target += weight * factor * factor * ...`."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crnlang.ir import Column, Ints
-from crnlang.ir.columns import flat
+from crnlang.ir import Ints
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.types import F64, I64, U32, joined
 
@@ -21,18 +20,17 @@ Span = tuple[int, int]  # the first cell, and the end
 class Table(NamedTuple):
     """One product for each row of `factors`, added to each of the row's `targets` times that column's weight."""
 
-    k: Column
     factors: Ints
     targets: Ints
     weights: Sequence[float] = (1.0,)
+    has_constant: bool = False  # the first factor is a rate constant, which the Jacobian has no column for
     restoring: bool = False  # the product is negative if any factor is, even if two are
 
 
 class Products(NamedTuple):
-    """Tables packed for the kernels. A header holds three sizes, three offsets and `restoring`."""
+    """Tables packed for the kernels. A header holds three sizes, `has_constant`, two offsets and `restoring`."""
 
     headers: I64
-    k: F64
     cells: U32  # row after row: the factors, then the targets
     weights: F64
 
@@ -40,34 +38,33 @@ class Products(NamedTuple):
 def pack(tables: Sequence[Table]) -> Products:
     sizes = np.array([(*table.factors.shape, len(table.weights)) for table in tables], np.int64).reshape(-1, 3)
     rows, factors, targets = sizes.T
-    lengths = np.stack([rows, rows * (factors + targets), targets], axis=1)
+    lengths = np.stack([rows * (factors + targets), targets], axis=1)
     offsets = np.cumsum(lengths, axis=0) - lengths
-    cells = np.empty(lengths[:, 1].sum(), np.uint32)
-    for table, (count, arity, width), offset in zip(tables, sizes.tolist(), offsets[:, 1].tolist()):
+    cells = np.empty(lengths[:, 0].sum(), np.uint32)
+    for table, (count, arity, width), offset in zip(tables, sizes.tolist(), offsets[:, 0].tolist()):
         view = cells[offset : offset + count * (arity + width)].reshape(count, arity + width)
         view[:, :arity], view[:, arity:] = table.factors, table.targets
-    k = joined([flat(table.k, table.factors.shape[:1]) for table in tables], np.float64)
-    headers = np.column_stack([sizes, offsets, np.array([table.restoring for table in tables], int)])
-    return Products(headers.ravel(), k, cells, joined([table.weights for table in tables], np.float64))
+    flags = np.array([(table.has_constant, table.restoring) for table in tables], np.int64).reshape(-1, 2)
+    headers = np.column_stack([sizes, flags[:, 0], offsets, flags[:, 1]])
+    return Products(headers.ravel(), cells, joined([table.weights for table in tables], np.float64))
 
 
 def unpack(products: Products) -> list[tuple[U32, U32]]:
-    """Each table's factors and targets."""
+    """Each table's factors, without any rate constant, and its targets."""
     parts = []
-    for count, arity, width, _, offset, _, _ in products.headers.reshape(-1, _HEADER).tolist():
+    for count, arity, width, constants, offset, _, _ in products.headers.reshape(-1, _HEADER).tolist():
         view = products.cells[offset : offset + count * (arity + width)].reshape(count, arity + width)
-        parts.append((view[:, :arity], view[:, arity:]))
+        parts.append((view[:, constants:arity], view[:, arity:]))
     return parts
 
 
 @inline
 def _add_rows(products: Products, at: int, arity: int, width: int, restoring: bool, w: F64, out: F64) -> None:
     headers = products.headers
-    k, cells = products.k[headers[at + 3] :], products.cells[headers[at + 4] :]
-    weights = products.weights[headers[at + 5] :]
+    cells, weights = products.cells[headers[at + 4] :], products.weights[headers[at + 5] :]
     for row in range(headers[at]):
         first = np.uint64(row * (arity + width))
-        value, lowest = k[row], 1.0
+        value, lowest = 1.0, 1.0
         for j in range(arity):
             factor = w[cells[first + np.uint64(j)]]
             value *= factor
@@ -92,51 +89,53 @@ def add_products(products: Products, w: F64, out: F64) -> None:
             _add_rows(products, at, 3, 1, False, w, out)
         elif size == (4, 1, False):
             _add_rows(products, at, 4, 1, False, w, out)
-        elif size == (1, 2, False):
-            _add_rows(products, at, 1, 2, False, w, out)
+        elif size == (5, 1, False):
+            _add_rows(products, at, 5, 1, False, w, out)
         elif size == (2, 2, False):
             _add_rows(products, at, 2, 2, False, w, out)
-        elif size == (1, 3, False):
-            _add_rows(products, at, 1, 3, False, w, out)
-        elif size == (2, 3, True):
-            _add_rows(products, at, 2, 3, True, w, out)
+        elif size == (2, 3, False):
+            _add_rows(products, at, 2, 3, False, w, out)
+        elif size == (3, 3, True):
+            _add_rows(products, at, 3, 3, True, w, out)
         else:
             _add_rows(products, at, arity, width, restoring, w, out)
 
 
 @inline
 def _differentiate_rows(
-    products: Products, at: int, arity: int, width: int, w: F64, clipped: Span, slots: U32, entries: F64
+    products: Products, at: int, sizes: tuple[int, int, int], w: F64, clipped: Span, slots: U32, entries: F64
 ) -> None:
-    headers = products.headers
-    k, cells = products.k[headers[at + 3] :], products.cells[headers[at + 4] :]
-    weights, restoring = products.weights[headers[at + 5] :], headers[at + 6] != 0
+    headers, (arity, width, constants) = products.headers, sizes
+    cells, weights = products.cells[headers[at + 4] :], products.weights[headers[at + 5] :]
+    restoring, slot = headers[at + 6] != 0, np.uint64(0)
     for row in range(headers[at]):
         first = np.uint64(row * (arity + width))
-        for varied in range(arity):
-            slope, cell = k[row], cells[first + np.uint64(varied)]
+        for varied in range(constants, arity):
+            slope, cell = 1.0, cells[first + np.uint64(varied)]
             for j in range(arity):
                 slope *= 1.0 if j == varied else w[cells[first + np.uint64(j)]]
             if w[cell] <= 0:
-                slope = 0.0 if clipped[0] <= cell < clipped[1] else abs(slope) if restoring and w[cell] < 0 else slope
+                is_flat = w[cell] == 0 and clipped[0] <= cell < clipped[1]
+                slope = 0.0 if is_flat else abs(slope) if restoring and w[cell] < 0 else slope
             for j in range(width):
-                entries[slots[np.uint64((row * arity + varied) * width + j)]] += weights[j] * slope
+                entries[slots[slot]] += weights[j] * slope
+                slot += np.uint64(1)
 
 
 @hot_kernel
 def differentiate_products(products: Products, w: F64, clipped: Span, slots: U32, entries: F64) -> int:
     """Adds the slope for each row, factor and target, in that order, to its entry. Returns how many there were.
 
-    The `clipped` cells hold positive parts, which are flat where they are 0.
+    The `clipped` cells hold species that are cut off at 0, and are flat there.
     """
     done = 0
     for at in range(0, len(products.headers), _HEADER):
-        arity, width = products.headers[at + 1], products.headers[at + 2]
-        if arity == 2 and width == 1:
-            _differentiate_rows(products, at, 2, 1, w, clipped, slots[done:], entries)
-        elif arity == 2 and width == 2:
-            _differentiate_rows(products, at, 2, 2, w, clipped, slots[done:], entries)
+        sizes = (products.headers[at + 1], products.headers[at + 2], products.headers[at + 3])
+        if sizes == (2, 1, 0):
+            _differentiate_rows(products, at, (2, 1, 0), w, clipped, slots[done:], entries)
+        elif sizes == (2, 2, 0):
+            _differentiate_rows(products, at, (2, 2, 0), w, clipped, slots[done:], entries)
         else:
-            _differentiate_rows(products, at, arity, width, w, clipped, slots[done:], entries)
-        done += products.headers[at] * arity * width
+            _differentiate_rows(products, at, sizes, w, clipped, slots[done:], entries)
+        done += products.headers[at] * (sizes[0] - sizes[2]) * sizes[1]
     return done

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crnlang.ir import Floats, Network
-from crnlang.numeric.program import derivative, differentiate, jacobian_pattern, lower
+from crnlang.ir.usage import refuse_changes
+from crnlang.numeric.lowering import jacobian_pattern, lower
+from crnlang.numeric.program import derivative, differentiate, load
 from crnlang.numeric.types import I32
 
 if TYPE_CHECKING:
@@ -20,15 +22,25 @@ class RightHandSide:
     """`f(t, x)` is dx/dt over all species in state order, and `f.jacobian(t, x)` its sparse, analytic Jacobian."""
 
     def __init__(self, network: Network) -> None:
-        self._size = network.n_species
-        self._lowered = lower(network, np.ones(self._size, bool), integrating=False)
+        refuse_changes(network, "a right-hand side")
+        self._size = n = network.n_species
+        self._lowered = network.structure.get(
+            RightHandSide, lambda: lower(network, network.blocks, np.ones(n, bool), integrating=False)
+        )
+        formulas = self._lowered.formulas
+        self._bound = formulas.cells.blank()
+        formulas.bind(network, self._bound)
+        formulas.refresh(self._bound)
+        self._bound[2 * n : 3 * n] = -np.inf
+        self._idle: list[Floats] = []  # cells that no call is using
 
     def __call__(self, t: float, x: ArrayLike) -> Floats:
         state = self._state(x)
         if state.ndim == 2:
             return np.stack([self(t, column) for column in state.T], axis=1)
-        out = np.empty(self._size)
-        derivative(self._lowered.program, float(t), state, out)
+        program, w, out = self._lowered.program, self._cells(), np.empty(self._size)
+        derivative(program, program.tape, w, float(t), state, out)
+        self._idle.append(w)
         return out
 
     def jacobian(self, t: float, x: ArrayLike) -> csc_matrix:
@@ -36,16 +48,23 @@ class RightHandSide:
 
         program, n, size = self._lowered.program, self._size, self._lowered.n_unknowns
         rows, columns = self._pattern
-        slopes = np.zeros(len(rows))
-        differentiate(program, float(t), self._state(x), np.arange(len(rows), dtype=np.uint32), slopes)
+        slopes, w = np.zeros(len(rows)), self._cells()
+        load(program, program.tape, w, float(t), self._state(x))
+        differentiate(program, w, np.arange(len(rows), dtype=np.uint32), slopes)
+        self._idle.append(w)
         kept = columns >= 0
         full: Any = sparse.csr_matrix((slopes[kept], (rows[kept], columns[kept])), shape=(size, size))
         # The chain rule through the intermediate cells. Squaring reaches the end of a long sum in few rounds.
         through, inner = full[n:, :n], full[n:, n:]
         while inner.nnz:
             through, inner = through + inner @ through, inner @ inner
-        jacobian = full[:n, :n] + full[:n, n:] @ through
-        return (sparse.diags(program.scale) @ jacobian if len(program.scale) else jacobian).tocsc()
+        return (full[:n, :n] + full[:n, n:] @ through).tocsc()
+
+    def _cells(self) -> Floats:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._bound.copy()
 
     @cached_property
     def _pattern(self) -> tuple[I32, I32]:

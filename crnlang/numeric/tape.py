@@ -1,90 +1,27 @@
-"""Whole rate laws and derived quantities, as a list of instructions that one kernel runs and differentiates."""
+"""Expressions as a list of instructions, and the kernels that run and differentiate it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 
-from crnlang.ir import Column, Expr, Ints, Kind, Network
-from crnlang.ir.algebra import OPERATORS, VARIADIC, Algebra
-from crnlang.ir.columns import flat
-from crnlang.ir.expr import is_constant
-from crnlang.ir.usage import Usage
+from crnlang.ir.algebra import OPERATORS
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.cells import Cells
-from crnlang.numeric.types import F64, U32, joined
+from crnlang.numeric.types import F64, U32
 
-# An instruction is an operator's number, the cell to write, and the cells of the operands.
+# An instruction is an operator's number, the cell to write, and the cells of three operands.
 WIDTH = 5
-_CODE = {operator: code for code, operator in enumerate(OPERATORS)}
-ADD, MUL, DIV, POW, NEG, IF, MIN, MAX = (_CODE[name] for name in ("+", "*", "/", "^", "neg", "if", "min", "max"))
-LT, LE, GT, GE, EQ, NE, AND, OR, NOT = (_CODE[name] for name in ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not"))
+CODE = {operator: code for code, operator in enumerate(OPERATORS)}
+ADD, MUL, DIV, POW, NEG, IF, MIN, MAX = (CODE[name] for name in ("+", "*", "/", "^", "neg", "if", "min", "max"))
+LT, LE, GT, GE, EQ, NE, AND, OR, NOT = (CODE[name] for name in ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not"))
 ABS, EXP, LOG, LOG10, SQRT, FLOOR, CEIL = (
-    _CODE[name] for name in ("abs", "exp", "log", "log10", "sqrt", "floor", "ceil")
+    CODE[name] for name in ("abs", "exp", "log", "log10", "sqrt", "floor", "ceil")
 )
-SIN, COS, TAN, ASIN, ACOS, ATAN = (_CODE[name] for name in ("sin", "cos", "tan", "asin", "acos", "atan"))
-SINH, COSH, TANH, ASINH, ACOSH, ATANH = (_CODE[name] for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
-
-
-class Recorder(Algebra):
-    """Writes instructions for expressions, and gives the cells that will hold their values."""
-
-    def __init__(self, network: Network, cells: Cells, exprs: Iterable[Expr]) -> None:
-        """Records the derived quantities that `exprs` will need."""
-        self.network, self.cells = network, cells
-        self._instructions: list[Ints] = []
-        self._derived = np.zeros(network.count(Kind.DERIVED), np.int32)
-        needed = Usage(network, exprs).slots[Kind.DERIVED]
-        for family in network.of_kind(Kind.DERIVED):
-            if family.definition and needed[family.slots].any():
-                self._derived[family.slots] = self(family.definition)
-
-    def __call__(self, expr: Expr) -> Column:
-        return self.number(self.network.value_of(expr)) if is_constant(expr) else super().__call__(expr)
-
-    def tape(self) -> U32:
-        return joined(self._instructions, np.uint32)
-
-    def number(self, value: Column) -> Column:
-        return self.cells.constants(value)
-
-    def ref(self, kind: Kind, slots: Column) -> Column:
-        return (self.cells.of_species if kind is Kind.SPECIES else self._derived)[slots]
-
-    def time(self) -> Column:
-        return self.cells.time
-
-    def call(self, operator: str, operands: list[Column]) -> Column:
-        if operator in VARIADIC:
-            return reduce(lambda a, b: self._emit(_CODE[operator], a, b), operands)
-        # The condition goes last, since only the first two operands are differentiated.
-        return self._emit(_CODE[operator], *(operands[1:] + operands[:1] if operator == "if" else operands))
-
-    def totals(self, terms: Column, owners: Ints, count: int) -> Column:
-        zero = self.number(0.0)
-        running = self.cells.computed(len(owners))
-        continues = np.diff(owners, prepend=-1) == 0
-        self._write(ADD, running, np.where(continues, running - 1, zero), flat(terms, owners.shape))
-        totals = np.full(count, zero)
-        last = np.diff(owners, append=count) != 0
-        totals[owners[last]] = running[last]
-        return totals
-
-    def _emit(self, code: int, *operands: Column) -> Column:
-        shape = np.broadcast(*operands).shape
-        results = self.cells.computed(math.prod(shape)).reshape(shape)
-        self._write(code, results, *operands)
-        return results
-
-    def _write(self, code: int, results: Ints, *operands: Column) -> None:
-        rows = np.full((*results.shape, WIDTH), self.cells.time, np.uint32)
-        rows[..., 0] = code
-        for place, column in enumerate((results, *operands), 1):
-            rows[..., place] = column
-        self._instructions.append(rows)
+SIN, COS, TAN, ASIN, ACOS, ATAN = (CODE[name] for name in ("sin", "cos", "tan", "asin", "acos", "atan"))
+SINH, COSH, TANH, ASINH, ACOSH, ATANH = (CODE[name] for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
+FACTORIAL = CODE["factorial"]
+EPSILON = 2.0**-52
 
 
 @inline
@@ -175,3 +112,17 @@ def differentiate_tape(tape: U32, w: F64, slots: U32, entries: F64) -> None:
         _, first, second = execute(tape[i], w[tape[i + 2]], w[tape[i + 3]], w[tape[i + 4]])
         entries[slots[2 * row]] += first if math.isfinite(first) else 0.0
         entries[slots[2 * row + 1]] += second if math.isfinite(second) else 0.0
+
+
+@hot_kernel
+def bound_rounding(tape: U32, w: F64, errors: F64) -> None:
+    """Carries the rounding errors of the inputs through the tape, and adds each instruction's own."""
+    for i in range(0, len(tape), WIDTH):
+        a, b = tape[i + 2], tape[i + 3]
+        value, first, second = execute(tape[i], w[a], w[b], w[tape[i + 4]])
+        if tape[i] == MIN or tape[i] == MAX:  # the next step may take the other branch
+            first = second = 1.0
+        error = EPSILON * abs(value)
+        for part in (abs(first) * errors[a], abs(second) * errors[b]):
+            error += part if math.isfinite(part) else 0.0
+        errors[tape[i + 1]] = error

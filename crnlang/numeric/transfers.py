@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crnlang.ir import Bools, Column, Ints
-from crnlang.ir.columns import flat, varies
+from crnlang.ir import Bools, Ints
 from crnlang.numeric.cells import Cells
 from crnlang.numeric.graph import number_lists, number_rows
 from crnlang.numeric.products import Table
@@ -24,8 +23,8 @@ _SMALLEST_CLIQUE = 2
 class Transfers(NamedTuple):
     """Reactions of one pattern, as cells."""
 
-    k: Column
-    catalysts: Ints
+    factors: Ints  # any rate constant, then the catalysts
+    has_constant: bool
     sources: Ints
     targets: Ints
 
@@ -38,7 +37,7 @@ class Channels(NamedTuple):
 
 def merge_into_channels(groups: Sequence[Transfers], cells: Cells) -> tuple[Channels, list[Table]]:
     """The channels, and the tables that add up their rates."""
-    numbered = [_distinct_products(group) for group in groups]
+    numbered = [number_rows(group.factors) for group in groups]
     offsets = np.cumsum([0, *(len(firsts) for _, firsts in numbered)])
     products = joined([numbers + offset for (numbers, _), offset in zip(numbered, offsets.tolist())], np.int32)
     ends = np.stack([joined([group[side] for group in groups], np.int32) for side in (2, 3)], axis=1)
@@ -47,7 +46,7 @@ def merge_into_channels(groups: Sequence[Transfers], cells: Cells) -> tuple[Chan
     addends = products[np.argsort(channel, kind="stable")]
     lengths = np.bincount(channel)
     total, total_firsts = number_lists(addends, np.concatenate([[0], np.cumsum(lengths)]))
-    rates = cells.computed(len(total_firsts))
+    rates = cells.take(len(total_firsts))
 
     is_first = np.zeros(len(lengths), bool)
     is_first[total_firsts] = True
@@ -56,18 +55,13 @@ def merge_into_channels(groups: Sequence[Transfers], cells: Cells) -> tuple[Chan
     for group, (_, firsts), start in zip(groups, numbered, offsets.tolist()):
         own = (addends >= start) & (addends < start + len(firsts))
         rows = firsts[addends[own] - start]
-        tables.append(Table(group.k[rows] if varies(group.k) else group.k, group.catalysts[rows], owners[own, None]))
+        tables.append(Table(group.factors[rows], owners[own, None], has_constant=group.has_constant))
     return Channels(ends[channel_firsts, 0], ends[channel_firsts, 1], rates[total]), tables
 
 
-def _distinct_products(group: Transfers) -> tuple[I32, Ints]:
-    if not varies(group.k):
-        return number_rows(group.catalysts)
-    return number_rows(np.hstack([group.catalysts, flat(group.k, group.sources.shape).view(np.int32).reshape(-1, 2)]))
-
-
 class Flows(NamedTuple):
-    invariants: list[Table]
+    invariants: list[Table]  # sums that are added up only when the solver starts
+    end_of_sums: int  # the cells of the invariants follow
     sums: list[Table]
     fluxes: list[Table]
 
@@ -90,19 +84,18 @@ def flows(channels: Channels, group: I32, touched: Bools, cells: Cells, conserve
     is_clique[group[touched]] = False
 
     plain = ~is_clique[group[targets]]
-    pairs = Table(
-        1.0, _side_by_side(rates[plain], sources[plain]), _side_by_side(sources[plain], targets[plain]), (-1, 1)
-    )
+    pairs = Table(_side_by_side(rates[plain], sources[plain]), _side_by_side(sources[plain], targets[plain]), (-1, 1))
     member = np.flatnonzero(is_clique[group]).astype(np.int32)
     clique = (np.cumsum(is_clique) - 1)[group[member]]
     count = int(is_clique.sum())
-    outflow = cells.computed(count)[clique]
-    total = (cells.constants(np.zeros(count)) if conserved else cells.computed(count))[clique]
-    totals = Table(1.0, member[:, None], total[:, None])
-    outflows = Table(1.0, inflow[member, None], outflow[:, None])
-    gains = Table(1.0, _side_by_side(inflow[member], total), member[:, None])
-    losses = Table(-1.0, _side_by_side(outflow, member), member[:, None])
-    return Flows([totals] if conserved else [], [outflows] if conserved else [totals, outflows], [pairs, gains, losses])
+    outflow, total = cells.take(count)[clique], cells.take(count)[clique]
+    totals = Table(member[:, None], total[:, None])
+    outflows = Table(inflow[member, None], outflow[:, None])
+    gains = Table(_side_by_side(inflow[member], total), member[:, None])
+    losses = Table(_side_by_side(outflow, member), member[:, None], (-1,))
+    if conserved:
+        return Flows([totals], cells.size - count, [outflows], [pairs, gains, losses])
+    return Flows([], cells.size, [totals, outflows], [pairs, gains, losses])
 
 
 def _side_by_side(*columns: Ints) -> Ints:

@@ -19,7 +19,7 @@ from crnlang.ir.usage import Usage
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MEASURE = re.compile(r"(amount|concentration|count)\((.+)\)")
+_MEASURE = re.compile(r"(amount|concentration|count|value)\((.+)\)")
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,20 @@ def species_needed(network: Network, select: Sequence[str] | None) -> Ints:
     """The species that must be recorded to report these names."""
     if select is None:
         return np.arange(network.n_species)
+    return np.flatnonzero(_usage(network, select).slots[Kind.SPECIES])
+
+
+def params_needed(network: Network, select: Sequence[str] | None) -> Ints:
+    """Likewise the params, of which only those that events change are recorded."""
+    if not network.events:
+        return np.zeros(0, np.intp)
+    return np.flatnonzero(network.changing_params & (select is None or _usage(network, select).slots[Kind.PARAM]))
+
+
+def _usage(network: Network, select: Sequence[str]) -> Usage:
     quantities = [Quantity.named(network, name) for name in select]
-    return np.flatnonzero(Usage(network, [Ref(one.family.kind, one.slots) for one in quantities]).slots[Kind.SPECIES])
+    homes = [one.family.compartment for one in quantities if one.family.compartment]
+    return Usage(network, [*(Ref(one.family.kind, one.slots) for one in quantities), *homes])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +78,7 @@ class Run:
     stats: Mapping[str, int] = field(default_factory=dict)
     volume: float | None = None  # of a stochastic run, as is the seed
     seed: int | None = None
+    params: tuple[Ints, Floats] | None = None  # the slots of those that events change, and their values as in `states`
 
     def __getitem__(self, name: str) -> Floats:
         quantity = Quantity.named(self.network, name)
@@ -90,10 +103,13 @@ class Run:
         return self[f"count({name})"]
 
     def keys(self) -> list[str]:
-        """What was selected: by default every species and derived quantity, by family."""
+        """What was selected: by default every species, derived quantity and param that an event sets, by family."""
         if self.select is not None:
             return list(self.select)
-        return [family.name for kind in (Kind.SPECIES, Kind.DERIVED) for family in self.network.of_kind(kind)]
+        network = self.network
+        params = network.of_kind(Kind.PARAM) if network.events else []
+        changed = [family for family in params if network.event_targets[Kind.PARAM][family.slots].any()]
+        return [family.name for family in (*network.of_kind(Kind.SPECIES), *network.of_kind(Kind.DERIVED), *changed)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -109,7 +125,9 @@ class Run:
             quantity = Quantity.named(self.network, key)
             family = quantity.family
             own = quantity.names()
-            measure = quantity.measure or (family.measure if self._volume(family) != 1 else None)
+            measure = quantity.measure or (family.measure if self._measures_differ(family) else None)
+            # The first column of a table is `time`.
+            measure = measure or ("value" if own == ["time"] else None)
             names += [f"{measure}({name})" for name in own] if measure else own
             columns.append(self._values(quantity))
         return names, np.concatenate(columns, axis=-1)
@@ -145,17 +163,25 @@ class Run:
             index = pandas.MultiIndex.from_product([pandas.RangeIndex(len(values), name="run"), index])
         return pandas.DataFrame(values.reshape(len(index), len(names)), index, names)
 
-    def _volume(self, family: Family) -> float:
-        return 1.0 if family.compartment is None else self.network.value_at_start(family.compartment)
+    def _measures_differ(self, family: Family) -> bool:
+        return self.network.varies_in_size(family.compartment) or self._volume(family) != 1
+
+    def _volume(self, family: Family) -> Column:
+        home = family.compartment
+        if home and self.network.varies_in_size(home):
+            return self._course(home.kind, np.array([home.slots]))
+        return self.network.value_of(home) if home else 1.0
+
+    def _course(self, kind: Kind, slots: Ints) -> Floats:
+        if kind is Kind.SPECIES:
+            return self.states[..., self._history.columns(slots)]
+        values = np.broadcast_to(self._history.ref(kind, slots), (len(slots), self._history.moments))
+        return values.T.reshape(*self.states.shape[:-1], -1)
 
     def _values(self, quantity: Quantity) -> Floats:
-        family, slots = quantity.family, quantity.slots
-        if family.kind is Kind.SPECIES:
-            values = self.states[..., self._history.columns(slots)]
-        else:
-            values = self._history.ref(family.kind, slots)
-            values = np.broadcast_to(values, (len(slots), self._history.moments)).T.reshape(*self.states.shape[:-1], -1)
-        if quantity.measure in (None, family.measure):
+        family = quantity.family
+        values = self._course(family.kind, quantity.slots)
+        if quantity.measure in (None, "value", family.measure):
             return values
         if quantity.measure == "count":
             return self._count(family, values if family.as_amount else values * self._volume(family))
@@ -198,15 +224,28 @@ class _History(Values):
         self.moments = len(self.times)
         self.species = run.states.reshape(self.moments, len(run.recorded)).T
         self.derived: dict[str, Floats] = {}
+        self.params = run.params
 
     def columns(self, slots: Column) -> Column:
         if len(self.recorded) == self.network.n_species:
             return slots
-        missing = np.setdiff1d(slots, self.recorded)
-        if len(missing):
-            name = self.network.species_name(missing[0])
+        return self._places(Kind.SPECIES, slots, self.recorded)
+
+    def _places(self, kind: Kind, slots: Column, recorded: Ints) -> Column:
+        for slot in np.setdiff1d(slots, recorded)[:1].tolist():
+            name = self.network.family_at(kind, slot).name_of(slot)
             raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
-        return np.searchsorted(self.recorded, slots)
+        return np.searchsorted(recorded, slots)
+
+    def _param(self, slots: Column) -> Column:
+        values = self.number(self.network.param_values[slots])
+        if not (self.params and self.network.events and (changes := self.network.changing_params[slots]).any()):
+            return values
+        recorded, courses = self.params
+        values = np.repeat(values, self.moments, axis=-1)
+        places = self._places(Kind.PARAM, np.asarray(slots)[changes], recorded)
+        values[changes] = courses.reshape(self.moments, -1).T[places]
+        return values
 
     def number(self, value: Column) -> Column:
         return np.asarray(value)[..., None]
@@ -224,7 +263,7 @@ class _History(Values):
 
     def ref(self, kind: Kind, slots: Column) -> Column:
         if kind is Kind.PARAM:
-            return self.number(self.network.param_values[slots])
+            return self._param(slots)
         if kind is Kind.SPECIES:
             return self.species[self.columns(slots)]
         family = self.network.family_at(kind, int(np.min(slots)) if np.size(slots) else 0)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from crnlang.arguments import require_count, require_positive
 from crnlang.diagnostics import CrnError, check_limit
 from crnlang.ir import Floats, Network
-from crnlang.simulation.run import Run, species_needed
+from crnlang.simulation.run import Run, params_needed, species_needed
 
 MAX_RECORDED = 1_000_000_000
 
@@ -36,8 +36,8 @@ def simulate(
 ) -> Run:
     """Runs from time 0 and records `points` evenly spaced states up to `until`, or else the states at `times`.
 
-    `atol` defaults to rtol / 1000 of the smallest start value, or of 1 if that is smaller. `select` names what to
-    record. `only` names the subnetworks to run, with everything else held fixed. `progress` is told the time reached.
+    Unless `atol` is given, each species is followed on its own scale, however small. `select` names what to record.
+    `only` names the subnetworks to run, with everything else held fixed. `progress` is told the time reached.
 
     A `stochastic` run follows single molecules, `volume` (by default 1) to each unit of amount, and reports values in
     the same units as a deterministic one. With `runs`, every result has the runs as its first axis. They are spread
@@ -48,22 +48,22 @@ def simulate(
     require_count("runs", 1 if runs is None else runs)
     require_count("seed", 0 if seed is None else seed, 0)
     select = [select] if isinstance(select, str) else select
-    recorded = species_needed(network, select)
-    t = _output_times(until, points, times, len(recorded) * int(runs or 1))
+    recorded, params = species_needed(network, select), params_needed(network, select)
+    t = _output_times(until, points, times, (len(recorded) + len(params)) * int(runs or 1))
     running = network if only is None else network.only([only] if isinstance(only, str) else only)
     if stochastic:
         from crnlang.simulation.ensemble import Ensemble
 
-        ensemble = Ensemble(running, t, recorded, 1.0 if volume is None else volume, seed)
-        states, stats = ensemble.sample(int(runs or 1), workers, scheduler, progress)
-        return Run(network, t, recorded, states if runs else states[0], select, stats, ensemble.volume, ensemble.seed)
+        ensemble = Ensemble(running, t, recorded, params, 1.0 if volume is None else volume, seed)
+        states, values, stats = ensemble.sample(int(runs or 1), workers, scheduler, progress)
+        states, values = (states, values) if runs else (states[0], values[0])
+        return Run(network, t, recorded, states, select, stats, ensemble.volume, ensemble.seed, (params, values))
 
-    from crnlang.simulation.integrator import Integrator
+    from crnlang.solver import Integrator
 
-    states = np.empty((len(t), len(recorded)))
-    with Integrator(running, t[-1], rtol, atol, progress, resolution=max(100, len(t))) as integrator:
-        integrator.record(t, recorded, states)
-        return Run(network, t, recorded, states, select, integrator.counters())
+    with Integrator(running, float(t[-1]), rtol, atol, progress) as integrator:
+        states, values = integrator.record(t, recorded, params)
+        return Run(network, t, recorded, states, select, integrator.counters(), params=(params, values))
 
 
 def _output_times(until: float | None, points: int, times: ArrayLike | None, width: int) -> Floats:
@@ -75,7 +75,10 @@ def _output_times(until: float | None, points: int, times: ArrayLike | None, wid
     count = points if times is None else np.size(times)
     check_limit(count * max(width, 1), MAX_RECORDED, "values to record", hint="ask for fewer species, points or runs")
     if until is not None:
-        return np.linspace(0, until, points)
+        t = np.arange(points, dtype=float)
+        t *= until / (points - 1)  # as `linspace`, in a tenth of the time
+        t[-1] = until
+        return t
     t = np.array(times, float, ndmin=1)
     if t.ndim > 1 or not len(t) or not (t[0] >= 0 and 0 < t[-1] < math.inf and (np.diff(t) >= 0).all()):
         raise CrnError("`times` must be a rising list of times, none negative and the last positive")

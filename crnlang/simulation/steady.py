@@ -18,7 +18,7 @@ from crnlang.diagnostics import CrnError
 from crnlang.files import FilePath, csv_lines, write_text
 from crnlang.ir import Floats, Kind, Network
 from crnlang.ir.batches import changed_species
-from crnlang.ir.usage import Usage
+from crnlang.ir.usage import Usage, refuse_changes
 from crnlang.simulation.run import Run, species_needed
 
 if TYPE_CHECKING:
@@ -84,14 +84,12 @@ def steady_state(
     """
     select = [select] if isinstance(select, str) else select
     species_needed(network, select)  # refuses an unknown name before the run
+    refuse_changes(network, "a steady state")
     if Usage(network, [block.rate for block in network.blocks]).time:
         hint = "simulate it for as long as it needs instead"
         raise CrnError("a rate reads `time`, so the network may leave any state of rest", network.name, hint)
     require_tolerances(rtol, atol)
     t, x, slope = _settle(network, rtol, atol, max_steps, progress)
-    if atol is None and not network.x0.any() and 0 < (size := np.abs(x).max(initial=0)) < 1e-3:
-        # A start of all zeros said nothing about how small the values would be.
-        t, x, slope = _settle(network, rtol, 1e-3 * rtol * size, max_steps, progress)
     run = Run(network, np.array([t]), np.arange(network.n_species), x[None], select)
     return SteadyState(run, float(np.abs(slope).max(initial=0)))
 
@@ -101,7 +99,7 @@ def _settle(
 ) -> tuple[float, Floats, Floats]:
     """A time of rest, with the state and its derivative there."""
     from crnlang.numeric.rhs import rhs
-    from crnlang.simulation.integrator import Integrator
+    from crnlang.solver import Integrator
 
     def watch(t: float) -> None:
         if integrator.counters()["steps"] > max_steps:
@@ -110,22 +108,20 @@ def _settle(
         if progress:
             progress(t)
 
-    x = network.x0
+    x, f = network.x0, rhs(network)
+    if not (slope := f(0, x)).any():
+        return 0.0, x, slope
     with Integrator(network, _HORIZON, rtol * _SOLVER_SHARE, atol and atol * _SOLVER_SHARE, watch) as integrator:
-        slope = integrator.derivative()
-        if not slope.any():
-            return 0.0, x, slope
-        f, floor = rhs(network), integrator.atol / _SOLVER_SHARE
-        unrest = np.abs(slope) / (np.abs(x) + floor / rtol)
-        t = 1 / max(unrest.max(), _fastest_rate(f.jacobian(0, x)))
+        unrest = np.abs(slope) / (np.abs(x) + 1e-3 * (np.abs(x).max() or 1))
+        t = 1 / max(np.nan_to_num(unrest, nan=1, posinf=1).max(), _fastest_rate(f.jacobian(0, x)))
         earliest = t * _SHORTEST_RUN
         while t < _HORIZON:
-            integrator.advance(t)
-            before, x = x, integrator.state()
-            tolerance = rtol * np.abs(x) + floor
+            before, x = x, integrator.state(t)
+            tolerance = rtol * np.abs(x) + integrator.resolution() / _SOLVER_SHARE
             unrest = np.abs(x - before) / tolerance
             if t >= earliest and unrest.max() <= _CALM:
-                if (rest := _rest(network, f, t, x, tolerance)) is not None:
+                rest = _rest(network, f, t, x, tolerance)
+                if rest is not None and not integrator.could_grow_back(t * _LONG_STEP / _SHORTEST_RUN):
                     return t, rest, f(t, rest)
                 earliest = t * _LEG**2
             t *= _LEG

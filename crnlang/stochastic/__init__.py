@@ -1,4 +1,5 @@
 """Exact stochastic simulation.
 
-counts: start values as molecules.  tables: a network as arrays.  kernel: the events of a run.
+counts: start values as molecules.  tables: a network as arrays.  kernel: the reactions of a run.
+sampler: whole runs, through switches and events.
 """

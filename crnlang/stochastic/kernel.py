@@ -1,4 +1,4 @@
-"""The events of a run, by rejection from upper bounds.
+"""The reactions of a run, by rejection from upper bounds.
 
 Every cell has a *ceiling* a little above its value, so every reaction has a bound on its propensity. Rounded up to
 one of 1, 1.5, 2, 3, 4, 6, 8, ..., the bound is the reaction's *level*. A trial picks a level, then any reaction in
@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.tape import ADD, WIDTH, execute
+from crnlang.numeric.tape import ADD, WIDTH, execute, run_tape
 from crnlang.numeric.types import F64, I64, U32
 
 U64 = NDArray[np.uint64]
@@ -38,7 +38,7 @@ _CACHED_REACTIONS = 100_000  # larger tables outgrow the processor's caches
 _SCOUTED = 32  # trials
 _LONGEST_STRETCH = 500.0  # in expected trials; a product of more random numbers would underflow
 
-DONE, PAUSED, BAD_RATE, TOO_FAST = range(4)
+DONE, PAUSED, BAD_RATE, TOO_FAST, TRIGGERED = range(5)
 # Places in `State.counters`: over the finished runs, and from POINT on for the present one.
 RUN, ALL_EVENTS, ALL_TRIALS, POINT, SEGMENT, EVENTS, TRIALS, WASTED, CULPRIT, LOWEST, HIGHEST = range(11)
 
@@ -65,8 +65,9 @@ class Tables(NamedTuple):
     readers: Lists  # for each cell, the reactions that have it as a factor
     # Whole rate laws are computed into cells, by pieces of tape that share no result.
     tape: Lists
-    laws: Lists  # for each piece, the cells of its laws
+    laws: Lists  # for each piece the cells of its laws, and of any alarms, which no reaction reads
     stale: Lists  # for each count, the pieces that read it
+    whole_tape: U32
     time_cell: int
 
 
@@ -74,8 +75,8 @@ class Plan(NamedTuple):
     key: U64  # with a run's number, it seeds the run
     times: F64
     recorded: U32
-    segment_ends: F64  # no rate reads time in any other way than to tell these segments apart
-    segment_times: F64  # a time within each, as rates read it
+    segment_ends: F64  # nothing switches within a segment
+    segment_starts: F64  # in the network's own unit of time, as rates read it
 
 
 class State(NamedTuple):
@@ -254,19 +255,38 @@ def _compute_laws(tables: Tables, w: F64, ceilings: F64, piece: Index) -> bool:
 
 
 @hot_kernel
-def _settle_laws(tables: Tables, state: State, piece: Index) -> bool:
-    """Makes room for a piece's laws. Returns whether all are propensities."""
+def _settle_laws(tables: Tables, state: State, piece: Index) -> int:
+    """Makes room for a piece's laws. The run goes on unless one is negative or not finite, or an alarm is set."""
     for i in range(tables.laws.starts[piece], tables.laws.starts[piece + _1]):
         cell = tables.laws.items[i]
-        if not 0 <= state.w[cell] < math.inf:
+        if tables.readers.starts[cell] == tables.readers.starts[cell + _1]:
+            if state.w[cell]:
+                return TRIGGERED
+        elif not 0 <= state.w[cell] < math.inf:
             state.counters[CULPRIT] = tables.readers.items[tables.readers.starts[cell]]
-            return False
+            return BAD_RATE
     _make_room(tables, state, tables.laws, piece)
-    return True
+    return PAUSED
 
 
 @hot_kernel
-def _begin_run(tables: Tables, plan: Plan, state: State) -> None:
+def refresh(tables: Tables, w: F64) -> None:
+    """Brings every cell up to date with the counts, the time and the params."""
+    run_tape(tables.whole_tape, w)
+    for piece in range(len(tables.laws.starts) - 1):
+        _compute_laws(tables, w, w, np.uint32(piece))
+
+
+@hot_kernel
+def total_propensity(tables: Tables, w: F64) -> float:
+    total = 0.0
+    for r in range(len(tables.k)):
+        total += max(_propensity(tables, w, np.uint32(r)), 0.0)
+    return total
+
+
+@hot_kernel
+def begin_run(tables: Tables, plan: Plan, state: State) -> None:
     state.random[0], state.random[1], state.random[2] = (
         plan.key[0],
         plan.key[1],
@@ -276,23 +296,40 @@ def _begin_run(tables: Tables, plan: Plan, state: State) -> None:
     for _ in range(18):
         uniform(state.random)
     for cell, value in enumerate(tables.w0):
-        state.w[cell], state.waste[cell] = value, 0
-        state.room[cell] = np.floor(value / 16) if cell < tables.n_counts else 0.0
+        state.w[cell] = value
+    state.counters[POINT:], state.clock[0] = 0, 0
+    set_bounds(tables, state)
+
+
+@hot_kernel
+def end_run(state: State) -> None:
+    counters = state.counters
+    counters[ALL_EVENTS] += counters[EVENTS]
+    counters[ALL_TRIALS] += counters[TRIALS]
+    counters[RUN], counters[POINT] = counters[RUN] + 1, -1
+
+
+@hot_kernel
+def set_bounds(tables: Tables, state: State) -> None:
+    """Gives every cell a new ceiling, and so every reaction a new level."""
+    for cell, value in enumerate(state.w):
+        state.room[cell], state.waste[cell] = np.floor(value / 16) if cell < tables.n_counts else 0.0, 0
         state.ceilings[cell] = value + state.room[cell]
     state.level[:], state.sizes[:] = 0, 0
-    state.counters[POINT:], state.clock[0] = 0, 0
-    state.counters[LOWEST] = LEVELS
+    state.counters[LOWEST], state.counters[HIGHEST] = LEVELS, 0
     for r in range(len(tables.k)):
         _rebound(tables, state, np.uint32(r))
 
 
 @hot_kernel
-def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: int) -> int:
-    """Runs to the end of the present segment, and writes a row of `out` at each of the plan's times."""
+def fire_until(tables: Tables, plan: Plan, state: State, out: F64, end: float, last_trial: int) -> int:
+    """Runs to `end`, unless something stops it, and writes a row of `out` at each of the plan's times."""
     w, ceilings, counters, changed = state.w, state.ceilings, state.counters, tables.changed
-    t, end, point = state.clock[0], plan.segment_ends[counters[SEGMENT]], counters[POINT]
+    t, point = state.clock[0], counters[POINT]
     has_laws, status, events, trials, wasted = len(tables.laws.items) > 0, PAUSED, 0, counters[TRIALS], counters[WASTED]
     is_large = len(tables.k) > _CACHED_REACTIONS
+    for piece in range(len(tables.laws.starts) - 1):
+        status = _settle_laws(tables, state, np.uint32(piece)) if status == PAUSED else status
     while status == PAUSED and trials < last_trial:
         total = _add_up_levels(state)
         if state.sizes[LEVELS - 1]:
@@ -339,7 +376,7 @@ def _fire_until(tables: Tables, plan: Plan, state: State, out: F64, last_trial: 
                     for j in range(tables.stale.starts[cell], tables.stale.starts[cell + _1]):
                         if status == PAUSED and _compute_laws(tables, w, ceilings, tables.stale.items[j]):
                             moved = True
-                            status = PAUSED if _settle_laws(tables, state, tables.stale.items[j]) else BAD_RATE
+                            status = _settle_laws(tables, state, tables.stale.items[j])
             if wasted == _BLAME_EVERY:
                 wasted = 0
                 moved |= _blame(tables, state, r)
@@ -362,21 +399,17 @@ def advance(tables: Tables, plan: Plan, state: State, out: F64, first_run: int, 
         if most_trials <= 0:
             return PAUSED
         if counters[POINT] < 0:
-            _begin_run(tables, plan, state)
+            begin_run(tables, plan, state)
             most_trials -= len(tables.k) + out[0].size // 8
-        state.w[tables.time_cell] = plan.segment_times[counters[SEGMENT]]
-        for piece in range(len(tables.laws.starts) - 1):
-            _compute_laws(tables, state.w, state.ceilings, np.uint32(piece))
-            if not _settle_laws(tables, state, np.uint32(piece)):
-                return BAD_RATE
-        last_trial = counters[TRIALS] + max(most_trials, 1)
-        status = _fire_until(tables, plan, state, out[counters[RUN] - first_run], last_trial)
+        if counters[SEGMENT]:
+            state.w[tables.time_cell] = plan.segment_starts[counters[SEGMENT]]
+            refresh(tables, state.w)
+        last_trial, end = counters[TRIALS] + max(most_trials, 1), plan.segment_ends[counters[SEGMENT]]
+        status = fire_until(tables, plan, state, out[counters[RUN] - first_run], end, last_trial)
         if status != DONE:
             return status
         most_trials = last_trial - counters[TRIALS]
         counters[SEGMENT] += 1
         if counters[SEGMENT] == len(plan.segment_ends):
-            counters[ALL_EVENTS] += counters[EVENTS]
-            counters[ALL_TRIALS] += counters[TRIALS]
-            counters[RUN], counters[POINT] = counters[RUN] + 1, -1
+            end_run(state)
     return DONE

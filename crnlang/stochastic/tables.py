@@ -8,17 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from crnlang.diagnostics import CrnError
-from crnlang.ir import Block, Bools, Call, Column, Expr, Floats, Ints, Kind, Network, Sum, Time
+from crnlang.ir import Block, Bools, Column, Floats, Ints, Kind, Network
 from crnlang.ir.batches import Batch, batches
 from crnlang.ir.columns import flat
-from crnlang.ir.expr import is_constant, product
-from crnlang.ir.usage import Usage, switch_times
-from crnlang.numeric import graph
-from crnlang.numeric.cells import Cells
-from crnlang.numeric.tape import WIDTH, Recorder
-from crnlang.numeric.types import U32, joined
+from crnlang.numeric import graph, stages
+from crnlang.numeric.formulas import Formulas, Law, collect
+from crnlang.numeric.recorder import Recorder
+from crnlang.numeric.tape import WIDTH
+from crnlang.numeric.types import I32, U32, joined
 from crnlang.stochastic.kernel import Lists, Tables
-from crnlang.transform import fold_constants
+from crnlang.transform.fold import folded_blocks
 
 # Shorter rows are padded, up to these widths, so that the kernel's loops have a length that the processor can predict.
 _PADDED_FACTORS, _PADDED_CHANGES = 5, 4
@@ -27,13 +26,16 @@ _REFUSED = "cannot be simulated stochastically"
 
 
 @dataclass(frozen=True)
-class Lowered:
-    tables: Tables
-    batches: list[Batch]  # the reactions, in the tables' order
-    cell_of_species: Ints
-    switches: list[float]  # the times at which rates jump
+class Reactions:
+    """It holds no values, so networks that differ only in those share it."""
 
-    def error(self, message: str, reaction: int, hint: str) -> CrnError:
+    formulas: Formulas
+    tables: Tables  # without `w0` and `k`
+    constants: I32  # for each reaction, the cell that its k follows from
+    batches: list[Batch]  # the reactions, in the tables' order
+    counted: Bools
+
+    def error(self, message: str, reaction: int, hint: str | None) -> CrnError:
         ends = np.cumsum([len(batch) for batch in self.batches])
         which = int(np.searchsorted(ends, reaction, side="right"))
         batch = self.batches[which]
@@ -48,72 +50,68 @@ def counted_species(network: Network) -> Bools:
     return counted
 
 
-def lower(network: Network, volume: float, time_unit: float) -> Lowered:
-    """Propensities are per `time_unit`. The counts are left at 0."""
+def lower(network: Network, absent: Bools) -> Reactions:
     counted = counted_species(network)
     _refuse_continuous(network, counted)
-    folded = fold_constants(network, ~counted)
-    sizes = volume * network.volumes
-    cells = Cells(network.x0, counted)
-    one, nowhere = cells.constants([1.0, 0.0])
-    laws = [block.rate for block in folded.blocks if not block.mass_action]
-    recorder = _CountRecorder(network, cells, laws, sizes, counted)
-    kept = [batch for batch in batches(folded.blocks) if batch.changes]
+    blocks = list(folded_blocks(network, ~counted | absent, absent))
+    recorder = Recorder(network, counted, counted=True)
+    kept = [batch for batch in batches(blocks) if batch.changes]
+    # With n molecules in volume Ω, `2A -> B [k = 1]` has the propensity n(n-1)/Ω.
+    constants = [
+        recorder.times(
+            recorder(batch.volume) if batch.volume else recorder.one,
+            recorder.rate_constant(batch) if batch.block.mass_action else recorder.one,
+        )
+        for batch in kept
+    ]
+    # Laws that share a result would have to be computed together, whenever either changes.
+    recorder.shares_results = False
+    recorder.prepare(block.rate for block in blocks if not block.mass_action)
+    laws: list[Law] = []
     factors: list[tuple[Ints, list[int]]] = []
-    k, changes, law_cells = [], [], []
+    changes, law_cells = [], []
     for batch in kept:
         _refuse_fractions(batch)
-        own = cells.of_species[batch.species]
+        own = recorder.of_species[batch.species]
         if batch.block.mass_action:
-            # With n molecules in volume Ω, `2A -> B [k = 1]` has the propensity n(n-1)/Ω.
-            scale = volume * network.value_of(product(batch.volume, batch.rate) if batch.volume else batch.rate)
-            for j, order in batch.orders:
-                scale = scale / sizes[batch.species[:, j]] ** order
             copies = [(j, copy) for j, order in batch.orders for copy in range(int(order))]
             factors.append((own[:, [j for j, _ in copies]], [copy for _, copy in copies]))
         else:
-            scale = volume
-            law_cells.append(recorder.law(batch, own))
+            laws.append((batch.block, recorder.record(batch.block.rate)))
+            law_cells.append(_where_possible(recorder, batch, own, batch.column(laws[-1][1])))
             factors.append((law_cells[-1][:, None], [0]))
-        k.append(flat(scale * time_unit, (len(batch),)))
         changes.append((own[:, [j for j, _ in batch.changes]], [change for _, change in batch.changes]))
+    nowhere = recorder.cells.take_one()
+    formulas = collect(recorder, laws, constants + law_cells, stages.TIME)
+    _refuse_drift(formulas)
 
-    w0 = cells.values()
-    factor_lists, offsets = _padded(factors, one, _PADDED_FACTORS)
+    n, size = formulas.cells.n, formulas.cells.size
+    factor_lists, offsets = _padded(factors, recorder.one, _PADDED_FACTORS)
     reactions = np.repeat(np.arange(len(factor_lists.starts) - 1), np.diff(factor_lists.starts))
-    readers = _grouped(factor_lists.items, np.where(factor_lists.items == one, -1, reactions), len(w0))
+    readers = _grouped(factor_lists.items, np.where(factor_lists.items == recorder.one, -1, reactions), size)
+    tape = formulas.whole.reshape(-1, WIDTH)
+    watched = joined([*law_cells, formulas.events.alarms if formulas.events else []], np.int32)
     tables = Tables(
-        w0,
-        cells.n,
-        joined(k, np.float64),
+        np.zeros(0),
+        n,
+        np.zeros(0),
         factor_lists,
         offsets,
         *_padded(changes, nowhere, _PADDED_CHANGES),
         readers,
-        *_pieces(recorder.tape().reshape(-1, WIDTH), joined(law_cells, np.int32), cells.n, len(w0)),
-        cells.time,
+        *_pieces(tape[formulas.flags[tape[:, 1]] & stages.STATE != 0], watched, n, size),
+        formulas.whole,
+        formulas.cells.time,
     )
-    return Lowered(tables, kept, cells.of_species, switch_times(network, Usage(network, laws)))
+    constant_cells = joined([flat(cells, (len(batch),)) for cells, batch in zip(constants, kept)], np.int32)
+    return Reactions(formulas, tables, constant_cells, kept, counted)
 
 
-class _CountRecorder(Recorder):
-    """Rate laws read values, and the cells hold counts."""
-
-    def __init__(self, network: Network, cells: Cells, laws: list[Expr], sizes: Floats, counted: Bools) -> None:
-        self._sizes = np.where(counted, sizes, 1.0)
-        super().__init__(network, cells, laws)
-
-    def ref(self, kind: Kind, slots: Column) -> Column:
-        cells = super().ref(kind, slots)
-        if kind is Kind.SPECIES and np.any(self._sizes[slots] != 1):
-            return self.call("/", [cells, self.number(self._sizes[slots])])
-        return cells
-
-    def law(self, batch: Batch, own: Ints) -> Ints:
-        """A cell for each reaction that holds its flux, or 0 while it lacks the molecules that it needs."""
-        enough = [self.call(">=", [own[:, j], self.number(left)]) for j, left in enumerate(batch.left) if left]
-        possible = self.call("and", enough) if enough else self.number(np.ones(len(batch)))
-        return self.call("if", [possible, self(batch.flux), self.number(0.0)])
+def _where_possible(recorder: Recorder, batch: Batch, own: Ints, rate: Column) -> Ints:
+    """A cell for each reaction that holds its rate, or 0 while it lacks the molecules that it needs."""
+    enough = [recorder.call(">=", [own[:, j], recorder.number(left)]) for j, left in enumerate(batch.left) if left]
+    possible = recorder.call("and", enough) if enough else np.full(len(batch), recorder.one)
+    return recorder.call("if", [possible, rate, recorder.number(0.0)])
 
 
 def _padded(parts: Sequence[tuple[Ints, Sequence[float]]], filler: int, most: int) -> tuple[Lists, Floats]:
@@ -163,24 +161,22 @@ def _refuse_continuous(network: Network, counted: Bools) -> None:
             if np.any(changed := variables[term.species.slots] & (term.left.value != term.right.value)):
                 row = int(np.argmax(flat(changed, block.shape)))
                 raise _error(block, row, f"a reaction that changes a `variable` {_REFUSED}", "make it a species")
-    laws = [block for block in network.blocks if not block.mass_action]
-    if Usage(network, [block.rate for block in laws]).time:
-        for block in laws:
-            if any(map(_drifts, Usage(network, [block.rate]).exprs)):
-                hint = "a rate may jump at fixed times, as in `2 if time < 10 else 0`"
-                raise _error(block, 0, f"a rate that changes continuously with time {_REFUSED}", hint)
+    for family in network.families.values():
+        if family.is_compartment and family.kind is Kind.DERIVED:
+            raise CrnError(f"a compartment that follows a formula {_REFUSED}", family.span, "let events set its size")
 
 
-def _drifts(expr: Expr) -> bool:
-    """Whether it reads time other than to ask if a fixed time has passed."""
-    match expr:
-        case Call("<" | "<=" | ">" | ">=", operands) if Time() in operands and any(map(is_constant, operands)):
-            return False
-        case Call(_, operands):
-            return any(map(_drifts, operands))
-        case Sum(term=term):
-            return _drifts(term)
-    return isinstance(expr, Time)
+def _refuse_drift(formulas: Formulas) -> None:
+    """Between two switches or reactions every rate must stay as it is."""
+    watch, hint = formulas.watch, "a rate may jump at times that no count has a part in: `2 if time < 10 else 0`"
+    is_mixed = watch.flags & (stages.SWITCH | stages.STATE) == stages.SWITCH | stages.STATE
+    drifting: list[int] = []
+    for _, cells in formulas.laws:
+        drifting += np.ravel(cells)[np.ravel(formulas.flags[cells]) & stages.TIME != 0].tolist()
+    for cell in drifting[:1]:
+        raise formulas.error_at(cell, f"a rate that changes continuously with time {_REFUSED}", hint)
+    for cell in watch.tape[1::WIDTH][is_mixed][:1].tolist():
+        raise formulas.error_at(cell, f"a condition that compares time with a count {_REFUSED}", hint)
 
 
 def _refuse_fractions(batch: Batch) -> None:
@@ -190,6 +186,5 @@ def _refuse_fractions(batch: Batch) -> None:
             raise _error(batch.block, batch.rows[0], f"a reaction with the count {count:g} {_REFUSED}", hint)
 
 
-def _error(block: Block, row: int, message: str, hint: str) -> CrnError:
-    (found,) = block.error(message, np.arange(block.size).reshape(block.shape) == row).diagnostics
-    return CrnError(found.message, found.place, hint)
+def _error(block: Block, row: int, message: str, hint: str | None) -> CrnError:
+    return block.error(message, np.arange(block.size).reshape(block.shape) == row, hint)

@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -19,6 +20,7 @@ from crnlang.ir import Block, Call, Expr, Family, IndexSet, Ints, Kind, Network,
 from crnlang.ir.batches import Batch, batches, split
 from crnlang.ir.expr import product
 from crnlang.ir.family import Axis
+from crnlang.ir.values import derived
 
 _SEPARATION = 1000  # how much faster than the network its helpers are by default
 _MOST_CATALYSTS = 100
@@ -30,7 +32,9 @@ def make_bimolecular(network: Network, fast: float | None = None) -> Network:
     """The network with helper species in the place of several catalysts. Its own species keep their places.
 
     Equilibria are kept exactly. The error of a trajectory falls as 1 / `fast`, whose default is `default_fast`.
+    The helpers, and that default, follow a later change of values.
     """
+    again = partial(make_bimolecular, fast=fast)
     fast = default_fast(network) if fast is None else fast
     require_positive("fast", fast)
     parts = [split(block) for block in network.blocks]
@@ -57,9 +61,8 @@ def make_bimolecular(network: Network, fast: float | None = None) -> Network:
     for place, (block, part) in enumerate(zip(network.blocks, parts)):
         is_kept = catalysts.keys().isdisjoint(part)
         blocks += [block] if is_kept else [rewritten(batch, -2 - place) for batch in part if batch.changes]
-    return _with_helpers(
-        replace(network, blocks=tuple(blocks)), np.array(helpers.pairs), fast, scale, network.blocks[0]
-    )
+    without_helpers, pairs = replace(network, blocks=tuple(blocks)), np.array(helpers.pairs)
+    return derived(_with_helpers(without_helpers, pairs, fast, scale, network.blocks[0]), network, again)
 
 
 def default_fast(network: Network) -> float:

@@ -2,37 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from crnlang.ir import Block, Bools, Network, Number
-from crnlang.ir.expr import product
+from crnlang.ir import Block, Bools, Call, Expr, Kind, Network, Number
+from crnlang.ir.expr import ONE, is_number, product
+from crnlang.ir.values import derived
 
 
-def fold_constants(network: Network, fixed: Bools | None = None) -> Network:
+def fold_constants(network: Network) -> Network:
     """The network with no constant species in its reactions, and without the reactions that they switch off.
 
-    `fixed` marks the species to fold, by default the ones declared constant. They keep their places in the state.
+    They keep their places in the state, and a later change of their values is followed. A constant that an event
+    sets, or whose compartment varies, is not folded.
     """
-    fixed = network.constant if fixed is None else fixed
+    fixed = network.constant & ~network.event_targets[Kind.SPECIES]
+    for family in network.of_kind(Kind.SPECIES):
+        if not family.as_amount and network.varies_in_size(family.compartment):
+            fixed[family.slots] = False
     if not fixed.any():
         return network
-    blocks = (_fold(block, network, fixed) for block in network.blocks)
-    return replace(network, blocks=tuple(filter(None, blocks)))
+    return derived(replace(network, blocks=tuple(folded_blocks(network, fixed, fixed))), network, fold_constants)
 
 
-def _fold(block: Block, network: Network, fixed: Bools) -> Block | None:
-    factor, terms = np.float64(1), []
+def folded_blocks(network: Network, fixed: Bools, known: Bools) -> Iterator[Block]:
+    """The blocks without the `fixed` species. Rate constants read those, or hold the values of the `known` ones."""
+    if not fixed.any():
+        return iter(network.blocks)
+    return filter(None, (_fold(block, network, fixed, known) for block in network.blocks))
+
+
+def _fold(block: Block, network: Network, fixed: Bools, known: Bools) -> Block | None:
+    number, read, terms = np.float64(1), [], []
     for term in block.terms:
-        held = fixed[term.species.slots]
+        slots, order = term.species.slots, term.left
+        held = fixed[slots]
         if held.any():
-            if block.mass_action:
-                factor = factor * np.where(held, network.x0[term.species.slots], 1.0) ** term.left.value
-            term = replace(term, left=Number(term.left.value * ~held), right=Number(term.right.value * ~held))
+            if block.mass_action and not is_number(order, 0):
+                number = number * np.where(known[slots], network.x0[slots], 1.0) ** order.value
+                if (is_read := held & ~known[slots]).any():
+                    factor: Expr = term.species if is_number(order, 1) else Call("^", (term.species, order))
+                    is_in_every_row = (is_read | (number == 0)).all()  # that is kept
+                    read.append(factor if is_in_every_row else Call("if", (Number(is_read * 1.0), factor, ONE)))
+            term = replace(term, left=Number(order.value * ~held), right=Number(term.right.value * ~held))
         if not held.all():
             terms.append(term)
-    folded = replace(block, terms=tuple(terms))
-    if not np.all((factor == 1) | (factor == 0)):
-        folded = replace(folded, rate=product(block.rate, Number(factor)))
-    return folded.where(factor != 0) if terms else None
+    if not np.all((number == 1) | (number == 0)):
+        read.append(Number(number))
+    folded = replace(block, terms=tuple(terms), rate=product(block.rate, *read) if read else block.rate)
+    return folded.where(number != 0) if terms else None

@@ -1,0 +1,240 @@
+"""A network's values: how they are set and checked, and what networks that differ only in them share."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from crnlang.arrays import Floats
+from crnlang.diagnostics import CrnError, Diagnostic, Span
+from crnlang.ir.algebra import Values
+from crnlang.ir.columns import Column, Ints
+from crnlang.ir.events import Events
+from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, leaves
+from crnlang.ir.family import Family, show_number
+from crnlang.ir.labels import by_member, is_labelled
+
+if TYPE_CHECKING:
+    from crnlang.ir.network import Block, Network
+
+T = TypeVar("T")
+
+_MOST_KEPT = 8
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Start:
+    """Start values for some species. A later start overrides an earlier one."""
+
+    slots: Column
+    value: Expr
+    span: Span | None = None
+
+
+class Structure:
+    """A store for what depends on a network's structure alone, such as its lowered program."""
+
+    def __init__(self) -> None:
+        self.names: dict[Kind, Column] = {}
+        self._kept: dict[object, Any] = {}
+        self._readers: _Readers | None = None
+
+    def readers(self, network: Network) -> _Readers:
+        """They are found before the first value is set, since setting a param drops its formula."""
+        self._readers = self._readers or _Readers(network)
+        return self._readers
+
+    def get(self, key: object, make: Callable[[], T]) -> T:
+        """Two threads may both make it, which does no harm."""
+        try:
+            return self._kept[key]
+        except KeyError:
+            made = make()
+            self._kept = dict([*self._kept.copy().items(), (key, made)][-_MOST_KEPT:])
+            return made
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Structure, ()
+
+
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    """A transform may work values into its result, so it is applied again when they change."""
+
+    source: Network
+    transform: Callable[[Network], Network]
+    own_values: Mapping[str, Any] = field(default_factory=dict)  # for the names that the transform added
+
+
+def derived(result: Network, source: Network, transform: Callable[[Network], Network]) -> Network:
+    """Marks a new network as `transform(source)`."""
+    vars(result)["derivation"] = Derivation(source, transform)
+    return result
+
+
+def with_values(network: Network, values: Mapping[str, Any]) -> Network:
+    if network.derivation is None:
+        return _with_own_values(network, values)
+    source, transform = network.derivation.source, network.derivation.transform
+    inherited = {name: value for name, value in values.items() if source.declaration_set_by(name) in source.families}
+    own = {**network.derivation.own_values, **{name: value for name, value in values.items() if name not in inherited}}
+    if inherited:
+        source = source.with_values(inherited)
+        network = transform(source)
+    result = _with_own_values(network, own)
+    vars(result)["derivation"] = Derivation(source, transform, own)
+    return result
+
+
+def _with_own_values(network: Network, values: Mapping[str, Any]) -> Network:
+    """Only what reads a changed value is worked out and checked again, since a scan does this for every point."""
+    params: dict[str, Family] = {}
+    starts: list[Start] = []
+    # Whole families come first, so that they do not undo what is given for a member.
+    for name, value in sorted(values.items(), key=lambda item: item[0] not in network.families):
+        family, slots, given = _given(network, name, value)
+        if family.kind is Kind.SPECIES:
+            starts.append(Start(slots, Number(given)))
+        else:
+            family = params.get(family.name, family)
+            params[family.name] = replace(family, definition=_overridden(family, slots - family.offset, given))
+
+    affected = network.structure.readers(network).of(params) if params else _Affected()
+    changed = replace(network, families={**network.families, **params}, starts=(*network.starts, *starts))
+    state = vars(changed)
+    # The formula of a param that follows an event is a part of the program.
+    if not (network.events and any(_follows_events(network, family) for family in params.values())):
+        state["structure"] = network.structure
+    state["param_values"] = table = network.param_values.copy() if params else network.param_values
+    families = [changed.families[name] for name in affected.params]
+    for family in families:
+        assert family.definition is not None
+        table[family.slots] = Values({Kind.PARAM: table})(family.definition)
+    if not affected.starts:
+        state["x0"] = x0 = network.x0.copy()
+        for start in starts:
+            x0[start.slots] = changed.value_of(start.value)
+        x0.flags.writeable = False
+    check(changed, families, affected.blocks, network.events if params else (), affected.starts or bool(starts))
+    return changed
+
+
+def _follows_events(network: Network, param: Family) -> bool:
+    return bool((network.changing_params & ~network.event_targets[Kind.PARAM])[param.slots].any())
+
+
+def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Floats]:
+    """The family that a name belongs to, the slots that are set, and their values."""
+    if network.declaration_set_by(name) in network.structural:
+        raise CrnError(f"`{name}` shapes the network, so it can only be set as a whole, when the file is loaded")
+    family, slot = network.locate(network.start_params.get(name, name))
+    if family.kind is Kind.DERIVED:
+        raise CrnError(f"`{name}` is a derived quantity and cannot be set")
+    slots, shape = family.slot_array(slot), family.index_set.shape if slot is None else ()
+    if has_labels := bool(shape) and is_labelled(value):
+        found = by_member(family.name, family.index_set, value)
+        slots, value, shape = slots[list(found)], list(found.values()), (len(found),)
+    try:
+        array = np.asarray(value, float)
+    except (TypeError, ValueError):
+        raise CrnError(f"the value for `{name}` is not a number or an array of numbers") from None
+    if array.ndim and array.shape != shape:
+        raise CrnError(f"`{name}` has shape {shape}, but its value has shape {array.shape}")
+    return family, slots, np.array(family.index_set.gather(array) if shape and not has_labels else array, ndmin=1)
+
+
+def _overridden(param: Family, members: Ints, given: Floats) -> Expr:
+    """The param's definition with these members set. The others still follow the params that they read."""
+    if not param.index_set.axes:
+        return Number(float(given[0]))
+    formula, values, is_set = param.definition, np.zeros(param.size), np.zeros(param.size, bool)
+    match formula:
+        case Number(old):
+            values[:], is_set[:] = old, True
+        case Call("if", (Number(was_set), Number(old), rest)):  # joined, or each member set would nest one deeper
+            values[:], is_set[:], formula = old, was_set != 0, rest
+    values[members], is_set[members] = given, True
+    if formula is None or is_set.all():
+        return Number(values)
+    return Call("if", (Number(is_set.astype(float)), Number(values), formula))
+
+
+@dataclass
+class _Affected:
+    params: list[str] = field(default_factory=list)  # in order of dependence
+    blocks: list[Block] = field(default_factory=list)
+    starts: bool = False
+
+
+class _Readers:
+    """For each param, the params, start values and rate constants that read it."""
+
+    def __init__(self, network: Network) -> None:
+        params = network.of_kind(Kind.PARAM)
+        self._rank = {family.name: rank for rank, family in enumerate(params)}
+        self._direct: dict[str, _Affected] = defaultdict(_Affected)
+        owners = np.repeat(np.arange(len(params)), [family.size for family in params])
+
+        def read_by(expr: Expr | None) -> list[_Affected]:
+            slots = [leaf.slots for leaf in leaves(expr) if isinstance(leaf, Ref)] if expr else []
+            ranks = {rank for column in slots for rank in np.ravel(owners[column]).tolist()}
+            return [self._direct[params[rank].name] for rank in ranks]
+
+        for family in params:
+            for readers in read_by(family.definition):
+                readers.params.append(family.name)
+        for start in network.starts:
+            for readers in read_by(start.value):
+                readers.starts = True
+        for block in network.blocks:
+            for readers in read_by(block.rate if block.mass_action else None):
+                readers.blocks.append(block)
+
+    def of(self, names: Iterable[str]) -> _Affected:
+        """These params, and all that follows from them."""
+        found, waiting, starts = set(names), list(names), False
+        blocks: dict[Block, None] = {}
+        while waiting:
+            if direct := self._direct.get(waiting.pop()):
+                waiting += set(direct.params) - found
+                found.update(direct.params)
+                blocks, starts = blocks | dict.fromkeys(direct.blocks), starts or direct.starts
+        return _Affected(sorted(found, key=self._rank.__getitem__), list(blocks), starts)
+
+
+def check(
+    network: Network, families: Iterable[Family], blocks: Iterable[Block], events: Iterable[Events], starts: bool = True
+) -> None:
+    """Refuses values that no network can have, in these parts of it."""
+    errors = []
+    for family in families:
+        size = network.value_at_start(Ref(family.kind, family.offset)) if family.is_compartment else 1
+        if not 0 < size < math.inf:
+            message = f"the size of `{family.name}` is {show_number(size)}, but must be positive and finite"
+            errors.append(Diagnostic(message, family.span))
+    for slot in np.flatnonzero(_is_flawed(network.x0)).tolist() if starts else ():
+        family = network.family_at(Kind.SPECIES, slot)
+        if not family.signed and len(errors) < 3:
+            start = next(start for start in reversed(network.starts) if np.any(start.slots == slot))
+            message = f"the start value of `{family.name_of(slot)}` is {_flaw(network.x0[slot])}"
+            errors.append(Diagnostic(message, start.span))
+    for block in blocks:
+        if block.mass_action and (failing := _is_flawed(k := np.asarray(network.value_of(block.rate)))).any():
+            errors += block.error(f"the rate constant is {_flaw(k[failing][0])}", failing).diagnostics
+    if errors:
+        raise CrnError.of(errors)
+    for one in events:
+        one.check(network.value_of)
+
+
+def _is_flawed(values: Floats) -> Column:
+    return ~((values >= 0) & (values < math.inf))
+
+
+def _flaw(value: float) -> str:
+    return f"{show_number(value)}, but cannot be negative" if value < 0 else f"{value}, but must be a finite number"

@@ -1,0 +1,186 @@
+"""Writes expressions as instructions. No value but a literal goes into one, so the tape serves any params."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
+
+from crnlang.ir import Bools, Column, Expr, Family, Ints, Kind, Network
+from crnlang.ir.algebra import VARIADIC, Algebra, with_explicit_truth
+from crnlang.ir.batches import Batch
+from crnlang.ir.columns import flat, varies
+from crnlang.ir.usage import Usage
+from crnlang.numeric.cells import Cells
+from crnlang.numeric.graph import number_rows
+from crnlang.numeric.tape import ADD, CODE, WIDTH
+from crnlang.numeric.types import U32, joined
+
+_FEW_ROWS = 16  # among more, equal ones are searched for, and share a cell
+_ALL = slice(None), slice(None)
+
+
+class Recorder(Algebra):
+    """Gives the cells that will hold an expression's values.
+
+    A species' cell holds its value times its *size*. That is 1, or the volume where that varies and only the amount
+    is conserved, or for `counted` species the number of molecules that make a value of 1.
+    """
+
+    def __init__(self, network: Network, moving: Bools, counted: bool = False) -> None:
+        """The `moving` species are the state."""
+        self.network = network
+        self.cells = cells = Cells(int(moving.sum()))
+        self._pieces: list[Column] = []
+        self._single: list[int] = []  # instructions that are not yet in a piece
+        self._known: dict[object, int] = {}
+        self.shares_results = True  # whether equal instructions are written only once
+        self.one = self.number(1.0)
+        self.inputs = cells.take(network.count(Kind.PARAM))
+        self.molecules_per_amount = cells.take_one() if counted else self.one
+        self.of_species = np.empty(network.n_species, np.int32)
+        self.of_species[moving] = np.arange(cells.n)
+        self.of_species[~moving] = cells.take(network.n_species - cells.n)
+        self.as_read = self.of_species if counted else self.of_species + np.int32(cells.n) * moving
+        self.is_counting, self._is_counted = counted, moving & counted
+        self._holds_amount = _held_as_amounts(network)
+        is_sized = self._is_counted | self._holds_amount
+        self.sized = np.flatnonzero(is_sized)
+        # For each slot the cell of its value or, for a species, of its size. It is -1 until it is first needed.
+        self._tables = {
+            Kind.PARAM: np.where(network.changing_params & ~network.event_targets[Kind.PARAM], -1, self.inputs),
+            Kind.DERIVED: np.full(network.count(Kind.DERIVED), -1, np.int32),
+            Kind.SPECIES: np.where(is_sized, np.int32(-1), np.int32(self.one)),
+        }
+
+    def prepare(self, exprs: Iterable[Expr]) -> None:
+        """Records the derived quantities that these read, in order, so that a long chain needs no deep recursion."""
+        if len(self._tables[Kind.DERIVED]):
+            self._look_up(Kind.DERIVED, np.flatnonzero(Usage(self.network, exprs).slots[Kind.DERIVED]))
+
+    def record(self, expr: Expr, wants_truth: bool = False) -> Column:
+        # With every condition a comparison, nothing else but `floor` and `ceil` can jump.
+        return self(with_explicit_truth(expr, wants_truth))
+
+    def sizes(self, slots: Column) -> Column:
+        cells = self._look_up(Kind.SPECIES, slots)
+        return cells.flat[0] if varies(cells) and cells.size and cells.min() == cells.max() else cells
+
+    def volumes(self) -> Ints:
+        """For each species, the cell of what a flux is divided by to give the change in its own cell."""
+        volumes = np.full(self.network.n_species, self.one, np.int32)
+        for family in self.network.of_kind(Kind.SPECIES):
+            if family.compartment and not family.as_amount:
+                volumes[family.slots] = self(family.compartment)
+        volumes[self.sized] = self.one
+        return volumes
+
+    def rate_constant(self, batch: Batch) -> Column:
+        """What multiplies the cells of a mass-action reaction's reactants to give its rate."""
+        k = batch.column(self.record(batch.block.rate))
+        for j, order in batch.orders if len(self.sized) else ():
+            size = self.sizes(batch.species[:, j])
+            k = self.divided(k, size if order == 1 else self.call("^", [size, self.number(order)]))
+        return k
+
+    def times(self, a: Column, b: Column) -> Column:
+        return a if self.is_one(b) else b if self.is_one(a) else self.call("*", [a, b])
+
+    def divided(self, a: Column, b: Column) -> Column:
+        return a if self.is_one(b) else self.call("/", [a, b])
+
+    def is_one(self, cells: Column) -> bool:
+        return bool((cells == self.one).all() if varies(cells) else cells == self.one)
+
+    def tape(self) -> U32:
+        return joined([*self._pieces, self._single], np.uint32).reshape(-1, WIDTH)
+
+    def number(self, value: Column) -> Column:
+        if not varies(value):
+            key = float(value).hex()
+            if key not in self._known:
+                self._known[key] = int(self.cells.literals([value])[0])
+            return self._known[key]
+        values = np.ascontiguousarray(value, float).ravel()
+        numbers, firsts = _distinct(values.view(np.int32).reshape(-1, 2))
+        return self.cells.literals(values[firsts])[numbers].reshape(value.shape)
+
+    def ref(self, kind: Kind, slots: Column) -> Column:
+        if kind is not Kind.SPECIES:
+            return self._look_up(kind, slots)
+        return self.divided(self.as_read[slots], self.sizes(slots)) if len(self.sized) else self.as_read[slots]
+
+    def time(self) -> Column:
+        return self.cells.time
+
+    def call(self, operator: str, operands: list[Column]) -> Column:
+        if operator in VARIADIC:
+            return reduce(lambda a, b: self._emit(CODE[operator], a, b, self.one), operands)
+        # The condition goes last, since only the first two operands are differentiated.
+        operands = operands[1:] + operands[:1] if operator == "if" else operands
+        return self._emit(CODE[operator], *operands, *[self.one] * (3 - len(operands)))
+
+    def totals(self, terms: Column, owners: Ints, count: int) -> Column:
+        zero = self.number(0.0)
+        running = self.cells.take(len(owners))
+        continues = np.diff(owners, prepend=-1) == 0
+        columns = ADD, running, np.where(continues, running - 1, zero), terms, self.one
+        self._append(np.stack([flat(column, owners.shape) for column in columns], axis=1))
+        totals = np.full(count, zero)
+        last = np.diff(owners, append=count) != 0
+        totals[owners[last]] = running[last]
+        return totals
+
+    def _look_up(self, kind: Kind, slots: Column) -> Column:
+        table = self._tables[kind]
+        cells = table[slots]
+        if (cells.min(initial=0) if varies(cells) else cells) >= 0:
+            return cells
+        for slot in np.unique(np.asarray(slots)[cells < 0]).tolist():
+            if table[slot] < 0:
+                family = self.network.family_at(kind, slot)
+                table[family.slots] = self.record(family.definition) if family.definition else self._size(family)
+        return table[slots]
+
+    def _size(self, species: Family) -> Column:
+        volume = self(species.compartment) if species.compartment and not species.as_amount else self.one
+        sizes = np.where(self._holds_amount[species.slots], volume, self.one)
+        return np.where(self._is_counted[species.slots], self.times(self.molecules_per_amount, volume), sizes)
+
+    def _emit(self, code: int, a: Column, b: Column, c: Column) -> Column:
+        if not (varies(a) or varies(b) or varies(c)):
+            key = code, int(a), int(b), int(c)
+            if key not in self._known or not self.shares_results:
+                self._known[key] = self.cells.take_one()
+                self._single += code, self._known[key], *key[1:]
+            return self._known[key]
+        shape = np.broadcast(a, b, c).shape
+        rows = np.empty((*shape, WIDTH), np.int32)
+        rows[..., :2], rows[..., 2], rows[..., 3], rows[..., 4] = code, a, b, c
+        rows = rows.reshape(-1, WIDTH)
+        numbers, firsts = _distinct(rows) if self.shares_results else _ALL
+        rows = rows[firsts]
+        rows[:, 1] = results = self.cells.take(len(rows))
+        self._append(rows)
+        return results[numbers].reshape(shape)
+
+    def _append(self, rows: Ints) -> None:
+        self._pieces += (self._single, rows) if self._single else (rows,)
+        self._single = []
+
+
+def _distinct(rows: Ints) -> tuple[Column, Column]:
+    return number_rows(rows) if len(rows) > _FEW_ROWS else _ALL
+
+
+def _held_as_amounts(network: Network) -> Bools:
+    """Concentrations in compartments that vary, apart from those that follow a rate rule."""
+    held = np.zeros(network.n_species, bool)
+    for family in network.of_kind(Kind.SPECIES):
+        if not family.as_amount and network.varies_in_size(family.compartment):
+            held[family.slots] = True
+    for block in network.blocks:
+        if block.is_rule:
+            held[block.terms[0].species.slots] = False
+    return held

@@ -1,0 +1,89 @@
+"""Sorts a tape's instructions by when they must run, and finds the ones that can switch or hide a pulse.
+
+A *switch* is a comparison, `floor` or `ceil` of something that moves. It keeps its value until the solver restarts,
+so what follows from switches and params alone does not move, and the right-hand side is smooth within every step.
+"""
+
+from __future__ import annotations
+
+from crnlang.jit import hot_kernel
+from crnlang.numeric.tape import (
+    ABS,
+    ADD,
+    CEIL,
+    COS,
+    COSH,
+    DIV,
+    FLOOR,
+    IF,
+    LT,
+    MAX,
+    MIN,
+    MUL,
+    NE,
+    NEG,
+    POW,
+    SIN,
+    TAN,
+)
+from crnlang.numeric.types import I32, U32
+
+# What a cell moves with.
+STATE, TIME = 1, 2
+MOVES = STATE | TIME
+# What it is as a function of those. It may fall as they rise, or change its sign; it is no polynomial; it may have
+# a maximum or a minimum.
+SIGNED, _CURVED, _TURNS = 4, 8, 16
+# What it is.
+SWITCH, PULSE = 32, 64
+# What needs it: anything at all, the right-hand side, or the search for switches and pulses.
+NEEDED, FLOWING, WATCHED = 128, 256, 512
+
+_INHERITED = MOVES | SIGNED | _CURVED | _TURNS
+_SEVERAL = -2
+
+
+@hot_kernel
+def classify(tape: U32, flags: I32, sources: I32, frozen: int) -> None:
+    """Spreads the inputs' flags forwards through the rows of the tape, and the results' flags backwards.
+
+    `sources` gives each moving input a number of its own, and is -1 elsewhere. Only jumps in something that moves
+    with what is `frozen` become switches.
+    """
+    for row in range(len(tape)):
+        code, result, a, b = tape[row, 0], tape[row, 1], tape[row, 2], tape[row, 3]
+        own = (flags[a] | flags[b] | flags[tape[row, 4]]) & _INHERITED | (SIGNED if code == NEG else 0)
+        if not own & MOVES:
+            flags[result] |= own
+        elif own & frozen and (LT <= code <= NE or code in (FLOOR, CEIL)):
+            flags[result] |= SWITCH
+        else:
+            first, second = sources[a], sources[b]
+            is_shared = first == second != _SEVERAL
+            sources[result] = first if is_shared or second == -1 else second if first == -1 else _SEVERAL
+            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared)
+    for row in range(len(tape) - 1, -1, -1):
+        own = flags[tape[row, 1]]
+        if (own & SWITCH and own & NEEDED) or (own & PULSE and own & FLOWING):
+            own = flags[tape[row, 1]] = own | WATCHED
+        needs = NEEDED | (FLOWING | WATCHED if own & MOVES else WATCHED if own & SWITCH else 0)
+        for operand in range(2, 5):
+            flags[tape[row, operand]] |= own & needs
+
+
+@hot_kernel
+def _shape(code: int, a: int, b: int, is_shared: bool) -> int:
+    """The flags that an operator adds to those of its operands.
+
+    Error control notices a polynomial from afar, and a monotone function at the end of a step. Only what is neither
+    can rise and fall unseen.
+    """
+    is_polynomial = code in (ADD, MUL, NEG, IF) or (not b & MOVES and (code == DIV or (code == POW and not a & _TURNS)))
+    turns = (
+        code in (ABS, MIN, MAX, SIN, COS, TAN, COSH)
+        or (code == POW and a & SIGNED != 0)
+        or (is_shared and a & b & SIGNED != 0 and code != IF)
+    )
+    added = (0 if is_polynomial else SIGNED | _CURVED) | (_TURNS if turns else 0)
+    is_pulse = (a | b | added) & (_CURVED | _TURNS) == _CURVED | _TURNS and (turns or not is_polynomial)
+    return added | (PULSE if is_pulse else 0)

@@ -1,0 +1,8 @@
+"""Follows a network's ODEs through time, switches and events.
+
+`integrator` is the way in. It runs the compiled loop of `stepping`, and deals with whatever makes that stop.
+"""
+
+from crnlang.solver.integrator import Integrator
+
+__all__ = ["Integrator"]

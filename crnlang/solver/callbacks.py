@@ -1,0 +1,140 @@
+"""The compiled functions that CVODE and the stepping loop call through a pointer.
+
+Each is compiled only when a run first needs it.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from numba import types
+
+from crnlang.jit import c_callback, inline
+from crnlang.numeric.newton import factor, solve
+from crnlang.numeric.program import derivative, load
+from crnlang.numeric.switches import TERMS, Stretch, find_switch, time_at
+from crnlang.solver.pointers import call, word_at
+from crnlang.solver.sundials import DIRECT
+from crnlang.solver.tolerances import estimate_noise, probe, set_weights
+from crnlang.solver.workspace import (
+    cells_of,
+    copy,
+    extras_of,
+    linear_of,
+    numbers_of,
+    program_of,
+    scales_of,
+    search_of,
+    states_of,
+    status_of,
+    watch_of,
+)
+
+_POINTER, _REAL, _INT = types.int64, types.float64, types.int32
+_RETRY = 1  # tells CVODE to try a shorter step
+
+
+def _callback(*arguments: Any) -> Any:
+    return c_callback(_INT(*arguments))
+
+
+@inline
+def _is_finite(values: Any) -> bool:
+    total = 0.0
+    for value in values:
+        total += value
+    return math.isfinite(total)
+
+
+@_callback(_REAL, _POINTER, _POINTER, _POINTER)
+def right_hand_side(offset: float, y: int, out: int, run: int) -> int:
+    status, program, w, rates = status_of(run), program_of(run), cells_of(run), numbers_of(run, out)
+    tape, t = program.tape, status.origin + offset
+    status.evaluations += 1
+    for is_held in (True, False):
+        derivative(program, tape, w, t, numbers_of(run, y), rates)
+        if not len(tape) or _is_finite(rates):
+            return 0
+        if is_held:
+            # A branch may be undefined past its own switch, as in `sqrt(1 - x) if x < 1 else 0`.
+            copy(w, extras_of(run).spare)
+            tape, w = extras_of(run).whole_tape, extras_of(run).spare
+    return _RETRY
+
+
+@_callback(_POINTER, _POINTER, _POINTER)
+def error_weights(y: int, weights: int, run: int) -> int:
+    set_weights(run, numbers_of(run, y), numbers_of(run, weights))
+    return 0
+
+
+@inline
+def _set_up(offset: float, y: int, is_current: Any, gamma: float, run: int) -> int:
+    status, program, w, (matrix, gammas) = status_of(run), program_of(run), cells_of(run), linear_of(run)
+    is_current[0], gammas[:], status.gamma = 1, gamma, gamma
+    status.factorings += 1
+    load(program, program.tape, w, status.origin + offset, numbers_of(run, y))
+    if len(extras_of(run).law_terms) and not status.atol:
+        estimate_noise(run, status.origin + offset)
+    return 0 if factor(matrix, program, w, gammas) else _RETRY
+
+
+@_callback(_POINTER)
+def solver_type(solver: int) -> int:
+    return DIRECT
+
+
+@_callback(_REAL, _POINTER, _POINTER, _POINTER, _INT, types.CPointer(_INT), _REAL, *[_POINTER] * 4)
+def set_up_solver(
+    t: float, y: int, f: int, unused: int, reuse: int, is_current: Any, gamma: float, run: int, a: int, b: int, c: int
+) -> int:
+    return _set_up(t, y, is_current, gamma, run)
+
+
+@_callback(_POINTER, _POINTER, _POINTER, _POINTER, _REAL)
+def apply_solver(solver: int, unused: int, x: int, b: int, tolerance: float) -> int:
+    run = word_at(solver)
+    solve(linear_of(run).matrix, numbers_of(run, b), numbers_of(run, x))
+    return 0
+
+
+@_callback(_REAL, _POINTER, _POINTER, _INT, types.CPointer(_INT), _REAL, _POINTER)
+def set_up_preconditioner(t: float, y: int, f: int, reuse: int, is_current: Any, gamma: float, run: int) -> int:
+    return _set_up(t, y, is_current, gamma, run)
+
+
+@_callback(_REAL, _POINTER, _POINTER, _POINTER, _POINTER, _REAL, _REAL, _INT, _POINTER)
+def apply_preconditioner(
+    t: float, y: int, f: int, b: int, x: int, gamma: float, delta: float, side: int, run: int
+) -> int:
+    solve(linear_of(run).matrix, numbers_of(run, b), numbers_of(run, x))
+    return 0
+
+
+@_callback(_POINTER)
+def prober(run: int) -> int:
+    return probe(run, status_of(run).time, states_of(run).y)
+
+
+@_callback(_POINTER)
+def searcher(run: int) -> int:
+    """Searches the last step along CVODE's own polynomial, and moves the status back to whatever it finds."""
+    status, states, watch, search = status_of(run), states_of(run), watch_of(run), search_of(run)
+    if len(watch.species):
+        states.returned[0], factorial = 0, 1.0
+        call(status.CVodeGetLastOrder, (status.memory, states.returned.ctypes.data))
+        order = word_at(states.returned.ctypes.data)
+        for j, i in enumerate(watch.species):
+            search.path[j * TERMS], search.blur[j] = states.before[i], scales_of(run).tolerances[i]
+        for k in range(1, TERMS):
+            factorial *= k
+            if k <= order:
+                call(status.CVodeGetDky, (status.memory, status.offset_before, k, status.sample_vector))
+            for j, i in enumerate(watch.species):
+                is_known = k <= order and math.isfinite(states.sample[i])
+                search.path[j * TERMS + k] = states.sample[i] / factorial if is_known else 0.0
+    stretch = Stretch(status.origin, status.offset_before, status.offset, status.time)
+    found, status.offset, status.detail = find_switch(watch, search, stretch)
+    status.time = time_at(stretch, status.offset)
+    return found

@@ -1,0 +1,157 @@
+"""Error control that suits chemistry, for runs in which the user gives no absolute tolerance.
+
+Each species has its own: a thousandth of `rtol`, times the largest value that it has had so far if that is below 1.
+So a species is followed on its own scale, whatever the units and however little of it is made.
+
+One that falls to near its tolerance is *unresolved*. Mostly that does no harm, and following it further down would
+cost thousands of steps. So the run is probed now and then: would an error of that size grow back, or move another
+species? If so the run starts again at a greater `depth`, a factor on all the absolute tolerances.
+"""
+
+from __future__ import annotations
+
+from crnlang.jit import hot_kernel, inline
+from crnlang.numeric.newton import factor, solve
+from crnlang.numeric.program import derivative, load
+from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding
+from crnlang.numeric.types import F64
+from crnlang.solver.workspace import (
+    cells_of,
+    copy,
+    extras_of,
+    probe_of,
+    program_of,
+    scales_of,
+    status_of,
+    watch_of,
+)
+
+SHARE = 1e-3  # of rtol
+FLOOR = 1e-30  # for a species that is still absent, times the largest start value if that is below 1
+DEPTHS = (1.0, 1e-12, 1e-40, 1e-120, 1e-290)
+SMALLEST = 1e-290  # with room below it for a tolerance's own arithmetic
+RESOLVED = 1e3  # absolute tolerances
+
+HARMLESS, MOVES_OTHERS, GROWS_BACK = range(3)
+
+# The errors of a long run add up, as in the phase of an oscillation, so rtol falls in proportion to the steps taken.
+_PLAIN_STEPS, _MOST_TIGHTENING = 1000, 100
+_DEEP_TIGHTENING = 10  # what grows back from a trough magnifies relative errors too
+# A species that is rising from nothing soon dwarfs its early errors, so while it is a mere trace rtol is looser.
+_TRACE, _TRACE_LOOSENING = 1e-6, 30
+_NOISE_MARGIN = 100
+_ROUNDING = 1e-13  # of a linear solve
+_FELT = 1e2  # in units of rtol: an effect on a species that counts, as a share of its peak
+_FORESIGHT = 10  # growth counts if it gains a tenth of an e-fold in the time for which the species has been unresolved
+
+
+@inline
+def set_weights(run: int, y: F64, weights: F64) -> None:
+    """Sets the tolerances for the step that starts from y."""
+    status, scales = status_of(run), scales_of(run)
+    peaks, noise, atols, tolerances, ages = scales
+    rtol, atol, depth, floor = status.rtol, status.atol, status.depth, status.floor
+    if atol:
+        for i in range(len(y)):
+            tolerances[i] = rtol * abs(y[i]) + atol
+            weights[i] = 1 / tolerances[i]
+        return
+    least, unresolved = status.least if status.steps < status.relaxed_until_step else 0.0, 0
+    passed, status.weighed_at = max(status.time - status.weighed_at, SMALLEST), status.time
+    tightened = rtol / min(
+        max(status.long_steps / _PLAIN_STEPS, 1 if depth == 1 else _DEEP_TIGHTENING), _MOST_TIGHTENING
+    )
+    trace, largest = _TRACE * min(status.largest, 1.0), 0.0
+    for i in range(len(y)):
+        size = abs(y[i])
+        peaks[i] = peak = max(peaks[i], size)
+        largest = max(largest, peak)
+        wanted = max(depth * max(SHARE * rtol * min(peak, 1.0), floor), SMALLEST)
+        # A species that has gone straight to 0, or has never left it, is known exactly.
+        is_unresolved = (size < RESOLVED * wanted) & ((size > 0) | (ages[i] > 0)) & (noise[i] <= wanted)
+        ages[i] += passed if is_unresolved else 0.0
+        unresolved += ages[i] > 0
+        atols[i] = max(wanted, noise[i], least)
+        is_trace = (size == peak) & (size < trace)
+        tolerances[i] = (_TRACE_LOOSENING * rtol if is_trace else tightened) * size + atols[i]
+        weights[i] = 1 / tolerances[i]
+    status.n_unresolved, status.largest = unresolved, largest
+
+
+@hot_kernel
+def estimate_noise(run: int, t: float) -> None:
+    """No tolerance can be met below the rounding errors of a rate law, such as those of `total - A - B` or `t - 50`.
+
+    The cells hold the state at time t.
+    """
+    status, scales, extras, program, w = status_of(run), scales_of(run), extras_of(run), program_of(run), cells_of(run)
+    n, errors, terms, noise = program.n, extras.spare, extras.law_terms, scales.noise
+    for i in range(0, len(program.tape), WIDTH):
+        errors[program.tape[i + 2]] = errors[program.tape[i + 3]] = 0
+    for i in range(2, len(terms), 3):
+        errors[terms[i]] = 0
+    for i in range(n):
+        errors[n + i], noise[i] = EPSILON * abs(w[n + i]), 0
+    errors[3 * n] = EPSILON * t
+    bound_rounding(program.tape, w, errors)
+    for i in range(0, len(terms), 3):
+        law = terms[i + 2]
+        noise[terms[i]] += abs(w[terms[i + 1]]) * (status.gamma * errors[law] + EPSILON * status.offset * abs(w[law]))
+    for i in range(n):
+        most = SHARE * status.rtol * max(scales.peaks[i], 1.0)
+        noise[i] = min(_NOISE_MARGIN * noise[i], most) if noise[i] > 0 else 0.0
+
+
+@inline
+def _nearly_zero(error: float) -> float:
+    """Not 0 itself, where `x > 0` is false and a catalyst has no slope."""
+    return max(1e-100 * error, 1e-305)
+
+
+@hot_kernel
+def probe(run: int, t: float, y: F64) -> int:
+    """What an error of one tolerance in each unresolved species would do. The status' detail names a species.
+
+    One long implicit Euler step carries the errors on, with the other species held. Species near 0 only make each
+    other, so the result is positive unless some of them grow by themselves.
+    """
+    status, scales, program, w = status_of(run), scales_of(run), program_of(run), cells_of(run)
+    (matrix, gammas), vectors = probe_of(run)
+    n, ages, longest = program.n, scales.ages, 0.0
+    state, errors, rates = vectors[:n], vectors[n : 2 * n], vectors[2 * n :]
+    for i in range(n):
+        # One that has risen since the last probe may have done so from an error.
+        has_risen = abs(y[i]) >= RESOLVED * scales.atols[i]
+        gammas[i] = _FORESIGHT * (ages[i] + (t - status.weighed_at) * (ages[i] > 0 and not has_risen))
+        # They are uneven, or a ratio of two species would not feel them.
+        errors[i] = scales.atols[i] * (1 + i % 7 / 7) if ages[i] else 0.0
+        ages[i] = 0 if has_risen else ages[i]
+        state[i] = _nearly_zero(errors[i]) if ages[i] else y[i]
+        longest = max(longest, gammas[i])
+    if not longest:
+        return HARMLESS
+    load(program, program.tape, w, t, state)
+    if not factor(matrix, program, w, gammas):
+        return HARMLESS
+    solve(matrix, errors, errors)
+    for i in range(n):
+        if gammas[i] and errors[i] < -_ROUNDING * scales.atols[i]:
+            status.detail = i
+            return GROWS_BACK
+        state[i] = min(abs(errors[i]), RESOLVED * scales.atols[i]) if ages[i] else y[i]
+
+    # A difference of rates, and not a slope, since a law may saturate or switch far below the tolerance.
+    extras = extras_of(run)
+    tape = extras.whole_tape if len(watch_of(run).tape) else program.tape
+    copy(w, extras.spare)
+    derivative(program, tape, extras.spare, t, state, rates)
+    for i in range(n):
+        state[i] = _nearly_zero(state[i]) if ages[i] else y[i]
+    derivative(program, tape, extras.spare, t, state, errors)
+    for i in range(n):
+        # An unresolved species feels its own error as a loss, which does no harm.
+        effect = longest * (rates[i] - errors[i] if ages[i] else abs(rates[i] - errors[i]))
+        if effect > _FELT * (status.rtol * scales.peaks[i] + RESOLVED**2 * status.floor):
+            status.detail = i
+            return MOVES_OTHERS
+    return HARMLESS

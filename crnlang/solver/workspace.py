@@ -1,0 +1,122 @@
+"""A run's working memory. Kernels and CVODE's callbacks all find it through one address, called `run`."""
+
+from __future__ import annotations
+
+from ctypes import Structure, c_double, c_int64
+from typing import Annotated, Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from crnlang.jit import hot_kernel, inline
+from crnlang.numeric.newton import Newton
+from crnlang.numeric.products import Products
+from crnlang.numeric.program import Program
+from crnlang.numeric.switches import Search, Watch
+from crnlang.numeric.types import F64, I64, U32
+from crnlang.solver.pointers import call, field_reader, numbers_at, store
+
+C_FUNCTIONS = (
+    *("CVode", "CVodeReInit", "CVodeSetStopTime", "CVodeGetDky", "CVodeGetLastOrder", "CVodeGetNumLinConvFails"),
+    "N_VGetArrayPointer",
+)
+COUNTERS = ("steps", "evaluations", "factorings", "unfinished_solves")
+
+
+class Status(Structure):
+    """The single numbers. CVODE counts time from the `origin`, its last restart, and such a time is an *offset*."""
+
+    _fields_ = (
+        *((name, c_double) for name in ("origin", "offset", "time")),  # how far the run has been checked
+        ("offset_before", c_double),  # where the last step began
+        ("stop", c_double),  # the time that no step may pass
+        ("hold", c_double),  # an offset before it at which one must end, to see a pulse
+        # `tolerances` explains the next three lines.
+        *((name, c_double) for name in ("rtol", "atol", "floor", "depth", "least", "gamma", "largest")),
+        *((name, c_int64) for name in ("n_unresolved", "probed_at_step", "relaxed_until_step")),
+        *((name, c_double) for name in ("probed_at_time", "weighed_at")),
+        *((name, c_int64) for name in ("restarted_at_step", "long_steps")),  # those well after a restart
+        ("is_stop_final", c_int64),
+        ("reads_volumes", c_int64),  # whether a row needs the tape to be run
+        ("pending", c_int64),  # what must be dealt with before the next step
+        ("detail", c_int64),  # of an outcome: CVODE's code, an instruction, or a place in the state
+        ("row", c_int64),  # the next to record
+        *((name, c_int64) for name in (*COUNTERS, "unfinished_at_restart")),
+        *((name, c_int64) for name in ("memory", "y_vector", "sample_vector", "searcher", "prober", *C_FUNCTIONS)),
+    )
+
+
+class States(NamedTuple):
+    y: F64  # at the status' time; it is CVODE's output vector
+    before: F64  # at the start of the last step
+    sample: F64  # somewhere within it
+    returned: F64  # a word for a C function to write to
+
+
+class Scales(NamedTuple):
+    """For each species."""
+
+    peaks: F64
+    noise: F64  # the error that rounding in its rate laws makes in a step
+    atols: F64
+    tolerances: F64  # of the last step, absolute and relative together
+    ages: F64  # for how long it has been unresolved
+
+
+class Linear(NamedTuple):
+    matrix: Newton
+    gammas: F64
+
+
+class Probe(NamedTuple):
+    linear: Linear
+    vectors: F64  # three as long as the state
+
+
+class Extras(NamedTuple):
+    whole_tape: U32
+    law_terms: U32
+    invariants: Products
+    spare: F64  # as many cells again
+
+
+class Workspace(NamedTuple):
+    status: Annotated[NDArray[np.void], np.dtype(Status)]
+    w: F64
+    program: Program
+    states: States
+    scales: Scales
+    linear: Linear
+    probe: Probe
+    extras: Extras
+    watch: Watch
+    search: Search
+
+
+# A kernel reads only the parts that it needs, which keeps it quick to compile.
+_status, cells_of, program_of, states_of, scales_of, linear_of, probe_of, extras_of, watch_of, search_of = (
+    field_reader(Workspace, name) for name in Workspace._fields
+)
+
+
+@hot_kernel
+def store_workspace(memory: I64, workspace: Workspace) -> None:
+    store(memory, workspace)
+
+
+@inline
+def status_of(run: int) -> Any:
+    return _status(run)[0]
+
+
+@numba.njit(inline="always")  # a function of its own could not return an array without counting references
+def numbers_of(run: int, vector: int) -> F64:
+    """The numbers in one of CVODE's vectors."""
+    return numbers_at(call(status_of(run).N_VGetArrayPointer, (vector,)), program_of(run).n)
+
+
+@inline
+def copy(source: F64, target: F64) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
