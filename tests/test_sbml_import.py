@@ -77,6 +77,7 @@ MODELS = {
         species A = 2, B, C; B = 3 * A + late; late := A + time; k = B / 10; C = k; A -> C; k * A""",
     "piecewise": "species A = 1; -> A; piecewise(1, time < 1, -A, time < 2 && A > 0, 0.5)",
     "rate of a reaction": "species A = 1, B = 0; J: A -> ; A; -> B; 2 * J",
+    "tiny counts": "species A = 1, B = 1; 1e-18 A => ; 1e18 * A; => 1e-18 B; 1e17 * B",
     "negative values": "species A = -1, B = 1; k = -0.5; A -> B; k * A",
     "uncommon functions": """
         x := 0.3 + time / 10; a := sec(x) + csc(x) + cot(x) + sech(x) + csch(x) + coth(x)

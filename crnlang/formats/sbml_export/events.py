@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from crnlang.formats.sbml_export.identities import Identities, attributes
-from crnlang.formats.sbml_export.markup import escape, inline_list, truth
+from crnlang.formats.sbml_export.markup import inline_list, truth
 from crnlang.formats.sbml_export.mathml import OPEN, MathML
 from crnlang.ir import Assignment, Call, Column, Events, Expr, Kind, Network, Number, Ref, Schedule, Time
 from crnlang.ir.batches import PAGE_ROWS
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import ONE, ZERO, is_number, map_columns
+from crnlang.ir.origin import Identity
 from crnlang.ir.usage import Usage
 
 # The share of a period by which a turn may pass `until` through rounding, and still take place.
@@ -32,15 +33,15 @@ class EventList:
     def __init__(self, network: Network, identities: Identities, math: MathML) -> None:
         self.network, self.identities, self.math = network, identities, math
         self.count = sum(events.size for events in network.events)
-        self.prefix = identities.free_prefix("event_") if self.count else ""
-        self.templates: list[
-            tuple[Events, list[str]]
-        ] = []  # each on a condition, with the attributes that name its rows
+        self.templates: list[tuple[Events, list[str]]] = []  # all on conditions, and each row's id and name
         lowest = self._lowest_priority()
         for events in network.events:
             if events.priority is None and self.count > 1:
-                priority = Number(lowest.value - 1 - events.ranks) if isinstance(lowest, Number) else None
-                events = replace(events, priority=priority or Call("+", (lowest, Number(-1.0 - events.ranks))))
+                below = -1.0 - events.ranks
+                priority = (
+                    Number(lowest.value + below) if isinstance(lowest, Number) else Call("+", (lowest, Number(below)))
+                )
+                events = replace(events, priority=priority)
             self._add(events)
 
     def elements(self) -> Iterator[str]:
@@ -82,13 +83,9 @@ class EventList:
 
     def _identity(self, events: Events, row: int, rank: int) -> tuple[str, str]:
         """The id, and the attributes that hold it and the name."""
-        if kept := self.identities.origin.events.get(rank):
-            id = kept.id or f"{self.prefix}{rank + 1}"
-            return id, attributes(replace(kept, id=id))
-        if not events.name:
-            return (id := f"{self.prefix}{rank + 1}"), f'id="{id}"'
-        id = self.identities.new(name := events.name_of(row))
-        return id, f'id="{id}" name="{escape(name)}"'
+        identity = self.identities.origin.events.get(rank) or Identity("", events.name and events.name_of(row))
+        id = identity.id or self.identities.new(identity.name if events.name else f"event_{rank + 1}")
+        return id, attributes(Identity(id, identity.name))
 
     def _ranked(self, events: Events, names: list[str]) -> Iterator[tuple[int, str]]:
         reads = f'useValuesFromTriggerTime="{truth(events.reads_when_triggered)}"'

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,10 +26,6 @@ class _Row(NamedTuple):
     def changes(self) -> dict[int, float]:
         return {int(self.batch.species[self.place, j]): count for j, count in self.batch.changes}
 
-    def undoes(self, other: _Row) -> bool:
-        own, others = self.changes, other.changes
-        return own.keys() == others.keys() and all(math.isclose(own[slot], -others[slot]) for slot in own)
-
     def own(self, expr: Expr) -> Expr:
         return map_columns(expr, lambda column: column[self.place])
 
@@ -51,7 +46,7 @@ class ImportedReactions:
         gone: list[int] = []
         for own in (sorted(one, key=lambda row: row.offset) for one in rows.values() if len(one) > 1):
             forward, back = own[:2]
-            if len(own) == 2 and back.undoes(forward):
+            if len(own) == 2 and back.changes == {slot: -count for slot, count in forward.changes.items()}:
                 after[forward.batch.block].append(_joined(forward, back))
                 gone += forward.offset, back.offset
             else:  # a transform has made several reactions of it

@@ -137,6 +137,9 @@ def _mass_action(model: Model, reaction: Reaction, term: _Monomial, left: Side, 
     shared = {id for id in before if before[id] == after.get(id)} if before != after else set()
     before, after = ({id: n for id, n in side.items() if id not in shared} for side in (before, after))
     catalysts = {id: exponent - before.get(id, 0) for id, exponent in powers.items()}
+    # A catalyst is added to both sides, where rounding would swallow a count such as 1e-18.
+    if any(extra and (before.get(id, 0) % 1 or after.get(id, 0) % 1) for id, extra in catalysts.items()):
+        return None
     k = product(*term.factors)
     k = call("/", k, product(*term.divisors)) if term.divisors else k
     if not 0 <= model.value(k) < math.inf:

@@ -190,8 +190,9 @@ class Text:
         id, name = (event.identity.id, event.identity.name) if event.identity else ("", "")
         formulas = {"delay": event.delay, "priority": event.priority}
         options = [f"{key} = {self._text(formula)}" for key, formula in formulas.items() if formula]
-        options += ["at_start = false"] * (not event.at_start) + ["persistent = false"] * (not event.persistent)
-        options += ["values_at_trigger = true"] * event.values_at_trigger
+        no, yes = ("false", "true") if self.names.taken.isdisjoint(("false", "true")) else (0, 1)
+        options += [f"at_start = {no}"] * (not event.at_start) + [f"persistent = {no}"] * (not event.persistent)
+        options += [f"values_at_trigger = {yes}"] * event.values_at_trigger
         trigger = self._phrase(event.trigger, self.spelt)
         if isinstance(event.trigger, Number) and not event.is_timed:
             trigger = infix.literal(event.trigger.value != 0)
