@@ -17,7 +17,7 @@ model pathway
   compartment cyt = 2; species _g in cyt = 1, f in cyt = 0, e in cyt = 1, $r in cyt
   k = 0.5; q = 0.1; n = 2; r := 1 + time; k has per_min; cyt has fl
   PGI: _g -> f; cyt * (k * _g - q * f); PFK: _g -> n f; cyt * (k * _g * e - q * f)
-  dimer: 2 f => ; cyt * k * f^2; idle: r => ; k * r; total := PGI + dimer
+  dimer: 2 f => ; cyt * k * f^2; idle: r => ; k * r; total := PGI + idle
   _g is "Glucose <6> & \\"phosphate\\""; PGI is "Isomerase"; cyt is "cytosol"; k is "k forward"; idle is "does nothing"
 end
 pathway is "My pathway"
@@ -61,6 +61,24 @@ def test_ids_names_and_units_come_out_again(level, compact, tmp_path):
     assert units(first).items() <= units(again).items()
     assert_matches_roadrunner(text, crnlang.load(again))
     assert_matches_roadrunner(again.read_text(), crnlang.load(again))
+
+
+@pytest.mark.parametrize(
+    ("addition", "local", "ids"),
+    [("", "k", ["k"]), ("", "other", ["other"]), ("", "c", []), ("x := J", "k", []), ("x := rateOf(A)", "k", [])],
+)
+def test_a_local_parameter_stays_local_unless_another_formula_needs_it(addition, local, ids, tmp_path):
+    element = f'<listOfLocalParameters><localParameter id="{local}" value="3"/></listOfLocalParameters></kineticLaw>'
+    text = sbml(f"compartment c = 2; species A in c = 1; k = 1; other = 5; J: A => ; {local} * A; {addition}")
+    (path := tmp_path / "model.xml").write_text(text.replace("</kineticLaw>", element))
+    for _ in range(2):
+        crnlang.save(crnlang.load(path), path)
+        document = libsbml.readSBML(str(path))
+        assert [
+            one.getId() for one in document.getModel().getReaction("J").getKineticLaw().getListOfLocalParameters()
+        ] == ids
+        assert document.getModel().getNumParameters() == 3 - len(ids) + bool(addition) and errors(path) == []
+    assert crnlang.simulate(crnlang.load(path), 1, 2, rtol=1e-9)["A"][-1] == pytest.approx(np.exp(-3 / 2))
 
 
 def test_they_outlast_other_values_and_transforms(tmp_path):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+Sides = Sequence[Sequence[tuple[str, float]]]
 
 
 class Unit(NamedTuple):
@@ -31,4 +33,8 @@ class Origin:
     quantities: Mapping[str, Identity]  # by their names in the network
     reactions: Mapping[int, Identity] = field(default_factory=dict)  # by their offsets in the `.crn` text
     events: Mapping[int, Identity] = field(default_factory=dict)  # by rank
+    # By a reaction's id, the params that only its law reads: their names in the network, and their ids within it.
+    local_ids: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # By its id, the two sides of a reaction that changes nothing, since rules set its species: their ids and counts.
+    idle: Mapping[str, Sides] = field(default_factory=dict)
     units: Mapping[str, tuple[Unit, ...]] = field(default_factory=dict)  # definitions, by id

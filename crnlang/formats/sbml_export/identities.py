@@ -29,9 +29,10 @@ class Identities:
         self.network = network
         self.origin = origin = network.origin or Origin(None, {})
         kept = [*origin.quantities.values(), *origin.reactions.values(), *origin.events.values(), origin.model]
-        self._identifiers = Identifiers(network, {*SBML_RESERVED, *(one.id for one in kept if one)}, True)
-        self.new, self.free_prefix = self._identifiers.new, self._identifiers.free_prefix
-        self.ids = dict(self._identifiers.tables)  # for each kind, by slot
+        local = {id for ids in origin.local_ids.values() for id in ids.values()} - network.families.keys()
+        identifiers = Identifiers(network, {*SBML_RESERVED, *local, *(one.id for one in kept if one)}, True)
+        self.new, self.free_prefix = identifiers.new, identifiers.free_prefix
+        self.ids = dict(identifiers.tables)  # for each kind, by slot
         for kind in Kind if origin.quantities else ():
             for slot, name in enumerate(network.names(kind)):
                 if name in origin.quantities:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from crnlang.ir.batches import Batch, batches
 from crnlang.ir.columns import flat, varies
 from crnlang.ir.expr import map_columns
 from crnlang.ir.origin import Identity, Origin
-from crnlang.ir.usage import Usage, event_exprs
+from crnlang.ir.usage import Usage
 
 
 class _Row(NamedTuple):
@@ -67,11 +67,28 @@ class ImportedReactions:
         ids, written = ({one.id for one in some.values()} for some in (self.origin.reactions, self.identities))
         rates = {one: kept[one.name].id for one in derived if one.name in kept and kept[one.name].id in ids}
         idle = [one for one, id in rates.items() if id not in written]
-        if idle:
-            # COPASI takes the rate of such a reaction for 0 in other rates, so one that is read stays a parameter.
-            read = Usage(network, [*(one.rate for one in network.blocks), *event_exprs(network)])
-            idle = [one for one in idle if not read.slots[Kind.DERIVED][one.offset]]
-        return [one for one in derived if rates.get(one) not in written and one not in idle], idle
+        return [one for one in derived if one not in rates], idle
+
+    def local_params(self, network: Network, others: Iterable[Expr]) -> dict[str, dict[Family, Identity]]:
+        """For each reaction, the params that can be local to it again. `others` are all formulas outside reactions."""
+        if not (self.origin.local_ids and self.identities):
+            return {}
+        nameless = (
+            one.where(~np.isin(one.offsets, list(self.identities))) if varies(one.offsets) else one
+            for one in self.blocks
+        )
+        read = Usage(network, [*others, *(one.rate for one in nameless if one)]).slots[Kind.PARAM]
+        sizes = {one.name for one in network.families.values() if one.is_compartment}  # a law may have gained one
+        return {
+            id: {
+                family: replace(self.origin.quantities[name], id=local_id)
+                for name, local_id in self.origin.local_ids.get(id, {}).items()
+                if not read[(family := network.families[name]).offset]
+                and isinstance(family.definition, Number)
+                and local_id not in sizes
+            }
+            for id in {one.id for one in self.identities.values()}
+        }
 
 
 def offsets_of(batch: Batch) -> list[int]:

@@ -17,13 +17,15 @@ from crnlang.formats.sbml_export.markup import inline_list, real, truth
 from crnlang.formats.sbml_export.mathml import OPEN, MathML
 from crnlang.formats.sbml_export.signs import MayBeNegative
 from crnlang.formats.sbml_export.units import Units
-from crnlang.ir import Column, Expr, Ints, Kind, Network, Number, Ref
+from crnlang.ir import Column, Family, Ints, Kind, Network, Number, Ref
 from crnlang.ir.algebra import Objects
 from crnlang.ir.batches import Batch
 from crnlang.ir.columns import flat, varies
+from crnlang.ir.origin import Identity
 
 # Tells readers, ours among them, that a power of a species stands for combinations of molecules.
 _MASS_ACTION = 'sboTerm="SBO:0000012"'
+_RATE_CONSTANT = 'sboTerm="SBO:0000009"'  # our reader puts such a local parameter's value back in its place
 
 Orders = tuple[float, ...]
 
@@ -53,9 +55,20 @@ class Reactions:
         self.local_k = identities.new("k")
         self.prefix = identities.free_prefix("R")
         self.functions: dict[Orders, str] = {}
+        self.local_params: dict[str, list[str]] = {}  # the elements, by the id of their reaction
 
     def home(self, compartment: Ref | None) -> str | None:
         return self.everywhere if compartment is None else self.ids[compartment.kind][compartment.slots]
+
+    def make_local(self, params: Mapping[str, Mapping[Family, Identity]]) -> set[Family]:
+        """Gives these reactions their local parameters, and returns all of those."""
+        for reaction, own in params.items():
+            for family, identity in own.items():
+                assert isinstance(family.definition, Number)
+                self.ids[Kind.PARAM][family.offset] = identity.id
+                element = f'<localParameter {attributes(identity)} value="{real(family.definition.value)}"/>'
+                self.local_params.setdefault(reaction, []).append(element)
+        return {family for own in params.values() for family in own}
 
     def share_function(self, batch: Batch) -> None:
         orders = tuple(order for _, order in batch.orders)
@@ -70,45 +83,60 @@ class Reactions:
             yield f'<functionDefinition id="{id}">{OPEN}{function}</math></functionDefinition>\n'
 
     def elements(self, batch: Batch, numbers: Ints) -> list[str]:
-        """Fills one template for the whole batch. Its fields are the species, the attributes, then the law's parts."""
+        """Fills one template for the whole batch. Its fields are the species, three more, then the law's parts."""
         width, mass_action = len(batch.left), batch.block.mass_action
         modifiers = batch.catalysts if self.compact and mass_action and batch.changes else []
-        law, parts = self._mass_action(batch, width + 2) if mass_action else self._whole_law(batch, width + 2)
+        law, parts = self._mass_action(batch, width + 3) if mass_action else self._whole_law(batch, width + 3)
         template = (
             f'<reaction {{{width}}} reversible="{{{width + 1}}}">'
             f"{_references('Reactants', batch.left, modifiers)}{_references('Products', batch.right, modifiers)}"
-            f"{_modifiers([f'{{{j}}}' for j in modifiers])}{law}</reaction>\n"
+            f"{_modifiers([f'{{{j}}}' for j in modifiers])}{law}{{{width + 2}}}</kineticLaw></reaction>\n"
         )
-        names = [f'id="{self.prefix}{number}"' for number in (numbers + 1).tolist()]
-        if (kept := self.imported.identities) and varies(batch.block.offsets):
-            names = [attributes(kept[at]) if at in kept else name for at, name in zip(offsets_of(batch), names)]
+        names, local = [f'id="{self.prefix}{number}"' for number in (numbers + 1).tolist()], self._constants(batch)
+        for row, offset in enumerate(
+            offsets_of(batch) if self.imported.identities and varies(batch.block.offsets) else ()
+        ):
+            if identity := self.imported.identities.get(offset):
+                names[row] = attributes(identity)
+                local[row] += "".join(self.local_params.get(identity.id, ()))
+        local = [one and f"<listOfLocalParameters>{one}</listOfLocalParameters>" for one in local]
         reversible = map(truth, flat(self.signs(batch.flux), (len(batch),)).tolist())
         species = self.ids[Kind.SPECIES][batch.species.T].tolist()
-        return list(map(template.format, *species, names, reversible, *parts))
+        return list(map(template.format, *species, names, reversible, local, *parts))
 
-    def idle(self, identity: str, rate: Expr) -> str:
-        """A reaction that changes no species."""
+    def idle(self, flux: Family) -> str:
+        """An imported reaction that changes no species, from the `let` of its rate."""
+        origin, rate = self.identities.origin, flux.definition
+        assert rate is not None
+        identity = origin.quantities[flux.name]
+        sides = origin.idle.get(identity.id, ((), ()))
         (read,), (law,) = self.species_read.rows(rate, (1,)), self.math.elements(rate, 1)
-        head = f'<reaction {identity} reversible="{truth(bool(self.signs(rate)))}">'
-        return f"{head}{_modifiers(sorted(read))}<kineticLaw>{law}</kineticLaw></reaction>\n"
+        return (
+            f'<reaction {attributes(identity)} reversible="{truth(bool(self.signs(rate)))}">'
+            f"{''.join(map(_side, ('Reactants', 'Products'), sides))}"
+            f"{_modifiers(sorted(read - {id for side in sides for id, _ in side}))}"
+            f"<kineticLaw>{law}</kineticLaw></reaction>\n"
+        )
+
+    def _constants(self, batch: Batch) -> list[str]:
+        """The local parameter of each rate constant that has no name."""
+        if not (batch.block.mass_action and isinstance(rate := batch.rate, Number)):
+            return [""] * len(batch)
+        head = f'<localParameter id="{self.local_k}" {_RATE_CONSTANT}{self.units.of_rate_constant(batch)}'
+        return [f'{head} value="{real(value)}"/>' for value in flat(rate.value, (len(batch),)).tolist()]
 
     def _mass_action(self, batch: Batch, field: int) -> tuple[str, list[list[str]]]:
-        rate = batch.rate
         home = [f"<ci>{id}</ci>"] if (id := self.home(batch.block.compartment)) else []
-        if isinstance(rate, Ref):
-            k, local = f"<ci>{{{field}}}</ci>", ""
-            parts = self.ids[Kind.PARAM][flat(rate.slots, (len(batch),))].tolist()
-        else:
-            assert isinstance(rate, Number)
-            k, parts = f"<ci>{self.local_k}</ci>", list(map(real, flat(rate.value, (len(batch),)).tolist()))
-            element = f'<localParameter id="{self.local_k}" value="{{{field}}}"{self.units.of_rate_constant(batch)}/>'
-            local = inline_list("LocalParameters", [element])
+        is_named = not isinstance(rate := batch.rate, Number)
+        k, parts = (
+            (f"{{{field}}}", [self.math.bare(rate, len(batch))]) if is_named else (f"<ci>{self.local_k}</ci>", [])
+        )
         names, orders = [f"<ci>{{{j}}}</ci>" for j, _ in batch.orders], tuple(order for _, order in batch.orders)
         if self.compact:
             law = self._product([*home, f"<apply><ci>{self.functions[orders]}</ci>{k}{''.join(names)}</apply>"], [], ())
         else:
             law = self._product([*home, k], names, orders)
-        return f"<kineticLaw {_MASS_ACTION}>{OPEN}{law}</math>{local}</kineticLaw>", [parts]
+        return f"<kineticLaw {_MASS_ACTION}>{OPEN}{law}</math>", parts
 
     def _product(self, constants: list[str], names: list[str], orders: Orders) -> str:
         powers = [
@@ -121,7 +149,7 @@ class Reactions:
         read, own = self.species_read.rows(batch.rate, (len(batch),)), self.ids[Kind.SPECIES][batch.species].tolist()
         modifiers = [_modifiers(sorted(ids - set(listed))) for ids, listed in zip(read, own)]
         claim = f" {_MASS_ACTION}" if batch.block in self.imported.joined else ""
-        law = f"{{{field}}}<kineticLaw{claim}>{{{field + 1}}}</kineticLaw>"
+        law = f"{{{field}}}<kineticLaw{claim}>{{{field + 1}}}"
         return law, [modifiers, self.math.elements(batch.flux, len(batch))]
 
 
@@ -148,10 +176,12 @@ class _SpeciesRead(Objects):
 
 
 def _references(role: str, counts: Sequence[float], left_out: Sequence[int]) -> str:
+    return _side(role, [(f"{{{j}}}", count) for j, count in enumerate(counts) if count and j not in left_out])
+
+
+def _side(role: str, terms: Sequence[tuple[str, float]]) -> str:
     elements = (
-        f'<speciesReference species="{{{j}}}" stoichiometry="{real(count)}" constant="true"/>'
-        for j, count in enumerate(counts)
-        if count and j not in left_out
+        f'<speciesReference species="{id}" stoichiometry="{real(count)}" constant="true"/>' for id, count in terms
     )
     return inline_list(role, elements)
 

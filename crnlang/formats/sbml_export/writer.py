@@ -19,7 +19,7 @@ from crnlang.ir import Block, Bools, Column, Expr, Family, Ints, Kind, Network, 
 from crnlang.ir.batches import Batch, batches, in_order, may_change
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import leaves, map_columns, shape_of
-from crnlang.ir.usage import exported_params, follows_events
+from crnlang.ir.usage import event_exprs, exported_params, follows_events
 
 
 def sbml(network: Network, compact: bool = False) -> Iterator[str]:
@@ -42,8 +42,10 @@ class Writer:
         self.is_species = self._species_marks()
         self.events = EventList(network, identities, self.math)
         self.reactions = Reactions(network, identities, imported, self.math, self.is_species, self.units, compact)
-        self.blocks = [self._with_named_constant(block) for block in imported.blocks]
+        self.blocks = imported.blocks if origin.reactions else list(map(self._with_named_constant, imported.blocks))
         self.derived, self.idle = imported.derived_and_idle(network)
+        local = self.reactions.make_local(imported.local_params(network, self._formulas()))
+        self.params = [one for one in self.params if one not in local]
         # Functions and units are defined before the reactions that need them.
         for batch in batches(block for block in self.blocks if block.mass_action and (compact or self.units.stated)):
             self.units.note(batch.rate, self.units.of_rate_constant(batch))
@@ -54,6 +56,13 @@ class Writer:
                 self.units.note(added.formula, self.units.of_param(added.slots[0]))
         for slots, formula in self.starts:
             self.units.note(formula, self.units.of_start(network.family_at(Kind.SPECIES, slots[0])))
+
+    def _formulas(self) -> Iterator[Expr]:
+        """All but the kinetic laws."""
+        yield from filter(None, (one.definition for one in (*self.params, *self.derived, *self.idle)))
+        yield from (formula for _, formula in self.starts)
+        yield from (rule.rate for rule in self.rules)
+        yield from event_exprs(self.network)
 
     def _species_marks(self) -> dict[Kind, Column]:
         """What SBML holds as species. A `variable` that is in no reaction or compartment is a parameter there."""
@@ -180,9 +189,7 @@ class Writer:
 
     def _reactions(self) -> Iterator[str]:
         yield from map("".join, in_order(self.blocks, self.reactions.elements))
-        for family in self.idle:
-            assert family.definition is not None
-            yield from (self.reactions.idle(member, family.definition) for _, member in self.identities.members(family))
+        yield from map(self.reactions.idle, self.idle)
 
 
 def _reads_something(formula: Expr) -> bool:

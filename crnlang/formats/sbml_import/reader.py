@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from crnlang.diagnostics import MAX_ERRORS, Diagnostic
 from crnlang.formats.sbml_import.document import Document, Element
@@ -225,8 +226,8 @@ class _Reader:
         local: dict[str, Expr] = {}
         for parameter in map(law.getParameter, range(law.getNumParameters())):
             value = _value(parameter)
-            # We write a rate constant that has no name as a local parameter, because COPASI needs one.
-            if value is None or self.document.author != "crnlang":
+            # We write a rate constant that has no name as a local parameter with an SBO term, since COPASI needs one.
+            if value is None or self.document.author != "crnlang" or not parameter.isSetSBOTerm():
                 quantity = self._declare(parameter, "parameter", f"{reaction.id}.")
                 quantity.start, value = value, self._global(quantity.id)
             local[parameter.getId()] = value
@@ -292,11 +293,15 @@ class _Reader:
 
     def _name_idle_reactions(self) -> None:
         """A reaction that is left with no species keeps its id, as the name of its rate."""
-        if idle := [
-            one.flux for one in self.model.reactions if one.flux.identity.id and not any(self.model.sides(one))
-        ]:
-            self.quantities.update((flux.id, flux) for flux in idle)
-            self.model.settle()
+        model = self.model
+        if idle := [one for one in model.reactions if one.flux.identity.id and not any(model.sides(one))]:
+            self.quantities.update((one.flux.id, one.flux) for one in idle)
+            model.settle()
+        sides = {
+            one.flux.id: [[(id, model.value(count)) for id, count in side] for side in (one.reactants, one.products)]
+            for one in idle
+        }
+        model.origin = replace(model.origin, idle=sides)
 
 
 def _value(parameter: Element) -> Expr | None:

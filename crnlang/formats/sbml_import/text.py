@@ -47,9 +47,15 @@ class Text:
             aliases.get(id, id): replace(one.identity, id=aliases[id]) if "." in id else one.identity
             for id, one in model.quantities.items()
         }
+        local_ids: dict[str, dict[str, str]] = {}
+        for id in () if model.reads_derivative else aliases:  # a derivative takes laws out of their reactions
+            if "." in id:
+                reaction, _, local_id = id.partition(".")
+                local_ids.setdefault(reaction, {})[aliases[id]] = local_id
         origin = replace(
             model.origin,
             quantities=quantities,
+            local_ids=local_ids,
             reactions={start: line.reaction for start, line in zip(starts, lines) if line.reaction},
             events={rank: event.identity for rank, event in enumerate(self.events) if event.identity},
         )
