@@ -24,18 +24,18 @@ def quarter(corpus, folder):
     return sorted(Path(folder, "biomodels-quarter").glob("*.xml"))
 
 
-def peer_amounts(path, ids=None):
+def peer_amounts(path, ids=None, renamed=str):
     """Every species' amount over time, by id."""
     peer = roadrunner.RoadRunner(str(path))
-    peer.integrator.relative_tolerance, peer.integrator.absolute_tolerance = 1e-10, 1e-18
+    peer.integrator.relative_tolerance, peer.integrator.absolute_tolerance = 1e-10, 1e-16
     peer.integrator.maximum_num_steps = 1_000_000
     ids = ids or [*peer.model.getFloatingSpeciesIds(), *peer.model.getBoundarySpeciesIds()]
-    return dict(zip(ids, np.array(peer.simulate(0, UNTIL, POINTS, ids)).T))
+    return dict(zip(ids, np.array(peer.simulate(0, UNTIL, POINTS, list(map(renamed, ids)))).T))
 
 
-def own_amounts(path, ids):
+def own_amounts(path, ids, renamed=str):
     run = crnlang.simulate(crnlang.load(path), UNTIL, POINTS, rtol=1e-10)
-    return {id: run.amount(id) for id in ids}
+    return {id: run.amount(renamed(id)) for id in ids}
 
 
 def difference(got, expected):
@@ -45,11 +45,11 @@ def difference(got, expected):
 
 
 def round_trip(path, folder):
-    """SBML to .crn to SBML."""
+    """SBML to .crn to SBML. Also gives the new ids, since the text has no name for a species `time` beside the time."""
     text, again = Path(folder, "model.crn"), Path(folder, "model.xml")
-    crnlang.save(crnlang.load(path), text)
+    crnlang.save(network := crnlang.load(path), text)
     crnlang.save(crnlang.load(text), again)
-    return again
+    return again, lambda id: network.aliases.get(id, id)
 
 
 def main():
@@ -59,12 +59,16 @@ def main():
     for path in models(parser.parse_args().corpus):
         with tempfile.TemporaryDirectory() as folder:
             try:
-                again = round_trip(path, folder)
+                again, renamed = round_trip(path, folder)
             except crnlang.CrnError as error:
                 print(path.stem, "refused:", error.diagnostics[0].message)
                 continue
             expected = peer_amounts(path)
-            runs = own_amounts(path, expected), own_amounts(again, expected), peer_amounts(again, list(expected))
+            runs = (
+                own_amounts(path, expected),
+                own_amounts(again, expected, renamed),
+                peer_amounts(again, list(expected), renamed),
+            )
             print(path.stem, *(f"{difference(run, expected):.1e}" for run in runs))
 
 

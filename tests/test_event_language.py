@@ -9,7 +9,7 @@ import sympy
 from programs import generate
 
 import crnlang
-from crnlang.diagnostics import CrnWarning, Source
+from crnlang.diagnostics import Source
 from crnlang.formats.crn_writer import crn
 from crnlang.formats.dot_writer import dot, svg
 from crnlang.ir import Kind
@@ -176,11 +176,6 @@ def test_each_misuse_gets_one_error_that_says_what_to_write(text, column, words)
         crnlang.loads(HEAD + text)
     assert len(caught.value.diagnostics) == 1
     assert str(caught.value).startswith(f"network:2:{column}: error: ") and words in str(caught.value)
-
-
-def test_a_condition_that_holds_for_an_instant_is_warned_of():
-    with pytest.warns(CrnWarning, match="only for an instant"):
-        crnlang.loads(HEAD + "when time == 5 { A = 1 }")
 
 
 def test_the_layout_of_an_event():

@@ -127,7 +127,9 @@ def test_what_unpacks_past_the_limit_is_refused(monkeypatch, tmp_path):
             crnlang.load(path)
 
 
-@pytest.mark.parametrize("reaction", ["1 0 in", "1 3 Sat k half", "1,4 3,4 MM k half", "1,4 3,4 2*Sat k half"])
+@pytest.mark.parametrize(
+    "reaction", ["1 0 in", "1 3 Sat k half", "1 3 Hill k half k", "1,4 3,4 MM k half", "1,4 3,4 2*Sat k half"]
+)
 def test_a_net_file_runs_as_in_bngsim(reaction, tmp_path):
     (path := tmp_path / "model.net").write_text(NET.format(reaction))
     expected = bngsim.Simulator(bngsim.Model.from_net(str(path))).run(t_span=(0, 2), n_points=5, rtol=1e-10, atol=1e-12)

@@ -32,13 +32,13 @@ def test_biomodels_match_roadrunner_or_are_refused_by_name(corpus, tmp_path):
     paths, refused = biomodels.models(corpus), {}
     for path in paths:
         try:
-            again = biomodels.round_trip(path, tmp_path)
+            again, renamed = biomodels.round_trip(path, tmp_path)
         except crnlang.CrnError as error:
             refused[int(path.stem[5:])] = sbml_suite.REFUSAL.search(str(error))[1]
             continue
         expected = biomodels.peer_amounts(path)
-        for file in (path, again):
-            assert biomodels.difference(biomodels.own_amounts(file, expected), expected) < 1e-5, path.name
+        for got in (biomodels.own_amounts(path, expected), biomodels.own_amounts(again, expected, renamed)):
+            assert biomodels.difference(got, expected) < 1e-5, path.name
     assert len(paths) == 27 and refused == {25: "delays", 137: "fast reactions", 588: "fast reactions"}
 
 

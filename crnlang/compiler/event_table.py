@@ -13,7 +13,7 @@ from crnlang.compiler.report import Report
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit
-from crnlang.ir import Assignment, Call, Column, Events, Expr, Kind, Ref, Schedule, Time
+from crnlang.ir import Assignment, Column, Events, Expr, Kind, Ref, Schedule
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import outline, stack
 from crnlang.syntax import tree
@@ -34,9 +34,6 @@ class EventTable:
 
     def add(self, scope: Scope, node: tree.Event) -> None:
         made, spans = events.template(scope, node)
-        if isinstance(when := made.trigger, Call) and when.operator == "==" and Time() in when.operands:
-            message = "this condition holds only for an instant, which a run may step over"
-            self._report.warn(message, made.span, "write `at 5`, or `when time >= 5`")
         self._size += made.size
         if self._size > MAX_MEMBERS:
             total, self._size = self._size, 0

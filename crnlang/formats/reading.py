@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from crnlang.compiler import compile_file, compile_source, sources
@@ -39,10 +40,15 @@ def loads(text: str, params: Mapping[str, Any] | None = None) -> Network:
     return _warned(_compile(ModelFile("network", Source("network", text)), params))
 
 
+def read_used(path: Path) -> Source | Translation:
+    """The file that a `use` statement names."""
+    return _as_crn(read_model_file(path))
+
+
 def _compile(file: ModelFile, params: Mapping[str, Any] | None) -> Network:
     text = _as_crn(file)
     if isinstance(text, Source):
-        return compile_source(text, params, lambda used: _as_crn(read_model_file(used)))
+        return compile_source(text, params, read_used)
     return text.compile(file.name, params or {})
 
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from crnlang.compiler import sources
 from crnlang.compiler.driver import compile_tree
 from crnlang.diagnostics import CrnError, Diagnostic, Source, Span
-from crnlang.formats.packed import read_model_file
-from crnlang.formats.reading import _as_crn
+from crnlang.formats.reading import read_used
 from crnlang.ir import Network
 from crnlang.syntax import tree
 from crnlang.syntax.parser import parse
@@ -45,15 +44,11 @@ def analyze(source: Source, earlier: Analysis | None = None) -> Analysis:
         return analysis
     _find_definitions(analysis)
     try:
-        analysis.network = compile_tree(source, analysis.statements, {}, _read)
+        analysis.network = compile_tree(source, analysis.statements, {}, read_used)
         analysis.diagnostics = list(analysis.network.warnings)
     except CrnError as error:
         analysis.diagnostics = error.diagnostics
     return analysis
-
-
-def _read(path: Path) -> Source | sources.Translated:
-    return _as_crn(read_model_file(path))
 
 
 def body_of(node: tree.Statement) -> list[tree.Statement]:
@@ -86,7 +81,7 @@ def _find_definitions(analysis: Analysis) -> None:
             if isinstance(node, tree.Use) and (path := used_file(source, node)) and _key(path) not in analysis.used:
                 analysis.used[_key(path)] = entry or node
                 with suppress(CrnError):  # the compiler reports it
-                    used = sources.read_used(path, Span(source, node.start, node.end), _read)
+                    used = sources.read_used(path, Span(source, node.start, node.end), read_used)
                     files.append((used.source, used.statements, entry or node))
                     analysis.used[_key(used.source.path)] = entry or node
                     if used.source.path != str(path) or path.suffix != ".crn":
