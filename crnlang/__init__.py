@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from crnlang.simulation.scan import scan
     from crnlang.simulation.steady import steady_state
     from crnlang.symbolic import indexed_odes, odes
-    from crnlang.transform import fold_constants, make_bimolecular
+    from crnlang.transform import fold_constants, make_bimolecular, perturb
 
 __version__ = "0.1.0"
 
@@ -31,6 +31,7 @@ _HOMES = {
     "loads": "formats",
     "make_bimolecular": "transform",
     "odes": "symbolic",
+    "perturb": "transform",
     "rhs": "numeric.rhs",
     "save": "formats",
     "scan": "simulation.scan",
@@ -50,6 +51,7 @@ __all__ = [
     "loads",
     "make_bimolecular",
     "odes",
+    "perturb",
     "rhs",
     "save",
     "scan",

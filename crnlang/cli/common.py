@@ -103,6 +103,24 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
 
 
+def add_imperfections(parser: argparse.ArgumentParser, with_seed: bool = True) -> None:
+    """A command that has a `--seed` of its own shares it."""
+    group = parser.add_argument_group("imperfect chemistry")
+    spread = "multiply each rate constant by its own log-normal factor of this sigma"
+    group.add_argument("--spread", metavar="SIGMA", type=not_negative, default=0, help=spread)
+    leak = "catalysed reactions also run without their catalysts, at this share of their constant"
+    group.add_argument("--leak", metavar="SHARE", type=not_negative, default=0, help=leak)
+    if with_seed:
+        group.add_argument("--seed", metavar="S", type=whole, help="for --spread (default 0)")
+
+
+def perturbed(network: Network, options: Options) -> Network:
+    """With the flaws of `add_imperfections`. It comes before any folding of constants."""
+    from crnlang.transform import perturb
+
+    return perturb(network, options.spread, options.leak, options.seed or 0)
+
+
 def overrides(options: Options) -> dict[str, Any]:
     from crnlang.compiler import written_value
 

@@ -2,5 +2,6 @@
 
 from crnlang.transform.bimolecular import make_bimolecular
 from crnlang.transform.fold import fold_constants
+from crnlang.transform.imperfection import perturb
 
-__all__ = ["fold_constants", "make_bimolecular"]
+__all__ = ["fold_constants", "make_bimolecular", "perturb"]
