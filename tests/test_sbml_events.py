@@ -1,5 +1,7 @@
 """Events and varying compartments through SBML. Closed forms are the oracle, for us, COPASI and libRoadRunner alike."""
 
+import random
+
 import basico
 import libsbml
 import numpy as np
@@ -124,6 +126,35 @@ def test_an_export_is_valid_and_runs_as_the_text_does(name, tmp_path):
     document.checkConsistency()
     assert [document.getError(i).getMessage() for i in range(document.getNumErrors())] == []
     np.testing.assert_allclose(by_crnlang(source, expected), list(expected.values()), rtol=1e-6, atol=1e-9)
+
+
+def random_model(seed):
+    draw = random.Random(seed)
+    values = {
+        "A": ["A + 1", "B", "2 * k"],
+        "B": ["B / 2", "A + time"],
+        "K": ["K + 0.5", "1"],
+        "k": ["k / 2", "0.7", "A / (1 + A)"],
+        "c": ["c / 2", "3"],
+    }
+    lines = ["param k = 0.5, q = k / 2; compartment c = 2; species A in c = 4 * k, B in c; constant K in c = 1"]
+    lines += ["A <=> B [k, q]; 2 B -> A by K [k * q]", draw.choice(["", "d/dt c = 0.1 * c"])]
+    for _ in range(draw.randint(1, 5)):
+        time, period = draw.choice([0, 0.5, 1, 1.5]), draw.choice([0.5, 1])
+        trigger = draw.choice([f"at {time}", f"at {time} every {period} until 3", f"when B > {draw.uniform(0.3, 1)}"])
+        option = draw.choice(["", "", "[delay = 0.3125]"])
+        body = (f"{name} = {draw.choice(values[name])}" for name in draw.sample(sorted(values), draw.randint(1, 2)))
+        lines.append(f"{trigger} {option} {{ {'; '.join(body)} }}")
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_events_run_the_same_everywhere(seed, tmp_path):
+    (source := tmp_path / "model.crn").write_text(random_model(seed))
+    crnlang.save(crnlang.load(source), path := tmp_path / "model.xml")
+    expected = by_crnlang(source, ["A", "B"])
+    for simulate in (by_crnlang, by_roadrunner, by_copasi):
+        np.testing.assert_allclose(simulate(path, ["A", "B"]), expected, 1e-5, 1e-8, err_msg=simulate.__name__)
 
 
 def test_copasi_sets_a_concentration_in_a_size_that_follows_a_param(tmp_path):
@@ -288,3 +319,8 @@ def test_a_stochastic_run_refuses_a_count_that_varies():
 def test_a_faulty_event_or_factor_gets_a_message(addition, old, new, message):
     with pytest.raises(crnlang.CrnError, match=rf"network:\d+:\d+: error: .*{message}"):
         crnlang.loads(sbml(START + addition).replace(old, new))
+
+
+def test_an_event_that_cannot_be_split_in_two_is_refused():
+    with pytest.raises(crnlang.CrnError, match="sets a size and a concentration is not supported"):
+        crnlang.loads(sbml(START + "at 1 after A < 1, persistent = false: c = 2, A = A"))

@@ -48,8 +48,7 @@ class Identities:
 
     def of_model(self) -> str:
         name = self.network.name
-        model = self.origin.model or Identity("", name)
-        return attributes(Identity(model.id or self.new(name), model.name, model.attributes))
+        return attributes(self.origin.model or Identity(self.new(name), name))
 
     def members(self, family: Family) -> Iterator[tuple[int, str]]:
         """The slot of each member, with its `id`, its `name` and any units that it came with."""

@@ -66,6 +66,9 @@ def _in_new_sizes(model: Model, event: Event) -> Iterator[Event]:
     if not sizes:
         yield event
     elif event.values_at_trigger and event.delay is not None:
+        if event.priority is not None or not event.persistent:
+            message = "a delayed event that sets a size and a concentration is not supported with these options"
+            raise model.document.error(message, event.element, "make it persistent, with no priority")
         # The sizes may change during the delay, so the concentrations go first, in an event of their own.
         yield replace(event, assignments={id: event.assignments[id] for id in sizes})
         yield replace(event, identity=None, assignments={k: v for k, v in event.assignments.items() if k not in sizes})
