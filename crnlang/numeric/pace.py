@@ -26,7 +26,7 @@ class Pace:
             return
         formulas, network = self._formulas, self._network
         if instruction is None:
-            raise CrnError(f"events follow each other so closely at t = {t:g} that the run cannot end", network.name)
+            raise CrnError(f"events follow each other without end at t = {t:g}", network.name)
         cell = int(formulas.watch.tape[instruction * WIDTH + 1])
         message = f"`{formulas.describe(cell, network, self._w)}` switches back and forth without end at t = {t:g}"
         hint = "if each side drives the state back to the other, write a steep smooth law, such as `x / (1e-9 + x)`"

@@ -54,7 +54,8 @@ class Scan:
         family, places = quantity.family, {label: place for place, label in enumerate(self.names)}
         measure = quantity.measure or family.measure
         members = quantity.names()
-        columns = [places.get(f"{measure}({one})", -1 if quantity.measure else places.get(one, -1)) for one in members]
+        plain = {**places, "time": places.get("value(time)", -1)}
+        columns = [places.get(f"{measure}({one})", -1 if quantity.measure else plain.get(one, -1)) for one in members]
         if -1 in columns:
             raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
         return family.index_set.arrange(values[..., columns]) if quantity.slot is None else values[..., columns[0]]

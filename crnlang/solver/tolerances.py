@@ -10,10 +10,14 @@ species? If so the run starts again at a greater `depth`, a factor on all the ab
 
 from __future__ import annotations
 
+import math
+
 from crnlang.jit import hot_kernel, inline
+from crnlang.numeric.cells import load_state
 from crnlang.numeric.newton import factor, solve
 from crnlang.numeric.program import derivative, load
-from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding
+from crnlang.numeric.stages import SWITCH
+from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding, run_tape
 from crnlang.numeric.types import F64
 from crnlang.solver.workspace import (
     cells_of,
@@ -35,8 +39,8 @@ RESOLVED = 1e3  # absolute tolerances
 HARMLESS, MOVES_OTHERS, GROWS_BACK = range(3)
 
 # The errors of a long run add up, as in the phase of an oscillation, so rtol falls in proportion to the steps taken.
+# Likewise with the decades of a trough, down and up again.
 _PLAIN_STEPS, _MOST_TIGHTENING = 1000, 100
-_DEEP_TIGHTENING = 10  # what grows back from a trough magnifies relative errors too
 # A species that is rising from nothing soon dwarfs its early errors, so while it is a mere trace rtol is looser.
 _TRACE, _TRACE_LOOSENING = 1e-6, 30
 _NOISE_MARGIN = 100
@@ -58,9 +62,7 @@ def set_weights(run: int, y: F64, weights: F64) -> None:
         return
     least, unresolved = status.least if status.steps < status.relaxed_until_step else 0.0, 0
     passed, status.weighed_at = max(status.time - status.weighed_at, SMALLEST), status.time
-    tightened = rtol / min(
-        max(status.long_steps / _PLAIN_STEPS, 1 if depth == 1 else _DEEP_TIGHTENING), _MOST_TIGHTENING
-    )
+    tightened = rtol / min(max(status.long_steps / _PLAIN_STEPS, 1 - math.log10(depth)), _MOST_TIGHTENING)
     trace, largest = _TRACE * min(status.largest, 1.0), 0.0
     for i in range(len(y)):
         size = abs(y[i])
@@ -146,7 +148,7 @@ def probe(run: int, t: float, y: F64) -> int:
     copy(w, extras.spare)
     derivative(program, tape, extras.spare, t, state, rates)
     for i in range(n):
-        state[i] = _nearly_zero(state[i]) if ages[i] else y[i]
+        state[i] = _nearly_zero(scales.atols[i]) if ages[i] else y[i]
     derivative(program, tape, extras.spare, t, state, errors)
     for i in range(n):
         # An unresolved species feels its own error as a loss, which does no harm.
@@ -154,4 +156,22 @@ def probe(run: int, t: float, y: F64) -> int:
         if effect > _FELT * (status.rtol * scales.peaks[i] + RESOLVED**2 * status.floor):
             status.detail = i
             return MOVES_OTHERS
-    return HARMLESS
+    return MOVES_OTHERS if len(watch_of(run).species) and _hides_threshold(run, t, y) else HARMLESS
+
+
+@inline
+def _hides_threshold(run: int, t: float, y: F64) -> bool:
+    """Whether some switch lies among the values that are unresolved, apart from 0 itself."""
+    watch, atols, spare = watch_of(run), scales_of(run).atols, extras_of(run).spare
+    (_, gammas), state = probe_of(run)
+    totals = state[len(y) :]
+    for side in range(2):
+        for i in range(len(y)):
+            state[i] = y[i] if not gammas[i] else RESOLVED * atols[i] if side else _nearly_zero(atols[i])
+        load_state(spare, t, state[: len(y)])
+        run_tape(watch.tape, spare)
+        # Weights with no simple ratio keep two changes from cancelling.
+        totals[side] = 0
+        for row in range(len(watch.flags)):
+            totals[side] += spare[watch.tape[row * WIDTH + 1]] / (row + math.pi) if watch.flags[row] & SWITCH else 0
+    return abs(totals[0] - totals[1]) > 0
