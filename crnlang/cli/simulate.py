@@ -29,7 +29,16 @@ def register(commands: Commands) -> None:
     parser.add_argument("--points", metavar="N", type=two_or_more, default=101, help="rows of output (default 101)")
     add_run_options(parser)
     parser.add_argument("--only", metavar="SUBNETWORK", action="append", help="run only this; may be repeated")
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the run")
+    parser.add_argument(
+        "--plot", metavar="OUT.png", type=picture_path, help="also draw the run, or rank its sensitivities"
+    )
+    parser.add_argument(
+        "--sensitivity",
+        metavar="NAME",
+        action="append",
+        help="add slopes to this param or start value; may be repeated",
+    )
+    parser.add_argument("--scaled", action="store_true", help="give those as ratios of relative changes")
     parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
     parser.add_argument("--volume", metavar="V", type=positive, help="molecules to each unit of amount (default 1)")
     parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default 1)")
@@ -44,6 +53,8 @@ def simulate(options: Options) -> None:
     for name in ("volume", "runs", "seed", "workers", "scheduler"):
         if getattr(options, name) is not None and not options.stochastic:
             options.usage_error(f"--{name} needs --stochastic")
+    if options.scaled and not options.sensitivity:
+        options.usage_error("--scaled needs --sensitivity")
     network = load(options)
     with progress_bar("simulating", options.until) as report:
         run = simulation.simulate(
@@ -54,6 +65,7 @@ def simulate(options: Options) -> None:
             options.atol,
             select=options.select,
             only=options.only,
+            sensitivities=options.sensitivity,
             stochastic=options.stochastic,
             volume=options.volume,
             runs=options.runs,
@@ -66,7 +78,7 @@ def simulate(options: Options) -> None:
         events = counted(run.stats["events"], "event")
         note(f"{counted(options.runs or 1, 'run')} in volume {run.volume:g} with seed {run.seed}: {events}")
     if options.plot:
-        from crnlang.plot import plot_run
+        from crnlang.plot import plot_run, plot_sensitivities
 
-        plot_run(run, options.plot)
-    emit(run.csv(), options.output)
+        (plot_sensitivities if options.sensitivity else plot_run)(run, options.plot)
+    emit(run.csv(options.scaled), options.output)

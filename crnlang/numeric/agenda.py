@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from itertools import count
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,12 +25,13 @@ SAME_TIME = 8 * EPSILON
 _LONGEST_CASCADE = 10_000  # firings at one moment, beyond ten for each event
 
 
-class _Firing(NamedTuple):
+class Firing(NamedTuple):
     rank: int
     serial: int
     event: int
     values: F64 | None  # if they were read when it was triggered
     cancellations: int  # how many the event had had then
+    details: Any
 
 
 class Agenda:
@@ -44,15 +45,14 @@ class Agenda:
         self._formulas, self._table, self._w = formulas, formulas.events, w
         self._refresh, self._seed = refresh, seed
         self._marks, self._stack = np.zeros((2, len(formulas.events.on_demand.tape) + 1), np.int32)
-        self._serials = count(1)
+        self._serials, self._mark = count(), 0
         self._coin: Random | None = None
         self._cancellations: dict[int, int] = {}
-        self._delayed: list[tuple[float, _Firing]] = []  # heaps, as are the next two
-        self._due: list[_Firing] = []
+        self._delayed: list[tuple[float, Firing]] = []  # heaps, as are the next two
+        self._due: list[Firing] = []
         self._timed = self._schedule(horizon)
         self._has_priorities = bool(self._table.has_priority.any())
         self._has_sizes = bool(len(formulas.sized) or len(self._table.diluted))
-        self.firings = 0
         w[self._table.held] = ~self._table.fires_at_start
 
     @property
@@ -67,9 +67,8 @@ class Agenda:
             self._collect(t * (1 + SAME_TIME))
             if (firing := self._take_next()) is None:
                 return
-            self._apply(firing.event, self._values(firing.event) if firing.values is None else firing.values, t)
+            self._run(firing, t)
             latest.append(firing.event)
-            self.firings += 1
         raise self._endless(sorted(set(latest)), t)
 
     def _schedule(self, horizon: float) -> list[tuple[float, int, int, float, float, float]]:
@@ -108,14 +107,16 @@ class Agenda:
             time, event, number, first, period, final = heapq.heappop(timed)
             if number < final:
                 heapq.heappush(timed, (first + (number + 1) * period, event, number + 1, first, period, final))
-            self._trigger(event, time)
+            self._trigger(event, time, number)
         while delayed and delayed[0][0] <= t:
             heapq.heappush(self._due, heapq.heappop(delayed)[1])
 
-    def _trigger(self, event: int, t: float) -> None:
+    def _trigger(self, event: int, t: float, repeats: float | None = None) -> None:
+        """`repeats` counts the periods that have passed, if the event has a schedule."""
         table = self._table
         values = self._values(event) if table.reads_when_triggered[event] else None
-        firing = _Firing(int(table.ranks[event]), next(self._serials), event, values, self._cancellations.get(event, 0))
+        cancellations, details = self._cancellations.get(event, 0), self._details(event, repeats)
+        firing = Firing(int(table.ranks[event]), next(self._serials), event, values, cancellations, details)
         if not table.has_delay[event]:
             return heapq.heappush(self._due, firing)
         delay = float(self._evaluate(table.delays[event : event + 1])[0])
@@ -123,7 +124,10 @@ class Agenda:
             raise table.error(f"the delay is {delay:g} at t = {t:g}, but must be 0 or more", event)
         heapq.heappush(self._delayed, (t + delay, firing))
 
-    def _take_next(self) -> _Firing | None:
+    def _details(self, event: int, repeats: float | None) -> Any:
+        """Whatever else a subclass needs to know of the moment of triggering."""
+
+    def _take_next(self) -> Firing | None:
         if self._cancellations:
             self._due = sorted(one for one in self._due if one.cancellations == self._cancellations.get(one.event, 0))
         due = self._due
@@ -139,17 +143,17 @@ class Agenda:
         return due.pop(self._coin.choice(tied))
 
     def _values(self, event: int) -> F64:
-        table = self._table
-        return self._evaluate(table.values[table.starts[event] : table.starts[event + 1]])
+        return self._evaluate(self._table.values[self._table.rows_of(event)])
 
     def _evaluate(self, cells: I32) -> F64:
-        out = np.empty(len(cells))
-        evaluate(self._table.on_demand, self._w, cells, self._marks, next(self._serials) % 2**31, self._stack, out)  # type: ignore[arg-type]
+        assert self._table.on_demand
+        out, self._mark = np.empty(len(cells)), self._mark % 2**30 + 1
+        evaluate(self._table.on_demand, self._w, cells, self._marks, self._mark, self._stack, out)
         return out
 
-    def _apply(self, event: int, values: F64, t: float) -> None:
-        table, w = self._table, self._w
-        rows = slice(table.starts[event], table.starts[event + 1])
+    def _run(self, firing: Firing, t: float) -> None:
+        table, w, event = self._table, self._w, firing.event
+        rows, values = table.rows_of(event), self._values(event) if firing.values is None else firing.values
         targets = table.targets[rows]
         if self._has_sizes:
             # A first pass finds the new volumes. Amounts are kept, and what is set is a value in the new volume.

@@ -63,6 +63,9 @@ class EventTable:
         rows[tape[:, 1]] = np.arange(len(tape))
         return replace(self, on_demand=OnDemand(tape, rows))
 
+    def rows_of(self, event: int) -> slice:
+        return slice(self.starts[event], self.starts[event + 1])
+
     def locate(self, event: int) -> tuple[Events, int]:
         for template in self.templates:
             if event < template.size:

@@ -99,6 +99,15 @@ class Readout:
             distinct, self._size_of = np.unique(sizes, return_inverse=True)
             self.cells = np.concatenate([self.cells, distinct], dtype=np.int32)
 
+    def slopes(self, recorded: F64, tangents: F64) -> tuple[F64, F64]:
+        """As `values`, which has been called, from the cells' tangents. Directions are a further last axis."""
+        species, params = tangents[:, : self._ends[0]], tangents[:, self._ends[0] : self._ends[1]]
+        if self._sized is not None:
+            sizes = self._ends[1] + self._size_of
+            species[:, self._sized] -= recorded[:, self._sized, None] * tangents[:, sizes]
+            species[:, self._sized] /= recorded[:, sizes, None]
+        return species, params
+
     def values(self, recorded: F64) -> tuple[F64, F64]:
         """The species' values and the params', from those of the cells along the last axis."""
         species, params = recorded[..., : self._ends[0]], recorded[..., self._ends[0] : self._ends[1]]

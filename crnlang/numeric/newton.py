@@ -157,25 +157,47 @@ def _sweep(matrix: Newton, firsts: U32, b: F64, z: F64) -> None:
             after = k
 
 
-@hot_kernel
-def solve(matrix: Newton, rhs: F64, x: F64) -> None:
+@inline
+def _solve(matrix: Newton, b: F64, z: F64) -> None:
+    """Only the species' rows of b are ever written, so the others stay 0."""
     size, schur = matrix.border, matrix.schur
-    # Only the species' rows of b are ever written, so the others stay 0.
-    b, z = matrix.z[: len(matrix.inverse)], matrix.z[len(matrix.inverse) :]
-    for i in range(len(rhs)):
-        b[matrix.place[i]] = rhs[i]
     if size:
         _sweep(matrix, matrix.inner, b, z)
         for i in range(size):
-            total = _less_row(matrix, b[i], matrix.inner[i], matrix.starts[i + 1], z)
+            total = _less_row(matrix, get_row(b, i), matrix.inner[i], matrix.starts[i + 1], z)
             for j in range(i):
-                total -= schur[i * size + j] * z[j]
-            z[i] = total
+                total = minus_product(total, schur[i * size + j], get_row(z, j))
+            set_row(z, i, 1.0, total)
         for i in range(size - 1, -1, -1):
-            total = z[i]
+            total = get_row(z, i)
             for j in range(i + 1, size):
-                total -= schur[i * size + j] * z[j]
-            z[i] = total * schur[i * size + i]
+                total = minus_product(total, schur[i * size + j], get_row(z, j))
+            set_row(z, i, schur[i * size + i], total)
     _sweep(matrix, matrix.starts, b, z)
+
+
+@hot_kernel
+def solve(matrix: Newton, rhs: F64, x: F64) -> None:
+    b, z = matrix.z[: len(matrix.inverse)], matrix.z[len(matrix.inverse) :]
+    for i in range(len(rhs)):
+        b[matrix.place[i]] = rhs[i]
+    _solve(matrix, b, z)
     for i in range(len(x)):
         x[i] = z[matrix.place[i]]
+
+
+@hot_kernel
+def solve_many(matrix: Newton, count: int, rhs: F64, x: F64, room: F64) -> None:
+    """For right-hand sides that are the columns of a matrix. `room` holds two wide vectors, and starts as zeros."""
+    size = len(matrix.inverse)
+    wide = room.reshape((2 * size, LANES))
+    b, z = wide[:size], wide[size:]
+    for first in range(0, count, LANES):
+        lanes = min(LANES, count - first)
+        for i, row in enumerate(matrix.place):
+            for lane in range(lanes):
+                b[row, lane] = rhs[i * count + first + lane]
+        _solve(matrix, b, z)
+        for i, row in enumerate(matrix.place):
+            for lane in range(lanes):
+                x[i * count + first + lane] = z[row, lane]

@@ -12,7 +12,7 @@ from crnlang.ir import Ints
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.types import F64, I64, U32, joined
 
-_HEADER = 7
+HEADER = 7
 
 Span = tuple[int, int]  # the first cell, and the end
 
@@ -52,7 +52,7 @@ def pack(tables: Sequence[Table]) -> Products:
 def unpack(products: Products) -> list[tuple[U32, U32]]:
     """Each table's factors, without any rate constant, and its targets."""
     parts = []
-    for count, arity, width, constants, offset, _, _ in products.headers.reshape(-1, _HEADER).tolist():
+    for count, arity, width, constants, offset, _, _ in products.headers.reshape(-1, HEADER).tolist():
         view = products.cells[offset : offset + count * (arity + width)].reshape(count, arity + width)
         parts.append((view[:, constants:arity], view[:, arity:]))
     return parts
@@ -77,7 +77,7 @@ def _add_rows(products: Products, at: int, arity: int, width: int, restoring: bo
 
 @hot_kernel
 def add_products(products: Products, w: F64, out: F64) -> None:
-    for at in range(0, len(products.headers), _HEADER):
+    for at in range(0, len(products.headers), HEADER):
         arity, width, restoring = products.headers[at + 1], products.headers[at + 2], products.headers[at + 6] != 0
         # The common sizes are spelt out so that the compiler unrolls their loops.
         size = (arity, width, restoring)
@@ -129,7 +129,7 @@ def differentiate_products(products: Products, w: F64, clipped: Span, slots: U32
     The `clipped` cells hold species that are cut off at 0, and are flat there.
     """
     done = 0
-    for at in range(0, len(products.headers), _HEADER):
+    for at in range(0, len(products.headers), HEADER):
         sizes = (products.headers[at + 1], products.headers[at + 2], products.headers[at + 3])
         if sizes == (2, 1, 0):
             _differentiate_rows(products, at, (2, 1, 0), w, clipped, slots[done:], entries)

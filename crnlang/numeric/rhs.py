@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crnlang.ir import Floats, Network
+from crnlang.ir.slopes import Directions
 from crnlang.ir.usage import refuse_changes
 from crnlang.numeric.lowering import jacobian_pattern, lower
 from crnlang.numeric.program import derivative, differentiate, load
+from crnlang.numeric.tangents import by_cell, carry, carry_through_tape, new_tangents, room_for
 from crnlang.numeric.types import I32
 
 if TYPE_CHECKING:
@@ -59,6 +61,18 @@ class RightHandSide:
         while inner.nnz:
             through, inner = through + inner @ through, inner @ inner
         return (full[:n, :n] + full[:n, n:] @ through).tocsc()
+
+    def slopes(self, t: float, x: ArrayLike, directions: Directions) -> Floats:
+        """df/dp along each direction, with the state held: a row for each species."""
+        formulas, program, w = self._lowered.formulas, self._lowered.program, self._cells()
+        count = len(directions.names)
+        tangents = new_tangents(count, np.zeros(room_for(count, len(w))), self._size)
+        by_cell(tangents, tangents.cells)[formulas.inputs] = directions.params
+        load(program, program.tape, w, float(t), self._state(x))
+        carry_through_tape(formulas.whole, w, tangents)
+        carry(program, w, tangents)
+        self._idle.append(w)
+        return by_cell(tangents, tangents.rates)
 
     def _cells(self) -> Floats:
         try:

@@ -13,13 +13,15 @@ from crnlang.ir.batches import changed_species
 T = TypeVar("T")
 
 
-def shared(network: Network, build: Callable[[Network, Bools], T]) -> T:
+def shared(network: Network, build: Callable[[Network, Bools], T], varied: Bools | None = None) -> T:
     """What `build` makes of the network and of its *absent* species, which are 0 and which nothing changes.
 
-    It may drop the reactions that need those, and must read no other value.
+    It may drop the reactions that need those, and must read no other value. No `varied` species counts as absent.
     """
     gates = network.structure.get(_gates, lambda: _gates(network))
     is_shut = network.x0[gates] == 0
+    if varied is not None:
+        is_shut &= ~varied[gates]
 
     def built() -> T:
         absent = np.zeros(network.n_species, bool)

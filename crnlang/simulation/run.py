@@ -12,9 +12,9 @@ import numpy as np
 
 from crnlang.diagnostics import CrnError, UnknownName, counted
 from crnlang.files import FilePath, csv_lines, write_text
-from crnlang.ir import Column, Family, Floats, Ints, Kind, Network, Ref
-from crnlang.ir.algebra import Values
+from crnlang.ir import Call, Column, Expr, Family, Floats, Ints, Kind, Network, Ref
 from crnlang.ir.usage import Usage
+from crnlang.simulation.history import History, Sensitivities, Slopes
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -79,6 +79,7 @@ class Run:
     volume: float | None = None  # of a stochastic run, as is the seed
     seed: int | None = None
     params: tuple[Ints, Floats] | None = None  # the slots of those that events change, and their values as in `states`
+    sensitivities: Sensitivities | None = None
 
     def __getitem__(self, name: str) -> Floats:
         quantity = Quantity.named(self.network, name)
@@ -101,6 +102,34 @@ class Run:
     def count(self, name: str) -> Floats:
         """The number of molecules in a stochastic run."""
         return self[f"count({name})"]
+
+    def slopes(self, name: str) -> Floats:
+        """As `run[name]`, with a last axis for every value whose sensitivities were asked for."""
+        quantity = Quantity.named(self.network, name)
+        slopes = self._slopes_of(quantity)
+        if quantity.slot is not None:
+            return slopes[:, 0]
+        return np.moveaxis(quantity.family.index_set.arrange(slopes.swapaxes(1, 2)), 1, -1)
+
+    def sensitivity(self, name: str, to: str, scaled: bool = False) -> Floats:
+        """d`name` / d`to`, where `to` is a param or stands for a start value. If it is a family, its shape comes last.
+
+        A `scaled` one is the ratio of the relative changes, d ln(name) / d ln(to), and NaN where `name` is 0.
+        """
+        directions = self._found().directions
+        slopes = (
+            _scaled(self.slopes(name), self[name], directions.values(self.network)) if scaled else self.slopes(name)
+        )
+        columns, members = directions.columns(self.network, to)
+        return slopes[..., columns[0]] if members is None else members.arrange(slopes[..., columns])
+
+    def sensitivity_table(self, scaled: bool = False) -> tuple[list[str], Floats]:
+        """As `table`, with a column such as `d(B)/d(k)` for each selected member and each value."""
+        directions, (names, values), d = self._found().directions, self.table(), "dln" if scaled else "d"
+        parts = [self._slopes_of(Quantity.named(self.network, key)) for key in self.keys()]
+        slopes = np.concatenate([np.zeros((len(self.t), 0, len(directions.names))), *parts], axis=1)
+        slopes = _scaled(slopes, values, directions.values(self.network)) if scaled else slopes
+        return [f"{d}({name})/{d}({to})" for name in names for to in directions.names], slopes.reshape(len(self.t), -1)
 
     def keys(self) -> list[str]:
         """What was selected: by default every species, derived quantity and param that an event sets, by family."""
@@ -142,9 +171,13 @@ class Run:
         values -= first
         return names, first + values.mean(axis=0), values.std(axis=0, ddof=1)
 
-    def csv(self) -> Iterator[str]:
-        """For several runs, a name's column holds the mean, and `sd(name)` the standard deviation."""
+    def csv(self, scaled: bool = False) -> Iterator[str]:
+        """For several runs, a name's column holds the mean, and `sd(name)` the standard deviation.
+
+        Any sensitivities follow, `scaled` or not.
+        """
         names, values, spread = self.summary()
+        names, values = self._with_sensitivities(names, values, scaled)
         if spread is not None:
             names, values = [*names, *(f"sd({name})" for name in names)], np.hstack([values, spread])
         yield from csv_lines([["time", *names]])
@@ -157,11 +190,17 @@ class Run:
     def to_pandas(self) -> DataFrame:
         """A column for each member, as in the CSV. Rows are indexed by time, or by run and time."""
         pandas = import_pandas()
-        names, values = self.table()
+        names, values = self._with_sensitivities(*self.table(), scaled=False)
         index = pandas.Index(self.t, name="time")
         if values.ndim > 2:
             index = pandas.MultiIndex.from_product([pandas.RangeIndex(len(values), name="run"), index])
         return pandas.DataFrame(values.reshape(len(index), len(names)), index, names)
+
+    def _with_sensitivities(self, names: list[str], values: Floats, scaled: bool) -> tuple[list[str], Floats]:
+        if self.sensitivities is None:
+            return names, values
+        more, slopes = self.sensitivity_table(scaled)
+        return names + more, np.hstack([values, slopes])
 
     def _measures_differ(self, family: Family) -> bool:
         return self.network.varies_in_size(family.compartment) or self._volume(family) != 1
@@ -174,8 +213,8 @@ class Run:
 
     def _course(self, kind: Kind, slots: Ints) -> Floats:
         if kind is Kind.SPECIES:
-            return self.states[..., self._history.columns(slots)]
-        values = np.broadcast_to(self._history.ref(kind, slots), (len(slots), self._history.moments))
+            return self.states[..., self._history.columns(kind, slots)]
+        values = np.broadcast_to(self._history.ref(kind, slots), (len(slots), len(self._history.moments)))
         return values.T.reshape(*self.states.shape[:-1], -1)
 
     def _values(self, quantity: Quantity) -> Floats:
@@ -194,8 +233,25 @@ class Run:
         return np.where(np.isclose(counts, counts.round(), rtol=1e-14, atol=0), counts.round(), counts)
 
     @cached_property
-    def _history(self) -> _History:
-        return _History(self)
+    def _history(self) -> History:
+        return History(self.network, self.t, self.recorded, self.states, self.params)
+
+    @cached_property
+    def _slopes(self) -> Slopes:
+        return Slopes(self._history, self._found())
+
+    def _found(self) -> Sensitivities:
+        if self.sensitivities is None:
+            raise CrnError("the run has no sensitivities", hint='ask for them, as in `sensitivities=["k"]`')
+        return self.sensitivities
+
+    def _slopes_of(self, quantity: Quantity) -> Floats:
+        """(time, member, direction)"""
+        family, shape = quantity.family, (len(quantity.slots), len(self.t), len(self._found().directions.names))
+        expr: Expr = Ref(family.kind, quantity.slots)
+        if family.compartment and quantity.measure not in (None, "value", family.measure):
+            expr = Call("/" if family.as_amount else "*", (expr, family.compartment))
+        return np.broadcast_to(self._slopes.of(expr), shape).swapaxes(0, 1)
 
     def _repr_html_(self) -> str:
         from crnlang.display import run_html
@@ -207,70 +263,13 @@ class Run:
         return f"<Run of {self.network.name}: {runs}{counted(len(self.t), 'point')} to t = {self.t[-1]:g}>"
 
 
+def _scaled(slopes: Floats, values: Floats, to: Floats) -> Floats:
+    return slopes * to / np.where(values == 0, np.nan, values)[..., None]
+
+
 def import_pandas() -> Any:
     try:
         import pandas
     except ImportError:
         raise CrnError("a data frame needs pandas", hint='install "crnlang[pandas]"') from None
     return pandas
-
-
-class _History(Values):
-    """Evaluates expressions at every recorded moment at once. Moments are a last axis, after the rows."""
-
-    def __init__(self, run: Run) -> None:
-        self.network, self.recorded = run.network, run.recorded
-        self.times = np.broadcast_to(run.t, run.states.shape[:-1]).ravel()
-        self.moments = len(self.times)
-        self.species = run.states.reshape(self.moments, len(run.recorded)).T
-        self.derived: dict[str, Floats] = {}
-        self.params = run.params
-
-    def columns(self, slots: Column) -> Column:
-        if len(self.recorded) == self.network.n_species:
-            return slots
-        return self._places(Kind.SPECIES, slots, self.recorded)
-
-    def _places(self, kind: Kind, slots: Column, recorded: Ints) -> Column:
-        for slot in np.setdiff1d(slots, recorded)[:1].tolist():
-            name = self.network.family_at(kind, slot).name_of(slot)
-            raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
-        return np.searchsorted(recorded, slots)
-
-    def _param(self, slots: Column) -> Column:
-        values = self.number(self.network.param_values[slots])
-        if not (self.params and self.network.events and (changes := self.network.changing_params[slots]).any()):
-            return values
-        recorded, courses = self.params
-        values = np.repeat(values, self.moments, axis=-1)
-        places = self._places(Kind.PARAM, np.asarray(slots)[changes], recorded)
-        values[changes] = courses.reshape(self.moments, -1).T[places]
-        return values
-
-    def number(self, value: Column) -> Column:
-        return np.asarray(value)[..., None]
-
-    def time(self) -> Column:
-        return self.times
-
-    def pick(self, condition: Column, then: Column, otherwise: Column) -> Column:
-        return np.where(self.number(condition), then, otherwise)
-
-    def totals(self, terms: Column, owners: Ints, count: int) -> Column:
-        totals = np.zeros((count, self.moments))
-        np.add.at(totals, owners, terms)
-        return totals
-
-    def ref(self, kind: Kind, slots: Column) -> Column:
-        if kind is Kind.PARAM:
-            return self._param(slots)
-        if kind is Kind.SPECIES:
-            return self.species[self.columns(slots)]
-        family = self.network.family_at(kind, int(np.min(slots)) if np.size(slots) else 0)
-        if family.name not in self.derived:
-            # In order, so that a long chain of definitions needs no deep recursion.
-            needed = Usage(self.network, [Ref(kind, family.offset)]).slots[kind]
-            for one in self.network.of_kind(kind):
-                if one.definition and one.name not in self.derived and (needed[one.slots].any() or one is family):
-                    self.derived[one.name] = np.broadcast_to(self(one.definition), (one.size, self.moments))
-        return self.derived[family.name][slots - family.offset]

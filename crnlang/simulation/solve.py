@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from crnlang.arguments import require_count, require_positive
 from crnlang.diagnostics import CrnError, check_limit
 from crnlang.ir import Floats, Network
+from crnlang.ir.slopes import Directions
+from crnlang.simulation.history import Sensitivities
 from crnlang.simulation.run import Run, params_needed, species_needed
 
 MAX_RECORDED = 1_000_000_000
@@ -26,6 +28,7 @@ def simulate(
     times: ArrayLike | None = None,
     select: Sequence[str] | None = None,
     only: Sequence[str] | None = None,
+    sensitivities: Sequence[str] | Directions | None = None,
     stochastic: bool = False,
     volume: float | None = None,
     runs: int | None = None,
@@ -38,6 +41,7 @@ def simulate(
 
     Unless `atol` is given, each species is followed on its own scale, however small. `select` names what to record.
     `only` names the subnetworks to run, with everything else held fixed. `progress` is told the time reached.
+    `sensitivities` names params and species, to whose values and start values `run.sensitivity` then gives slopes.
 
     A `stochastic` run follows single molecules, `volume` (by default 1) to each unit of amount, and reports values in
     the same units as a deterministic one. With `runs`, every result has the runs as its first axis. They are spread
@@ -49,7 +53,13 @@ def simulate(
     require_count("seed", 0 if seed is None else seed, 0)
     select = [select] if isinstance(select, str) else select
     recorded, params = species_needed(network, select), params_needed(network, select)
-    t = _output_times(until, points, times, (len(recorded) + len(params)) * int(runs or 1))
+    directions = sensitivities if isinstance(sensitivities, Directions) else None
+    if sensitivities and stochastic:
+        raise CrnError("a stochastic run has no sensitivities")
+    if sensitivities and not isinstance(sensitivities, Directions):
+        directions = Directions.of(network, sensitivities)
+    copies = 1 + len(directions.names) if directions else int(runs or 1)
+    t = _output_times(until, points, times, (len(recorded) + len(params)) * copies)
     running = network if only is None else network.only([only] if isinstance(only, str) else only)
     if stochastic:
         from crnlang.simulation.ensemble import Ensemble
@@ -61,9 +71,10 @@ def simulate(
 
     from crnlang.solver import Integrator
 
-    with Integrator(running, float(t[-1]), rtol, atol, progress) as integrator:
-        states, values = integrator.record(t, recorded, params)
-        return Run(network, t, recorded, states, select, integrator.counters(), params=(params, values))
+    with Integrator(running, float(t[-1]), rtol, atol, progress, directions) as integrator:
+        states, values, *slopes = integrator.record(t, recorded, params)
+        found = Sensitivities(directions, *slopes) if directions else None
+        return Run(network, t, recorded, states, select, integrator.counters(), None, None, (params, values), found)
 
 
 def _output_times(until: float | None, points: int, times: ArrayLike | None, width: int) -> Floats:

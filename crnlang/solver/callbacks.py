@@ -11,12 +11,14 @@ from typing import Any
 from numba import types
 
 from crnlang.jit import c_callback, inline
-from crnlang.numeric.newton import factor, solve
+from crnlang.numeric.lanes import LANES
+from crnlang.numeric.newton import factor, solve, solve_many
 from crnlang.numeric.program import derivative, load
 from crnlang.numeric.switches import TERMS, Stretch, find_switch, time_at
-from crnlang.solver.pointers import call, word_at
+from crnlang.numeric.tangents import carry, carry_through_tape, load_tangents
+from crnlang.solver.pointers import call, numbers_at, word_at
 from crnlang.solver.sundials import DIRECT
-from crnlang.solver.tolerances import estimate_noise, probe, set_weights
+from crnlang.solver.tolerances import estimate_noise, probe, set_sensitivity_weights, set_weights
 from crnlang.solver.workspace import (
     cells_of,
     copy,
@@ -26,6 +28,8 @@ from crnlang.solver.workspace import (
     program_of,
     scales_of,
     search_of,
+    sensitivities_of,
+    sensitivity_of,
     states_of,
     status_of,
     watch_of,
@@ -47,8 +51,8 @@ def _is_finite(values: Any) -> bool:
     return math.isfinite(total)
 
 
-@_callback(_REAL, _POINTER, _POINTER, _POINTER)
-def right_hand_side(offset: float, y: int, out: int, run: int) -> int:
+@inline
+def _evaluate(offset: float, y: int, out: int, run: int) -> int:
     status, program, w, rates = status_of(run), program_of(run), cells_of(run), numbers_of(run, out)
     tape, t = program.tape, status.origin + offset
     status.evaluations += 1
@@ -61,6 +65,39 @@ def right_hand_side(offset: float, y: int, out: int, run: int) -> int:
             copy(w, extras_of(run).spare)
             tape, w = extras_of(run).whole_tape, extras_of(run).spare
     return _RETRY
+
+
+@_callback(_REAL, _POINTER, _POINTER, _POINTER)
+def right_hand_side(offset: float, y: int, out: int, run: int) -> int:
+    return _evaluate(offset, y, out, run)
+
+
+@_callback(_REAL, _POINTER, _POINTER, _POINTER)
+def right_hand_side_with_sensitivities(offset: float, y: int, out: int, run: int) -> int:
+    code, program, tangents = _evaluate(offset, y, out, run), program_of(run), sensitivity_of(run).tangents
+    load_tangents(tangents, program.n, sensitivities_of(run, y))
+    carry(program, cells_of(run), tangents)
+    rates, count = sensitivities_of(run, out), tangents.directions
+    for i in range(program.n):
+        copy(tangents.rates[i * tangents.chunks * LANES :], rates[i * count : (i + 1) * count])
+    return code
+
+
+@_callback(_POINTER, _POINTER)
+def loader(run: int, y: int) -> int:
+    """Puts the sensitivities of a row where they can be recorded."""
+    program, tangents = program_of(run), sensitivity_of(run).tangents
+    load_tangents(tangents, program.n, numbers_at(y + 8 * program.n, program.n * tangents.directions))
+    if status_of(run).reads_volumes:
+        carry_through_tape(program.tape, cells_of(run), tangents)
+    return 0
+
+
+@_callback(_POINTER, _POINTER, _POINTER)
+def error_weights_with_sensitivities(y: int, weights: int, run: int) -> int:
+    set_weights(run, numbers_of(run, y), numbers_of(run, weights))
+    set_sensitivity_weights(run, sensitivities_of(run, y), numbers_of(run, weights), sensitivities_of(run, weights))
+    return 0
 
 
 @_callback(_POINTER, _POINTER, _POINTER)
@@ -92,6 +129,21 @@ def set_up_solver(
     return _set_up(t, y, is_current, gamma, run)
 
 
+@inline
+def _solve_all(run: int, b: int, x: int) -> int:
+    matrix, sensitivity = linear_of(run).matrix, sensitivity_of(run)
+    solve(matrix, numbers_of(run, b), numbers_of(run, x))
+    solve_many(
+        matrix, sensitivity.tangents.directions, sensitivities_of(run, b), sensitivities_of(run, x), sensitivity.room
+    )
+    return 0
+
+
+@_callback(_POINTER, _POINTER, _POINTER, _POINTER, _REAL)
+def apply_solver_with_sensitivities(solver: int, unused: int, x: int, b: int, tolerance: float) -> int:
+    return _solve_all(word_at(solver), b, x)
+
+
 @_callback(_POINTER, _POINTER, _POINTER, _POINTER, _REAL)
 def apply_solver(solver: int, unused: int, x: int, b: int, tolerance: float) -> int:
     run = word_at(solver)
@@ -108,13 +160,12 @@ def set_up_preconditioner(t: float, y: int, f: int, reuse: int, is_current: Any,
 def apply_preconditioner(
     t: float, y: int, f: int, b: int, x: int, gamma: float, delta: float, side: int, run: int
 ) -> int:
-    solve(linear_of(run).matrix, numbers_of(run, b), numbers_of(run, x))
-    return 0
+    return _solve_all(run, b, x)
 
 
 @_callback(_POINTER)
 def prober(run: int) -> int:
-    return probe(run, status_of(run).time, states_of(run).y)
+    return probe(run, status_of(run).time, states_of(run).y[: program_of(run).n])
 
 
 @_callback(_POINTER)

@@ -8,9 +8,11 @@ from ctypes import byref, c_void_p
 
 import numpy as np
 
+from crnlang.numeric.lanes import LANES
 from crnlang.numeric.lowering import Lowered
 from crnlang.numeric.newton import Newton, with_own_memory
 from crnlang.numeric.switches import new_search
+from crnlang.numeric.tangents import new_tangents, room_for
 from crnlang.numeric.types import F64
 from crnlang.solver import callbacks, sundials
 from crnlang.solver.pointers import MOST_WORDS
@@ -20,6 +22,7 @@ from crnlang.solver.workspace import (
     Linear,
     Probe,
     Scales,
+    Sensitivity,
     States,
     Status,
     Workspace,
@@ -32,11 +35,15 @@ _KRYLOV_NUMBERS = 200_000_000
 
 
 class Cvode:
-    def __init__(self, lowered: Lowered, pattern: Newton) -> None:
+    def __init__(self, lowered: Lowered, pattern: Newton, directions: int) -> None:
+        """It follows the sensitivities along so many directions."""
         formulas, n = lowered.formulas, lowered.program.n
         self.status = status = Status()
-        self.w = w = formulas.cells.blank()
-        self.states, self.scales = States(*map(np.zeros, (n, n, n, 1))), Scales(*np.zeros((5, n)))
+        size, length, self.directions = formulas.cells.size, n * (1 + directions), directions
+        readable = np.concatenate([formulas.cells.blank(), np.zeros(room_for(directions, size))])
+        self.w = w = readable[:size]
+        self.states, self.scales = States(*map(np.zeros, (length, length, length, 1))), Scales(*np.zeros((5, n)))
+        room = np.zeros(2 * LANES * len(pattern.diagonal) if directions else 0)
         # Memory that a run never touches, such as the probe's under a given atol, costs nothing.
         self.workspace = Workspace(
             np.frombuffer(status, np.dtype(Status)),  # type: ignore[call-overload]
@@ -46,14 +53,16 @@ class Cvode:
             self.scales,
             Linear(with_own_memory(pattern), np.zeros(n)),
             Probe(Linear(with_own_memory(pattern), np.zeros(n)), np.zeros(3 * n)),
-            Extras(formulas.whole, lowered.law_terms, lowered.invariants, np.zeros(len(w))),
+            Extras(formulas.whole, lowered.law_terms, lowered.invariants, np.zeros(size), readable),
             formulas.watch,
-            new_search(formulas.watch, len(w)),
+            new_search(formulas.watch, size),
+            Sensitivity(new_tangents(directions, readable[size:], n), np.zeros(directions), np.zeros(length - n), room),
         )
         self._memory = np.zeros(MOST_WORDS, np.int64)
         store_workspace(self._memory, self.workspace)
         self.run = self._memory.ctypes.data
         status.searcher = callbacks.searcher() if len(formulas.watch.tape) else 0
+        status.loader = callbacks.loader() if directions else 0
         status.reads_volumes = len(formulas.sized) > 0
         if n:
             self._set_up(pattern.exact)
@@ -78,12 +87,15 @@ class Cvode:
         status.y_vector, status.sample_vector = self._wrap(self.states.y), self._wrap(self.states.sample)
         status.memory = memory = lib.CVodeCreate(sundials.BDF, self._context)
         self._cleanup.callback(lib.CVodeFree, byref(c_void_p(memory)))
-        lib.CVodeInit(memory, callbacks.right_hand_side(), 0.0, status.y_vector)
+        lib.CVodeInit(memory, self._callback("right_hand_side"), 0.0, status.y_vector)
         lib.CVodeSetUserData(memory, self.run)
-        lib.CVodeWFtolerances(memory, callbacks.error_weights())
+        lib.CVodeWFtolerances(memory, self._callback("error_weights"))
         lib.CVodeSetMaxErrTestFails(memory, 30)
         lib.CVodeSetMaxConvFails(memory, 30)
         self._use_direct_solver() if is_exact else self._use_krylov_solver()
+
+    def _callback(self, name: str) -> int:
+        return getattr(callbacks, f"{name}_with_sensitivities" if self.directions else name)()
 
     def _wrap(self, array: F64) -> int:
         vector = self._lib.N_VMake_Serial(len(array), array.ctypes.data, self._context)
@@ -94,7 +106,7 @@ class Cvode:
         lib = self._lib
         solver = lib.SUNLinSolNewEmpty(self._context)
         self._cleanup.callback(lib.SUNLinSolFreeEmpty, solver)
-        lib.fill_linear_solver(solver, self.run, callbacks.solver_type(), callbacks.apply_solver())
+        lib.fill_linear_solver(solver, self.run, callbacks.solver_type(), self._callback("apply_solver"))
         # CVODE insists that a direct solver has a matrix, but only passes it on.
         unused = lib.SUNDenseMatrix(1, 1, self._context)
         self._cleanup.callback(lib.SUNMatDestroy, unused)

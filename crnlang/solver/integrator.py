@@ -13,14 +13,17 @@ from crnlang.arguments import require_tolerances
 from crnlang.diagnostics import warn
 from crnlang.interrupts import interruptibly
 from crnlang.ir import Floats, Ints, Network
+from crnlang.ir.slopes import Directions
 from crnlang.numeric.agenda import SAME_TIME, Agenda
 from crnlang.numeric.formulas import Readout
 from crnlang.numeric.ordering import analyse
 from crnlang.numeric.pace import Pace
 from crnlang.numeric.program import derivative
 from crnlang.numeric.sharing import shared
+from crnlang.numeric.tangents import room_for
 from crnlang.solver import callbacks, failures, stepping, sundials, tolerances
 from crnlang.solver.cvode import Cvode
+from crnlang.solver.sensitivity import AgendaWithTangents, Sensitivities
 from crnlang.solver.system import System
 from crnlang.solver.workspace import COUNTERS
 
@@ -44,13 +47,16 @@ class Integrator:
         rtol: float = 1e-6,
         atol: float | None = None,
         progress: Callable[[float], None] | None = None,
+        directions: Directions | None = None,
     ) -> None:
+        """With `directions`, the sensitivities along them are followed too."""
         require_tolerances(rtol, atol)
         self.network, self._horizon, self._progress = network, horizon, progress
-        self._system = shared(network, System)
+        self._directions = directions
+        self._system = shared(network, System, np.count_nonzero(directions.starts, axis=1) > 0 if directions else None)
         self._rtol, self._atol, self._depths = rtol, atol or 0.0, iter(tolerances.DEPTHS)
-        self._longest_step = math.inf
-        self._use(self._system.take(), [0] * len(COUNTERS))
+        self._longest_step, self._n = math.inf, len(self._system.moving)
+        self._use(self._system.take(len(directions.names) if directions else 0), [0] * len(COUNTERS))
         self._is_own_solver = False  # one that later runs must not inherit
         self._start(next(self._depths))
 
@@ -60,17 +66,21 @@ class Integrator:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         # After Ctrl-C a kernel may still be at work in it.
         if not self._is_own_solver and (kind is None or issubclass(kind, Exception)):
-            self._system.idle.append(self._solver)
+            self._system.idle[self._solver.directions].append(self._solver)
 
-    def record(self, times: Floats, species: Ints, params: Ints = _NO_PARAMS) -> tuple[Floats, Floats]:
-        """The values of these species and of these params, with a row for each time."""
+    def record(self, times: Floats, species: Ints, params: Ints = _NO_PARAMS) -> tuple[Floats, ...]:
+        """The values of these species and of these params, with a row for each time, and then any slopes of both."""
         readout = Readout(self._system.formulas, species, params)
-        out, size = np.empty((len(times), len(readout.cells))), len(self._system.pattern.columns)
+        cells, count = readout.cells, self._solver.directions
+        if count:
+            tangents = len(self._solver.w) + cells[:, None] * room_for(count, 0) + np.arange(count)
+            cells = np.concatenate([cells, tangents.ravel()], dtype=np.int32)
+        out, size = np.empty((len(times), len(cells))), len(self._system.pattern.columns) * (1 + count // 4)
         # Control returns to Python about ten times a second, for progress and for Ctrl-C.
         most_steps = max(1, min(5000, 20_000_000 // max(size, 1)))
         self._times, self._status.row = times, 0
         while True:
-            arguments = self._solver.run, times, readout.cells, out, most_steps
+            arguments = self._solver.run, times, cells, out, most_steps
             if size > _HEAVY:
                 outcome = interruptibly(partial(stepping.advance, *arguments), keeping=self._solver)
             else:
@@ -80,7 +90,10 @@ class Integrator:
             _HANDLERS[outcome](self)
         if self._progress:
             self._progress(times[-1])
-        return readout.values(out)
+        if not count:
+            return readout.values(out)
+        values, slopes = np.split(out, [len(readout.cells)], axis=1)
+        return *readout.values(values), *readout.slopes(values, slopes.reshape(len(times), -1, count))
 
     def state(self, t: float, species: Ints | None = None) -> Floats:
         """The values of these species, or of all, at this time."""
@@ -99,7 +112,7 @@ class Integrator:
         """Whether species that have all but vanished would grow again, within this time, from the present state."""
         if not self._status.prober:
             return False
-        scales, y = self._solver.scales, self._solver.states.y
+        scales, y = self._solver.scales, self._solver.states.y[: self._n]
         kept = scales.atols.copy(), scales.ages.copy()
         scales.atols[:] = self.resolution()[self._system.moving]
         scales.ages[(np.abs(y) < tolerances.RESOLVED * scales.atols) & ((y != 0) | (scales.ages > 0))] = duration
@@ -127,14 +140,23 @@ class Integrator:
         formulas.bind(self.network, w)
         w[formulas.cells.time] = 0
         formulas.refresh(w)
-        self._agenda = Agenda(formulas, w, self._horizon, formulas.refresh) if formulas.events else None
+        self._sensitivities = self._directions and Sensitivities(self._system.lowered, self._solver)
+        kind = AgendaWithTangents if self._sensitivities else Agenda
+        self._agenda = kind(formulas, w, self._horizon, formulas.refresh) if formulas.events else None
+        if self._sensitivities and self._directions:
+            self._sensitivities.start(self.network, self._directions)
+            if isinstance(self._agenda, AgendaWithTangents):
+                self._agenda.sensitivities = self._sensitivities
         self._go_on(0.0)
 
     def _resume(self, t: float, y: Floats) -> None:
         """From a state of the solver's own, which may be a little below a species' lowest value."""
-        w, n = self._solver.w, len(y)
-        np.maximum(y, w[2 * n : 3 * n], out=w[:n])
+        w, n = self._solver.w, self._n
+        np.maximum(y[:n], w[2 * n : 3 * n], out=w[:n])
         w[3 * n] = t
+        if self._sensitivities:
+            self._sensitivities.take(y)
+            self._sensitivities.cross_switches()
         self._system.formulas.refresh(w)
         self._go_on(t)
 
@@ -144,6 +166,8 @@ class Integrator:
         if self._agenda:
             self._agenda.fire(t)
             next_event = self._agenda.next_time
+        if self._sensitivities:
+            self._sensitivities.give()
         self._moved_at = t, self._status.steps
         is_final = next_event > self._horizon * (1 + SAME_TIME)
         if stepping.restart(self._solver.run, t, min(next_event, self._horizon), is_final) == stepping.FAILED:
@@ -178,8 +202,8 @@ class Integrator:
     def _on_negative(self) -> None:
         """A species whose rate is negative even at 0 truly goes below it. Any other was taken there by an error."""
         status, w, y = self._status, self._solver.w, self._solver.states.sample
-        lowest = w[2 * len(y) : 3 * len(y)]
-        is_crossing = (y < lowest) & (self._rates(status.time, np.maximum(y, lowest)) < 0)
+        x, lowest = y[: self._n], w[2 * self._n : 3 * self._n]
+        is_crossing = (x < lowest) & (self._rates(status.time, np.maximum(x, lowest)) < 0)
         lowest[is_crossing] = -math.inf
         if is_crossing.any() or status.offset_before:
             self._step_back()
@@ -206,7 +230,7 @@ class Integrator:
             self._is_own_solver = True
             if (pattern := analyse(self._system.lowered, _MOST_EXACT_WORK)).exact:
                 depth = self._status.depth
-                self._use(Cvode(self._system.lowered, pattern), list(self.counters().values()))
+                self._use(Cvode(self._system.lowered, pattern, self._solver.directions), list(self.counters().values()))
                 return self._start(depth)
         self._longest_step = min(self._status.offset - self._status.offset_before, self._longest_step) / 2
         self._solver.limit_steps(self._longest_step)
@@ -225,7 +249,7 @@ class Integrator:
         self._resume(status.time, self._solver.states.before)
 
     def _give_up(self, code: int) -> None:
-        t, y = self._status.time, self._solver.states.before
+        t, y = self._status.time, self._solver.states.before[: self._n]
         failures.require_finite(self.network, self._system, y, "the value", t)
         if not self._status.offset and not (t and self._failures):
             failures.require_finite(self.network, self._system, self._rates(t, y), "the rate of change", t)

@@ -42,7 +42,7 @@ _NEGATIVE_LIMIT = 10
 def restart(run: int, t: float, stop: float, is_final: bool) -> int:
     """Starts from the state and the switches that the cells hold."""
     status, w, program = status_of(run), cells_of(run), program_of(run)
-    copy(w, states_of(run).y)
+    copy(w, states_of(run).y[: program.n])
     w[program.end_of_sums :] = 0
     add_products(extras_of(run).invariants, w, w)
     begin_search(search_of(run), w)
@@ -126,9 +126,9 @@ def _step(run: int, target: float) -> int:
 @inline
 def _is_negative(run: int, y: F64) -> bool:
     """Whether a species is further below its lowest value than the tolerances explain."""
-    lowest, tolerances = cells_of(run)[2 * len(y) :], scales_of(run).tolerances
-    limit, found = _NEGATIVE_LIMIT * math.sqrt(len(y)), False
-    for i in range(len(y)):
+    n, tolerances = program_of(run).n, scales_of(run).tolerances
+    lowest, limit, found = cells_of(run)[2 * n :], _NEGATIVE_LIMIT * math.sqrt(n), False
+    for i in range(n):
         found |= y[i] + limit * tolerances[i] < lowest[i]
     return found
 
@@ -149,12 +149,14 @@ def _record(run: int, times: F64, cells: I32, out: F64) -> int:
             if _is_negative(run, y):
                 status.time = t
                 return NEGATIVE
-        load_state(w, t, y)
+        load_state(w, t, y[: program_of(run).n])
         if status.reads_volumes:
             run_tape(program_of(run).tape, w)
-        row = out[status.row]
+        if status.loader:
+            call(status.loader, (run, y.ctypes.data))
+        row, readable = out[status.row], extras_of(run).readable
         for column in range(len(cells)):
-            row[column] = w[np.uint32(cells[column])]
+            row[column] = readable[np.uint32(cells[column])]
         status.row += 1
     return UNDER_WAY
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
 
 from crnlang.ir import Bools, Network
@@ -21,11 +23,11 @@ class System:
         self.lowered = lower(network, blocks, moving, integrating=True)
         self.formulas = self.lowered.formulas
         self.pattern = analyse(self.lowered)
-        self.idle: list[Cvode] = []
+        self.idle: dict[int, list[Cvode]] = defaultdict(list)  # by their number of directions
 
-    def take(self) -> Cvode:
+    def take(self, directions: int) -> Cvode:
         """A workspace that no other run is using."""
         try:
-            return self.idle.pop()
+            return self.idle[directions].pop()
         except IndexError:
-            return Cvode(self.lowered, self.pattern)
+            return Cvode(self.lowered, self.pattern, directions)

@@ -12,6 +12,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.cells import load_state
 from crnlang.numeric.newton import factor, solve
@@ -26,6 +28,7 @@ from crnlang.solver.workspace import (
     probe_of,
     program_of,
     scales_of,
+    sensitivity_of,
     status_of,
     watch_of,
 )
@@ -78,6 +81,24 @@ def set_weights(run: int, y: F64, weights: F64) -> None:
         tolerances[i] = (_TRACE_LOOSENING * rtol if is_trace else tightened) * size + atols[i]
         weights[i] = 1 / tolerances[i]
     status.n_unresolved, status.largest = unresolved, largest
+
+
+@inline
+def set_sensitivity_weights(run: int, slopes: F64, state_weights: F64, weights: F64) -> None:
+    """A sensitivity is as exact as its species, for a relative change in the value that it is to."""
+    (tangents, scales, peaks, _), rtol, count = (
+        sensitivity_of(run),
+        status_of(run).rtol,
+        len(sensitivity_of(run).scales),
+    )
+    # The error test takes a mean, in which the state must count as much as it would alone.
+    stress = math.sqrt(1 + tangents.directions)
+    for i, tolerance in enumerate(scales_of(run).tolerances):
+        state_weights[i] *= stress
+        for j in range(count):
+            at = np.uint64(i * count + j)
+            peaks[at] = peak = max(peaks[at], abs(slopes[at]))
+            weights[at] = 1 / (rtol * (abs(slopes[at]) + SHARE * peak) + tolerance * scales[j])
 
 
 @hot_kernel

@@ -14,6 +14,7 @@ from crnlang.numeric.newton import Newton
 from crnlang.numeric.products import Products
 from crnlang.numeric.program import Program
 from crnlang.numeric.switches import Search, Watch
+from crnlang.numeric.tangents import Tangents
 from crnlang.numeric.types import F64, I64, U32
 from crnlang.solver.pointers import call, field_reader, numbers_at, store
 
@@ -43,7 +44,10 @@ class Status(Structure):
         ("detail", c_int64),  # of an outcome: CVODE's code, an instruction, or a place in the state
         ("row", c_int64),  # the next to record
         *((name, c_int64) for name in (*COUNTERS, "unfinished_at_restart")),
-        *((name, c_int64) for name in ("memory", "y_vector", "sample_vector", "searcher", "prober", *C_FUNCTIONS)),
+        *(
+            (name, c_int64)
+            for name in ("memory", "y_vector", "sample_vector", "searcher", "prober", "loader", *C_FUNCTIONS)
+        ),
     )
 
 
@@ -74,11 +78,21 @@ class Probe(NamedTuple):
     vectors: F64  # three as long as the state
 
 
+class Sensitivity(NamedTuple):
+    """It is empty in a run without sensitivities. In one with them, they follow the state in each of `States`."""
+
+    tangents: Tangents
+    scales: F64  # for each direction, the tolerance of a sensitivity over that of its species
+    peaks: F64
+    room: F64  # for solving
+
+
 class Extras(NamedTuple):
     whole_tape: U32
     law_terms: U32
     invariants: Products
     spare: F64  # as many cells again
+    readable: F64  # the cells, and then their tangents
 
 
 class Workspace(NamedTuple):
@@ -92,12 +106,13 @@ class Workspace(NamedTuple):
     extras: Extras
     watch: Watch
     search: Search
+    sensitivity: Sensitivity
 
 
 # A kernel reads only the parts that it needs, which keeps it quick to compile.
-_status, cells_of, program_of, states_of, scales_of, linear_of, probe_of, extras_of, watch_of, search_of = (
-    field_reader(Workspace, name) for name in Workspace._fields
-)
+_readers = [field_reader(Workspace, name) for name in Workspace._fields]
+_status, cells_of, program_of, states_of, scales_of, linear_of, probe_of, extras_of = _readers[:8]
+watch_of, search_of, sensitivity_of = _readers[8:]
 
 
 @hot_kernel
@@ -112,8 +127,16 @@ def status_of(run: int) -> Any:
 
 @numba.njit(inline="always")  # a function of its own could not return an array without counting references
 def numbers_of(run: int, vector: int) -> F64:
-    """The numbers in one of CVODE's vectors."""
+    """The state in one of CVODE's vectors."""
     return numbers_at(call(status_of(run).N_VGetArrayPointer, (vector,)), program_of(run).n)
+
+
+@numba.njit(inline="always")
+def sensitivities_of(run: int, vector: int) -> F64:
+    """Those that follow the state in one of CVODE's vectors."""
+    n = program_of(run).n
+    first = call(status_of(run).N_VGetArrayPointer, (vector,)) + 8 * n
+    return numbers_at(first, n * sensitivity_of(run).tangents.directions)
 
 
 @inline

@@ -1,0 +1,104 @@
+"""Expressions at every recorded moment of a run at once, and their slopes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from crnlang.diagnostics import UnknownName
+from crnlang.ir import Column, Expr, Floats, Ints, Kind, Network, Ref
+from crnlang.ir.slopes import Along, Directions, WithAxes
+from crnlang.ir.usage import Usage
+
+
+class Sensitivities(NamedTuple):
+    """The slopes of what a run recorded: (time, member, direction)."""
+
+    directions: Directions
+    species: Floats
+    params: Floats | None = None
+
+
+class History(WithAxes):
+    """Moments are a last axis, after the rows."""
+
+    def __init__(
+        self, network: Network, times: Floats, species: Ints, states: Floats, params: tuple[Ints, Floats] | None
+    ) -> None:
+        self.network, self.recorded = network, {Kind.SPECIES: species, Kind.PARAM: params[0] if params else species[:0]}
+        self.moments = np.broadcast_to(times, states.shape[:-1]).ravel()
+        self._species = states.reshape(len(self.moments), len(species)).T
+        self._params = params and params[1].reshape(len(self.moments), -1).T
+        self._derived = Definitions(network, self, self.moments.shape)
+
+    def ref(self, kind: Kind, slots: Column) -> Column:
+        if kind is Kind.PARAM:
+            return self.with_changes(self.number(self.network.param_values[slots]), slots, self._params)
+        return self._species[self.columns(kind, slots)] if kind is Kind.SPECIES else self._derived[slots]
+
+    def columns(self, kind: Kind, slots: Column) -> Column:
+        """Where these slots are among the recorded ones."""
+        recorded = self.recorded[kind]
+        if len(recorded) == self.network.count(kind):
+            return slots
+        places = np.minimum(np.searchsorted(recorded, slots), len(recorded) - 1)
+        if np.any(missing := recorded[places] != slots if len(recorded) else np.ones(np.shape(slots), bool)):
+            slot = int(np.asarray(slots)[missing][0])
+            name = self.network.family_at(kind, slot).name_of(slot)
+            raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
+        return places
+
+    def with_changes(self, at_start: Column, slots: Column, courses: Floats | None) -> Column:
+        """Params' values or slopes, with the recorded courses of those that events change."""
+        if courses is None or not self.network.events or not (changes := self.network.changing_params[slots]).any():
+            return at_start
+        values = np.array(np.broadcast_to(at_start, np.shape(slots) + courses.shape[1:]))
+        values[changes] = courses[self.columns(Kind.PARAM, np.asarray(slots)[changes])]
+        return values
+
+
+class Slopes(Along):
+    """Moments and directions are the last two axes."""
+
+    def __init__(self, history: History, sensitivities: Sensitivities) -> None:
+        super().__init__(history.network)
+        self._history, self.moments = history, history.moments[:, None]
+        self._directions, species, params = sensitivities
+        self._species, self._params = species.swapaxes(0, 1), None if params is None else params.swapaxes(0, 1)
+        self._derived = Definitions(history.network, self.of, self._species.shape[1:])
+
+    def value(self, kind: Kind, slots: Column) -> Column:
+        return self._history.ref(kind, slots)[..., None]
+
+    def slope(self, kind: Kind, slots: Column) -> Column:
+        if kind is Kind.PARAM:
+            return self._history.with_changes(self._directions.params[slots][..., None, :], slots, self._params)
+        return self._species[self._history.columns(kind, slots)] if kind is Kind.SPECIES else self._derived[slots]
+
+
+class Definitions:
+    """What `evaluate` makes of derived quantities, by slot. Each family is worked out once, when first needed."""
+
+    def __init__(self, network: Network, evaluate: Callable[[Expr], Column], shape: tuple[int, ...]) -> None:
+        self._network, self._evaluate, self._shape = network, evaluate, shape
+        self._known: dict[str, Floats] = {}
+
+    def __getitem__(self, slots: Column) -> Column:
+        network = self._network
+        family = network.family_at(Kind.DERIVED, int(np.min(slots)) if np.size(slots) else 0)
+        if family.name not in self._known:
+            orders: dict[str, list[str]] = network.structure.get(Definitions, dict)
+            if family.name not in orders:
+                orders[family.name] = _needed(network, family.name)
+            for one in orders[family.name]:
+                if one not in self._known and (definition := (each := network.families[one]).definition):
+                    self._known[one] = np.broadcast_to(self._evaluate(definition), (each.size, *self._shape))
+        return self._known[family.name][slots - family.offset]
+
+
+def _needed(network: Network, name: str) -> list[str]:
+    """In order, so that a long chain of definitions needs no deep recursion."""
+    read = Usage(network, [Ref(Kind.DERIVED, network.families[name].slot_array())]).slots[Kind.DERIVED]
+    return [one.name for one in network.of_kind(Kind.DERIVED) if read[one.slots].any() or one.name == name]
