@@ -32,6 +32,20 @@ def four_levels():
     return dwell.Model(FOUR_MEANS, FOUR_VARIANCES, dwell.explicit(histograms, FOUR_JUMPS))
 
 
+def patch(seed, size=20_000, channels=5, drift=0.0):
+    """The current through a patch of like channels that flicker in bursts, and how many are open.
+
+    The rates and the noise vary with the seed. A `drift` of 1 is as large as one channel's current.
+    """
+    random = np.random.default_rng([channels, seed])
+    closed = [dwell.Branch(20, [random.uniform(2, 4)]), dwell.Branch(1, [random.uniform(40, 120)])]
+    gate = dwell.Model([0, 1], [1, 1], dwell.chains([closed, [dwell.Branch(1, [random.uniform(7, 12)])]]))
+    truth = sum(gate.sample(size, random)[1] for _ in range(channels))
+    along = np.linspace(0, 1, size)
+    slow = np.sin(2 * np.pi * (random.uniform(0.5, 2) * along + random.random())) + random.uniform(-2, 2) * along
+    return 1.24 * (truth + drift * slow + random.normal(0, random.uniform(0.2, 0.24), size)) - 2.8, truth
+
+
 def geometric_twin(model):
     topology = dwell.geometric(model.topology.mean_dwells(), model.topology.jumps())
     return dwell.Model(model.means, model.variances, topology)
@@ -78,12 +92,12 @@ def decoders(seeds=10):
 
 def levels():
     signal = four_levels().sample(173_000, 0)[0]
-    one, two = dwell.fit(signal, 4), dwell.fit(signal, 4, mixture=2)
-    print(f"means {one.means.round(2)}, true {FOUR_MEANS}")
-    print(f"largest error of a jump {np.abs(one.jumps - FOUR_JUMPS).max():.4f}")
-    print(f"largest jump that is truly 0: {one.jumps[FOUR_JUMPS == 0].max():.1e}")
+    default, one, two = (dwell.fit(signal, 4, mixture=mixture) for mixture in (None, 1, 2))
+    print(f"means {default.means.round(2)}, true {FOUR_MEANS}")
+    print(f"largest error of a jump {np.abs(default.jumps - FOUR_JUMPS).max():.4f}")
+    print(f"largest jump that is truly 0: {default.jumps[FOUR_JUMPS == 0].max():.1e}")
     unseen = four_levels().sample(173_000, 1)[0]
-    for name, profile in (("one chain", one), ("two chains", two)):
+    for name, profile in (("default", default), ("one chain", one), ("two chains", two)):
         scores = profile.training.log_likelihood, profile.chains.log_likelihood(unseen)
         print(f"{name}: log-likelihood {scores[0]:.0f}, on another signal {scores[1]:.0f}")
 
@@ -92,10 +106,17 @@ def classification():
     sources = four_levels(), geometric_twin(four_levels())
     training = [source.sample(173_000, seed)[0] for seed, source in enumerate(sources)]
     tests = [source.sample(200 * 5000, 2 + seed)[0] for seed, source in enumerate(sources)]
-    for name, options in (("default", {}), ("two chains", {"mixture": 2}), ("geometric", {"chain": 1})):
+    for name, options in (("default", {}), ("geometric", {"chain": 1})):
         profiles = [dwell.fit(signal, 4, **options) for signal in training]
         right = sum(np.sum(dwell.classify(signal, profiles, 5000).best == kind) for kind, signal in enumerate(tests))
         print(f"{name:12}{right} of 400 windows")
+
+
+def patches(seeds=10):
+    for name, drift in (("steady", 0), ("drift of 0.4", 0.4), ("drift of 1.5", 1.5)):
+        recordings = [patch(seed, drift=drift) for seed in range(100, 100 + seeds)]
+        right = [np.mean(dwell.decode(signal, dwell.fit(signal, 6)) == truth) for signal, truth in recordings]
+        print(f"{name:14}{np.mean(right):8.2%}, worst of {seeds} {min(right):.2%}")
 
 
 def chemistry():
@@ -137,14 +158,21 @@ def channels(corpus):
             print(f"  {name:24}{np.mean(decoded == truth):8.2%}, balanced {balanced_accuracy(decoded, truth):.2%}")
 
 
+def five_channels(corpus):
+    for name, size in (("five-channels", None), ("five-channels", 20_000), ("five-channels-drift", None)):
+        signal, truth = (dwell.read_signal(corpus / f"signals/{name}.csv", column)[0][:size] for column in (2, 3))
+        print(f"{name}, {len(signal):,} samples: {np.mean(dwell.decode(signal, dwell.fit(signal, 6)) == truth):.2%}")
+
+
 def main():
-    sections = {run.__name__: run for run in (decoders, levels, classification, chemistry, scale)}
+    sections = {run.__name__: run for run in (decoders, levels, classification, patches, chemistry, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpus", type=Path, help="the folder of public files; adds the section `channels`")
+    parser.add_argument("--corpus", type=Path, help="the folder of public files; adds `channels` and `five_channels`")
     parser.add_argument("section", nargs="*", help=f"default: all of {', '.join(sections)}")
     options = parser.parse_args()
     if options.corpus:
         sections["channels"] = lambda: channels(options.corpus)
+        sections["five_channels"] = lambda: five_channels(options.corpus)
     if unknown := set(options.section) - set(sections):
         parser.error(f"unknown sections: {', '.join(unknown)}")
     for name in options.section or sections:

@@ -135,8 +135,8 @@ def test_four_levels_and_their_sparse_jumps_are_recovered(four):
 
 def test_two_chains_fit_a_long_tail_better_than_one(four):
     unseen = bench.four_levels().sample(60_000, 6)[0]
-    two = dwell.fit(four[0], 4, mixture=2)
-    assert two.chains.log_likelihood(unseen) > four[1].chains.log_likelihood(unseen) + 200
+    one, two = (dwell.fit(four[0], 4, mixture=mixture) for mixture in (1, 2))
+    assert two.chains.log_likelihood(unseen) > one.chains.log_likelihood(unseen) + 200
 
 
 def test_signals_that_differ_only_in_the_shape_of_their_dwells_are_told_apart(four):
@@ -268,6 +268,11 @@ def test_the_first_format_opens(tmp_path):
         {"histograms": [[], [1]]},
         {"histograms": 3},
         {"tails": [1, 0]},
+        {"outliers": 1},
+        {"rate": 0},
+        {"rate": "fast"},
+        {"unit": 3},
+        {"drift": -1},
         {"jumps": [[1, 0], [0, 1]]},
     ],
     ids=str,

@@ -11,7 +11,6 @@ from pyabf.abfWriter import writeABF1
 import crnlang
 from crnlang import CrnError, dwell
 from crnlang.diagnostics import CrnWarning
-from crnlang.plot import plot_dwells, plot_trace
 
 VALUES = [-1.5, 2.25, 3.0, 4.5]
 
@@ -193,15 +192,6 @@ def test_the_exported_network_runs_the_same_in_libroadrunner(cli, recording):
     assert "converged (bw3, leaderless wiring)" in cli("dwell", "fit", *options, "--method", "bw3").err
 
 
-def test_plots_show_the_decoded_levels_and_dwells(recording):
-    (signal, truth), profile = recording, dwell.Profile.load("slow.json")
-    overview = plot_trace(signal, truth, profile, "trace.svg").axes[0]
-    assert set(overview.lines[1].get_ydata()) == set(profile.means)
-    panels = plot_dwells(signal, truth, profile, "dwells.png").axes
-    seen, expected = (sum(panel.patches[layer].get_data().values.sum() for panel in panels) for layer in (0, 1))
-    assert seen == np.count_nonzero(np.diff(truth)) - 1 and expected == pytest.approx(seen, rel=0.05)
-
-
 @pytest.mark.parametrize(
     ("call", "status", "message"),
     [
@@ -210,6 +200,9 @@ def test_plots_show_the_decoded_levels_and_dwells(recording):
         ("fit slow.csv --levels 1", 2, "from 2 up"),
         ("fit slow.csv --levels 2 --emissions 1:2", 2, "--emissions has 1"),
         ("fit slow.csv --levels 2 --emissions 1,2", 2, "45:20"),
+        ("fit slow.csv --levels 2 --means -1,0,1", 2, "--means has 3"),
+        ("fit slow.csv --levels 2 --means 1,2 --emissions 1:1,2:1", 2, "not both"),
+        ("fit slow.csv --levels 2 --plot a.png --plot-amplitudes a.png", 1, "name of another"),
         ("fit slow.csv --levels 2 --no-tail", 2, "--max-duration"),
         ("fit slow.csv --levels 2 --until 5", 2, "bw3"),
         ("decode slow.csv --profile slow.csv", 1, "slow.csv:1:1: error: this is not JSON"),

@@ -114,3 +114,33 @@ def test_each_run_has_a_phase_of_its_own():
     truths = [gating(seed=seed)[:3000] for seed in range(3)]
     runs = [truth + (noise(0.3, seed) + mains(2))[777 * seed :][:3000] for seed, truth in enumerate(truths)]
     assert accuracy(runs, np.concatenate(truths)) > 0.99
+
+
+def test_the_frequency_is_named(cli, tmp_path):
+    signal = gating() + noise(0.3) + mains(2, 200)
+    profile = dwell.fit(signal, 2, rate=10_000)
+    assert profile.hum_in_hertz == pytest.approx(50, abs=0.1) and "at 50" in str(profile)
+    assert dwell.clean(signal, profile).hum_frequency == pytest.approx(1 / 200, rel=0.002)
+    assert dwell.classify(signal, [profile], 4000).hum_frequency == pytest.approx(1 / 200, rel=0.002)
+    np.save(tmp_path / "s.npy", signal)
+    profile.save(tmp_path / "p.json")
+    assert "at 50" in cli("dwell", "decode", tmp_path / "s.npy", "--profile", tmp_path / "p.json").err
+
+
+def hum_that_is_left(clean, choice):
+    wave = 0.6 * np.sin(2 * np.pi * np.arange(len(clean)) / 400)
+    profile = dwell.fit(clean + wave, 2, hum=choice)
+    return profile.training.hum, np.std(dwell.clean(clean + wave, profile, choice).hum - wave)
+
+
+def removes_at_least_what_auto_does(clean):
+    (by_auto, left_by_auto), (removed, left) = (hum_that_is_left(clean, choice) for choice in ("auto", "remove"))
+    return removed >= by_auto > 0.25 and left <= max(left_by_auto, 0.05)
+
+
+def test_remove_finds_hum_that_the_switching_hides():
+    assert removes_at_least_what_auto_does(2 * gating(seed=3) + noise(0.2))
+
+
+def test_remove_finds_hum_in_the_biological_recording(corpus):
+    assert removes_at_least_what_auto_does(dwell.read_signal(corpus / "signals/channel-biological.csv")[0])

@@ -28,9 +28,16 @@ from crnlang.files import csv_lines
 
 if TYPE_CHECKING:
     from crnlang.dwell import Profile
+    from crnlang.dwell.cleaning import Cleaned
     from crnlang.dwell.signals import Signals
 
 _ROWS_AT_ONCE = 50_000
+_PLOTS = {
+    "plot": "the decoded trace",
+    "plot_dwells": "dwells against the model",
+    "plot_amplitudes": "the histogram of the samples, with the levels' Gaussians",
+    "plot_transitions": "the graph of jumps between levels",
+}
 
 
 def register(commands: Commands) -> None:
@@ -74,7 +81,6 @@ def register(commands: Commands) -> None:
 def fit(options: Options) -> None:
     """Learn a profile: the levels of signals, and how long they stay at each."""
     from crnlang import dwell
-    from crnlang.dwell.hum import without_hum
 
     if options.no_tail and not options.max_duration:
         options.usage_error("--no-tail needs --max-duration")
@@ -94,10 +100,11 @@ def fit(options: Options) -> None:
             progress=lambda stage: report(0, stage),
         )
     emit([profile.to_json()], options.output)
-    note("\n".join(_summary(profile)))
-    if options.plot or options.plot_dwells:
-        signals = without_hum(signals, options.hum if profile.training.hum else "keep", [profile])
-        _plot(options, signals, dwell.decode(signals, profile, hum="keep"), profile)
+    note(str(profile))
+    if _plots(options):
+        # Training has decided whether there is hum.
+        cleaned = dwell.clean(signals, profile, options.hum if profile.training.hum else "keep", options.baseline)
+        _plot(options, cleaned, dwell.decode(cleaned.signals, profile, hum="keep", baseline="steady"), profile)
 
 
 def decode(options: Options) -> None:
@@ -105,18 +112,25 @@ def decode(options: Options) -> None:
     import numpy as np
 
     from crnlang import dwell
+    from crnlang.dwell.summary import drift_note, hum_note
 
     profile, given = dwell.Profile.load(options.profile), _read(options, [options.signal])
-    signals = _without_hum(options, given, [profile])
-    levels = dwell.decode(signals, profile, options.decoder, hum="keep")
+    cleaned = dwell.clean(given, profile, options.hum, options.baseline)
+    signals = cleaned.signals
+    if cleaned.hum_frequency:
+        note(hum_note(cleaned.hum.std(), cleaned.hum_frequency, signals.rate))
+    if cleaned.baseline.any():
+        note(drift_note(np.sqrt(np.mean(cleaned.baseline**2))))
+    levels = dwell.decode(signals, profile, options.decoder, hum="keep", baseline="steady")
     if options.dwells:
         at, lengths, cut = signals.dwells(levels)
         places = _places(signals, np.cumsum(lengths) - lengths, "start")
         columns = {**places, "length": lengths, "level": at, "whole": 1 - cut}
+        columns |= {"seconds": lengths / given.rate} if given.rate else {}
     else:
         columns = {**_places(signals, np.arange(len(levels)), "sample"), "value": given.values, "level": levels}
     emit(_csv(columns), options.output)
-    _plot(options, signals, levels, profile)
+    _plot(options, cleaned, levels, profile)
 
 
 def classify(options: Options) -> None:
@@ -124,12 +138,15 @@ def classify(options: Options) -> None:
     import numpy as np
 
     from crnlang import dwell
+    from crnlang.dwell.summary import hum_note
 
     if len(set(options.profile)) < max(2, len(options.profile)):
         options.usage_error("give two or more different profiles, each with --profile")
     profiles, names = [dwell.Profile.load(path) for path in options.profile], options.profile
-    signals = _without_hum(options, _read(options, [options.signal]), profiles)
-    windows = dwell.classify(signals, profiles, options.window, hum="keep")
+    signals = _read(options, [options.signal])
+    windows = dwell.classify(signals, profiles, options.window, options.hum, options.baseline)
+    if windows.hum_frequency:
+        note(hum_note(windows.hum, windows.hum_frequency, signals.rate))
     if len({Path(name).stem for name in names}) == len(names):
         names = [Path(name).stem for name in names]
     columns = {**_places(signals, windows.bounds[:-1], "start"), "length": np.diff(windows.bounds)}
@@ -167,6 +184,8 @@ def _reading_command(
     add("--column", metavar="C", help="a name, or a number counted from 1; needed if there are several")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, where the file could be read either way")
     add("--hum", choices=("auto", "remove", "keep"), default="auto", help="auto removes mains hum if it is strong")
+    add("--baseline", choices=("auto", "steady"), default="auto", help="auto follows a baseline that drifts")
+    add("--rate", metavar="HZ", type=positive, help="samples a second (default: from the file, if it says)")
     return parser
 
 
@@ -175,7 +194,8 @@ def _learning_command(commands: Commands, name: str, run: Callable[[Options], No
     add = parser.add_argument
     add("--levels", metavar="K", type=two_or_more, required=True, help="the number of levels")
     add("--chain", metavar="N", type=count, default=3, help="the most stages in a chain; 1 is geometric (default 3)")
-    add("--mixture", metavar="M", type=count, default=1, help="chains for each level (default 1)")
+    add("--mixture", metavar="M", type=count, help="chains for each level (default: 1 or 2, as its dwells need)")
+    add("--means", metavar="MEAN,...", type=_means, help="start the levels at these values")
     add("--emissions", metavar="MEAN:VARIANCE,...", type=_emissions, help="freeze the levels at these values")
     # A current is often negative, and argparse would take `-2.7:0.06` for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
@@ -183,8 +203,15 @@ def _learning_command(commands: Commands, name: str, run: Callable[[Options], No
 
 
 def _add_plots(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the decoded trace")
-    parser.add_argument("--plot-dwells", metavar="OUT.png", type=picture_path, help="draw dwells against the model")
+    for name, what in _PLOTS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", metavar="OUT.png", type=picture_path, help=f"draw {what}")
+
+
+def _means(text: str) -> list[float]:
+    try:
+        return [float(mean) for mean in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected numbers such as 45,50, found {text!r}") from None
 
 
 def _emissions(text: str) -> list[tuple[float, float]]:
@@ -198,48 +225,20 @@ def _emissions(text: str) -> list[tuple[float, float]]:
 def _model(options: Options) -> dict[str, Any]:
     if options.emissions and len(options.emissions) != options.levels:
         options.usage_error(f"--levels is {options.levels}, but --emissions has {len(options.emissions)}")
-    return {name: getattr(options, name) for name in ("levels", "chain", "mixture", "emissions", "hum")}
+    if options.means and len(options.means) != options.levels:
+        options.usage_error(f"--levels is {options.levels}, but --means has {len(options.means)}")
+    if options.means and options.emissions:
+        options.usage_error("give --means to start from or --emissions to freeze, not both")
+    names = ("levels", "chain", "mixture", "emissions", "means", "hum", "baseline")
+    return {name: getattr(options, name) for name in names}
 
 
 def _read(options: Options, paths: list[str]) -> Signals:
     from crnlang.dwell import read_signal
     from crnlang.dwell.signals import Signals
 
-    return Signals.of([run for path in paths for run in read_signal(path, options.column, options.decimal)])
-
-
-def _without_hum(options: Options, given: Signals, profiles: list[Profile]) -> Signals:
-    from crnlang.dwell.hum import without_hum
-
-    signals = without_hum(given, options.hum, profiles)
-    if signals is not given:
-        note(_hum_note((given.values - signals.values).std()))
-    return signals
-
-
-def _hum_note(size: float) -> str:
-    return f"removed periodic hum of RMS {size:.3g}; --hum keep leaves it in"
-
-
-def _summary(profile: Profile) -> Iterator[str]:
-    training = profile.training
-    if training.hum:
-        yield _hum_note(training.hum)
-    if training.glitches:
-        yield f"left out {counted(training.glitches, 'lone sample')} far outside the rest"
-    yield "level        mean    variance  mean dwell  states  next level"
-    for level, (mean, variance, dwell) in enumerate(zip(profile.means, profile.variances, profile.mean_dwells)):
-        stay = f"{dwell:.5g}" if dwell < 10 * training.samples else "never left"
-        states = (profile.chains.topology.levels == level).sum()
-        jumps = ", ".join(
-            f"{other} ({share:.0%})" for other, share in enumerate(profile.jumps[level]) if share >= 0.005
-        )
-        yield f"{level:5}{mean:12.5g}{variance:12.5g}{stay:>12}{states:8}  {jumps}"
-    method = "bw3, leaderless wiring" if training.method == "bw3" else training.method
-    yield (
-        f"{training.status} ({method}): log-likelihood {training.log_likelihood:.2f} "
-        f"on {counted(training.samples, 'sample')}, residual {training.residual:.1e}"
-    )
+    files = [(path, read_signal(path, options.column, options.decimal, options.rate)) for path in paths]
+    return Signals.pooled([(path, run) for path, runs in files for run in runs])
 
 
 def _places(signals: Signals, positions: Any, name: str) -> dict[str, Any]:
@@ -258,10 +257,20 @@ def _csv(columns: dict[str, Any]) -> Iterator[str]:
         yield "".join(map(row.__mod__, zip(*parts)))
 
 
-def _plot(options: Options, signals: Signals, levels: Any, profile: Profile) -> None:
-    if options.plot or options.plot_dwells:
-        from crnlang.plot import plot_dwells, plot_trace
+def _plots(options: Options) -> list[str]:
+    return [name for name in _PLOTS if getattr(options, name)]
 
-        for draw, path in ((plot_trace, options.plot), (plot_dwells, options.plot_dwells)):
-            if path:
-                draw(signals, levels, profile, path)
+
+def _plot(options: Options, cleaned: Cleaned, levels: Any, profile: Profile) -> None:
+    for name in _plots(options):
+        from crnlang import plot
+
+        path = getattr(options, name)
+        if name == "plot":
+            plot.plot_trace(cleaned, levels, profile, path)
+        elif name == "plot_dwells":
+            plot.plot_dwells(cleaned, levels, profile, path)
+        elif name == "plot_amplitudes":
+            plot.plot_amplitudes(cleaned, profile, path)
+        else:
+            plot.plot_transitions(profile, path)

@@ -9,11 +9,12 @@ from crnlang.lazy import lazy_names
 
 if TYPE_CHECKING:
     from crnlang.dwell.chemistry import learn_by_network, network
+    from crnlang.dwell.cleaning import clean
     from crnlang.dwell.decoding import classify, decode
     from crnlang.dwell.em import learn, learn_histograms
     from crnlang.dwell.fitting import fit, histograms, starting_point
-    from crnlang.dwell.levels import find_levels
     from crnlang.dwell.lines import find_hum
+    from crnlang.dwell.mixtures import find_levels
     from crnlang.dwell.model import Model
     from crnlang.dwell.profile import Profile
     from crnlang.dwell.reading import read_signal
@@ -27,6 +28,7 @@ __all__ = [
     "Topology",
     "chains",
     "classify",
+    "clean",
     "decode",
     "explicit",
     "find_hum",
@@ -49,8 +51,9 @@ __getattr__ = lazy_names(
         **dict.fromkeys(("classify", "decode"), "decoding"),
         **dict.fromkeys(("learn", "learn_histograms"), "em"),
         **dict.fromkeys(("fit", "histograms", "starting_point"), "fitting"),
+        "clean": "cleaning",
         "find_hum": "lines",
-        "find_levels": "levels",
+        "find_levels": "mixtures",
         "Model": "model",
         "Profile": "profile",
         "read_signal": "reading",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from crnlang.arguments import require_positive
@@ -10,6 +12,7 @@ from crnlang.compiler import compile_file, sources
 from crnlang.dwell.em import Learned
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
+from crnlang.hmm.chain import LEAST_OVERLAP
 from crnlang.hmm.convergence import Course, trajectory
 from crnlang.hmm.networks import by_sequence, sequence_values, started_at_e_step
 from crnlang.ir import Network
@@ -42,11 +45,12 @@ def learn_by_network(signals: SignalsLike, start: Model, until: float | None = N
     compiled = network(signals, start)
 
     def model(theta: Floats) -> Model:
-        return Model(start.means, start.variances, start.topology.reweighted(theta))
+        return replace(start, topology=start.topology.reweighted(theta))
 
     def step(theta: Floats) -> tuple[float, Floats]:
-        stepped, log_likelihood = model(theta).step(signals)
-        return log_likelihood, stepped.topology.chain.probabilities
+        found = model(theta).expectations(signals)
+        course.is_out_of_range = found.overlap < LEAST_OVERLAP
+        return found.log_likelihood, model(theta).topology.reweighted(found.moves).chain.probabilities
 
     course = Course(step)
     states = trajectory(compiled, np.r_[compiled.families["theta"].slots], until)

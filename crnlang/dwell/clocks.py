@@ -67,5 +67,5 @@ def _timed(model: Model, signals: Signals, lines: Lines, shares: Floats) -> Iter
             guide.table[:] /= (1 / (guide.table @ shares)) @ guide.table / len(view.values)
         both = core.expectations(model.topology.chain, evidence._replace(table=evidence.table * guide.table))
         score = both.log_likelihood + scale - core.log_likelihood(model.topology.chain, guide)[0] - lines.cost
-        model = model.with_emissions_of(signals, both.emissions, floor)
+        model = model.with_emissions_of(signals, both.emissions, np.ones(len(signals.values)), floor)
         yield Reading.of(model, signals, both._replace(log_likelihood=score))

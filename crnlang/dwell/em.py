@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from crnlang.arrays import Floats
-from crnlang.dwell.model import Model
+from crnlang.dwell.model import Model, outlier_share
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import RAREST, Durations, Topology
 
@@ -30,24 +31,29 @@ class Learned(NamedTuple):
 
 
 def learn(
-    signals: SignalsLike, start: Model, variance_floor: float | None = None, iterations: int = ITERATIONS
+    signals: SignalsLike,
+    start: Model,
+    variance_floor: float | None = None,
+    iterations: int = ITERATIONS,
+    shared: bool = False,
 ) -> Learned:
-    """EM on the allowed transitions and, if their variance has a floor, on the emissions."""
+    """EM on the allowed transitions and, if their variance has a floor, on the emissions. That may be `shared`."""
     signals, levels, deviations = Signals.of(signals), len(start.means), np.sqrt(start.variances)
 
     def pack(model: Model) -> Floats:
-        roots = np.sqrt(model.topology.chain.probabilities)
+        roots = np.sqrt(np.append(model.topology.chain.probabilities, model.outliers))
         return np.concatenate([(model.means - start.means) / deviations, np.sqrt(model.variances) / deviations, roots])
 
     def unpack(x: Floats) -> Model:
-        topology = start.topology.reweighted(x[2 * levels :] ** 2)
+        topology = start.topology.reweighted(x[2 * levels : -1] ** 2)
         if variance_floor is None:
-            return Model(start.means, start.variances, topology)
+            return replace(start, topology=topology)
         variances = np.maximum((x[levels : 2 * levels] * deviations) ** 2, variance_floor)
-        return Model(start.means + x[:levels] * deviations, variances, topology)
+        outliers = start.outliers and outlier_share(x[-1] ** 2, len(signals.values))
+        return Model(start.means + x[:levels] * deviations, variances, topology, outliers)
 
     def step(x: Floats) -> tuple[Floats, float]:
-        model, score = unpack(x).step(signals, variance_floor)
+        model, score = unpack(x).step(signals, variance_floor, shared)
         return pack(model), score
 
     end, converged = _accelerated(step, pack(start), iterations, len(signals.values))
@@ -75,7 +81,7 @@ def learn_histograms(
 
     def step(x: Floats) -> tuple[Floats, float]:
         topology = unpack(x).topology()
-        found = Model(emissions.means, emissions.variances, topology).expectations(signals)
+        found = replace(emissions, topology=topology).expectations(signals)
         moves = Topology(topology.levels, topology.chain._replace(probabilities=found.moves)).matrix()
         member = np.eye(levels)[topology.levels]
         # A dwell's first state leads to the state of its duration or, if that is 1, to another level.

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from crnlang.arguments import require_choice, require_count
-from crnlang.diagnostics import CrnError, check_limit, counted
-from crnlang.dwell.em import ITERATIONS, Learned, learn, learn_histograms
-from crnlang.dwell.glitches import without_glitches
-from crnlang.dwell.hum import without_hum
-from crnlang.dwell.levels import level_model, variance_floor
+from crnlang.arguments import require_choice, require_count, require_positive
+from crnlang.arrays import Floats
+from crnlang.diagnostics import CrnError, check_limit, counted, warn
+from crnlang.dwell.baseline import CHOICES
+from crnlang.dwell.clocks import FAINT
+from crnlang.dwell.em import ITERATIONS, learn, learn_histograms
+from crnlang.dwell.hum import Hum, hum_in, is_quiet
+from crnlang.dwell.levels import Gaussians, Levels, frozen_levels, likeliest_model, search
+from crnlang.dwell.lines import find_hum
+from crnlang.dwell.mixtures import variance_floor
 from crnlang.dwell.model import Model, checked_emissions
 from crnlang.dwell.profile import Profile, Training
-from crnlang.dwell.signals import Signals, SignalsLike
+from crnlang.dwell.signals import Signals, SignalsLike, samples
 from crnlang.dwell.starts import chain_model
 from crnlang.dwell.topology import MAX_STATES, Durations, Topology
 
@@ -25,6 +30,7 @@ Emissions = Sequence[tuple[float, float]]
 
 _HISTOGRAM_SAMPLES = 200_000
 _HISTOGRAM_ITERATIONS = 24
+_MANY_OUTLIERS = 0.05
 _FREE_BINS = 25  # about what smoothing leaves of each histogram
 
 
@@ -32,11 +38,14 @@ def fit(
     signals: SignalsLike,
     levels: int,
     chain: int = 3,
-    mixture: int = 1,
+    mixture: int | None = None,
     emissions: Emissions | None = None,
     *,
+    means: Sequence[float] | None = None,
     method: str = "classical",
     hum: str = "auto",
+    baseline: str = "auto",
+    rate: float | None = None,
     max_duration: int | None = None,
     tail: bool = True,
     iterations: int | None = None,
@@ -45,7 +54,8 @@ def fit(
 ) -> Profile:
     """Learns `mixture` chains of up to `chain` stages for each level, and the histograms that decode with them.
 
-    `emissions` freezes each level's mean and variance. `iterations` limits EM on the chains, and `until` the network.
+    `means` are where the levels start, while `emissions` freezes each level's mean and variance. `rate` is in samples
+    a second. `iterations` limits EM on the chains, and `until` the network.
     """
     require_choice("method", method, METHODS)
     if (iterations if method == "bw3" else until) is not None:
@@ -57,10 +67,11 @@ def fit(
         check_limit(max_duration * levels, MAX_STATES, "bins in the dwell histograms")
     elif not tail:
         raise CrnError("without a tail, the longest dwell must be given", hint="add --max-duration")
+    if rate is not None:
+        require_positive("rate", rate)
     progress("finding levels")
-    raw = Signals.of(signals)
-    given = without_glitches(raw)
-    signals, first, floor = _prepare(given, levels, chain, mixture, emissions, hum)
+    first, removed, floor = _prepare(Signals.of(signals), levels, chain, mixture, emissions, means, hum, baseline)
+    signals = first.signals
     progress("learning chains")
     start = chain_model(signals, first.model, chain, mixture)
     if method == "bw3":
@@ -71,36 +82,42 @@ def fit(
         learned = learn(signals, start, None, iterations)
         # Chains that explain the signal worse than the first model did would bend the levels to make up for it.
         if emissions is None and learned.log_likelihood > first.log_likelihood:
-            learned = learn(signals, learned.model, floor, iterations)
-    model = _in_order(learned.model)
+            learned = learn(signals, learned.model, floor, iterations, first.shared)
+    model = learned.model.in_order()
     progress("learning histograms")
     durations = histograms(model.topology, max_duration, tail)
     durations = learn_histograms(signals.excerpt(_HISTOGRAM_SAMPLES), model, durations, _HISTOGRAM_ITERATIONS)
-    explicit = Model(model.means, model.variances, durations.topology())
+    explicit = replace(model, topology=durations.topology())
     # Histograms must pay for their bins, as in Akaike's criterion. Whoever asks for a geometric model gets one.
     gain = explicit.log_likelihood(signals) - learned.log_likelihood
-    prefers_histograms = chain * mixture > 1 and gain > _FREE_BINS * levels
-    removed, glitches = float(np.std(given.values - signals.values)), int(np.sum(raw.values != given.values))
-    return Profile(
-        model,
-        durations,
-        bool(prefers_histograms),
-        Training(method, len(signals.values), removed, glitches, *learned[1:]),
+    prefers_histograms = chain * (mixture or 1) > 1 and gain > _FREE_BINS * levels
+    training = Training(
+        method,
+        len(signals.values),
+        float(np.std(removed.values)),
+        int(np.sum(model.regularity(signals) < 0.5)),
+        *learned[1:],
+        removed.frequency,
+        float(np.sqrt(np.mean(np.square(first.baseline.values)))),
+        first.shown,
     )
+    return Profile(model, durations, bool(prefers_histograms), training, rate or signals.rate, signals.unit)
 
 
 def starting_point(
     signals: SignalsLike,
     levels: int,
     chain: int = 3,
-    mixture: int = 1,
+    mixture: int | None = None,
     emissions: Emissions | None = None,
     *,
+    means: Sequence[float] | None = None,
     hum: str = "auto",
+    baseline: str = "auto",
 ) -> tuple[Signals, Model]:
     """What `fit` gives to its method: the cleaned signals, and the chains before they are learned."""
-    signals, first, _ = _prepare(without_glitches(Signals.of(signals)), levels, chain, mixture, emissions, hum)
-    return signals, chain_model(signals, first.model, chain, mixture)
+    first = _prepare(Signals.of(signals), levels, chain, mixture, emissions, means, hum, baseline)[0]
+    return first.signals, chain_model(first.signals, first.model, chain, mixture)
 
 
 def histograms(topology: Topology, max_duration: int | None = None, tail: bool = True) -> Durations:
@@ -120,35 +137,67 @@ def histograms(topology: Topology, max_duration: int | None = None, tail: bool =
 
 
 def _prepare(
-    given: Signals, levels: int, chain: int, mixture: int, emissions: Emissions | None, hum: str
-) -> tuple[Signals, Learned, float]:
-    """The signals without hum, a first model of their levels, and the variance floor."""
+    given: Signals,
+    levels: int,
+    chain: int,
+    mixture: int | None,
+    emissions: Emissions | None,
+    means: Sequence[float] | None,
+    hum: str,
+    baseline: str,
+) -> tuple[Levels, Hum, float]:
+    """The levels of the signals once their hum is removed, that hum, and the variance floor."""
     require_count("levels", levels, 2)
     require_count("chain", chain)
-    require_count("mixture", mixture)
+    require_count("mixture", 1 if mixture is None else mixture)
+    require_choice("treatment of the baseline", baseline, CHOICES)
     check_limit(levels, MAX_LEVELS, "levels")
-    check_limit(levels * chain * mixture, MAX_STATES, "hidden states (levels times chain times mixture)")
+    check_limit(levels * chain * (mixture or 1), MAX_STATES, "hidden states (levels times chain times mixture)")
     if len(given.values) < 5 * levels:
         raise CrnError(f"{counted(len(given.values), 'sample')} cannot show {levels} levels: give {5 * levels} or more")
     floor = variance_floor(given.values, levels if emissions is None else 1)
-    if emissions is not None and np.shape(emissions)[1:] != (2,):
-        raise CrnError("emissions must be a list of (mean, variance) pairs")
-    frozen = None
+    frozen, start = _checked_gaussians(levels, emissions, means)
+
+    def levels_of(signals: Signals, start: Floats | None) -> Levels:
+        drifts = baseline == "auto"
+        return frozen_levels(signals, frozen, drifts) if frozen else search(signals, levels, floor, start, drifts)
+
+    # Without strong lines, the levels come first: they will probably stand, and they show whether to look further.
+    first = levels_of(given, start) if hum == "auto" and find_hum(given).var() < FAINT * given.values.var() else None
+    removed = Hum()
+    if not (first and is_quiet(first.signals, first.model)):
+        removed = hum_in(given, hum, lambda signals: likeliest_model(signals, levels, floor, frozen))
+    if removed.frequency or not first:
+        # Levels that showed through the hum need no second search.
+        start = first.model.means if first and first.shared and first.shown == levels else start
+        first = levels_of(given.minus(removed.values), start)
+    first.model.warn_if_far(first.signals)
+    if first.shown == 1:
+        found = f"the signal shows only 1 level, fewer than the {levels} that were asked for: the others fit its noise"
+        warn(found, hint="is this the right column?", stacklevel=3)
+    elif first.shown < levels:
+        found = f"the signal shows only {first.shown} levels, fewer than the {levels} that were asked for"
+        warn(found, hint=f"try --levels {first.shown}", stacklevel=3)
+    if (outliers := np.mean(first.model.regularity(first.signals) < 0.5)) > _MANY_OUTLIERS:
+        found = f"{outliers:.0%} of the samples fit none of the {levels} levels"
+        warn(found, hint="unless they are artefacts, ask for more levels", stacklevel=3)
+    return first, removed, floor
+
+
+def _checked_gaussians(
+    levels: int, emissions: Emissions | None, means: Sequence[float] | None
+) -> tuple[Gaussians | None, Floats | None]:
+    """Those that are frozen, and the means to start from."""
+    if emissions is not None and means is not None:
+        raise CrnError("give `means` to start from or `emissions` to freeze, not both")
     if emissions is not None:
-        means, variances = np.transpose(emissions)
-        frozen = checked_emissions(means, variances, levels)
-    first = level_model(given, levels, floor, frozen)
-
-    def explain(cleaned: Signals) -> Model:
-        return (first if cleaned is given else level_model(cleaned, levels, floor, frozen)).model
-
-    signals = without_hum(given, hum, explain)
-    first = first if signals is given else level_model(signals, levels, floor, frozen)
-    first.model.warn_if_far(signals)
-    return signals, first, floor
-
-
-def _in_order(model: Model) -> Model:
-    order = np.argsort(model.means, kind="stable")
-    levels = np.argsort(order).astype(np.uint32)[model.topology.levels]
-    return Model(model.means[order], model.variances[order], Topology(levels, model.topology.chain))
+        if np.shape(emissions)[1:] != (2,):
+            raise CrnError("emissions must be a list of (mean, variance) pairs")
+        centres, variances = np.transpose(emissions)
+        return checked_emissions(centres, variances, levels), None
+    if means is None:
+        return None, None
+    start = np.unique(samples(means, "`means`"))
+    if not len(start) == len(means) == levels:
+        raise CrnError(f"{levels} levels need {levels} different means to start from")
+    return None, start

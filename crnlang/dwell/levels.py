@@ -2,102 +2,226 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from crnlang.arguments import require_count
 from crnlang.arrays import Floats
-from crnlang.diagnostics import CrnError, counted
-from crnlang.dwell.em import Learned, learn
+from crnlang.dwell.baseline import STEADY, Baseline, refined, tracked, under
+from crnlang.dwell.distinct import distinct_levels, noise_correlation
+from crnlang.dwell.em import learn
+from crnlang.dwell.mixtures import mixture, variance_floor
 from crnlang.dwell.model import Model
-from crnlang.dwell.signals import Signals, SignalsLike
-from crnlang.dwell.topology import Branch, chains
+from crnlang.dwell.signals import Signals
+from crnlang.dwell.topology import Branch, Topology, chains
 
-_BINS = 100
-_STARTS = 12
-_MIXTURE_ITERATIONS = 150
 _TRIAL_SAMPLES = 100_000
 _TRIAL_ITERATIONS = 12
 _ITERATIONS = 60
 _AVERAGED = 8
+_OUTLIERS = 1e-3  # the share that EM starts from
+_ALIKE = 0.2  # standard deviations, within which two trials have found the same levels
+
+Gaussians = tuple[Floats, Floats]
 
 
-class Mixture(NamedTuple):
-    weights: Floats
-    means: Floats
-    variances: Floats
+class Levels(NamedTuple):
+    """A first model, and the signals that it describes: those given, less the baseline."""
+
+    signals: Signals
+    baseline: Baseline
+    model: Model
+    log_likelihood: float
+    shared: bool  # whether the levels have one variance
+    shown: int  # how many of them the signals show
 
 
-def variance_floor(values: Floats, levels: int) -> float:
-    """Without a floor, a level can shrink onto one value and be infinitely likely."""
-    distinct = np.unique(values)
-    if len(distinct) == 1:
-        raise CrnError(f"the signal is constant: every sample is {distinct[0]:g}", hint="is this the right column?")
-    if len(distinct) < levels:
-        raise CrnError(f"the signal takes only {counted(len(distinct), 'value')}, too few for {levels} levels")
-    # A converter's step hides any smaller noise, unless the signal is an idealised one that has none.
-    rounding = np.diff(distinct).min() ** 2 / (12 if len(distinct) > levels else 1e4)
-    low, high = distinct[[len(distinct) // 4, len(distinct) * 3 // 4]]
-    return max(rounding, 1e-10 * (high - low) ** 2, 1e-200)
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    signals: Signals
+    model: Model
+    shared: bool
+    floor: float
+    baseline: Baseline = STEADY  # which the signals are without
+
+    @cached_property
+    def score(self) -> float:
+        return self.model.log_likelihood(self.signals) - self.baseline.cost
+
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        return distinct_levels(self.signals, self.model, self.floor)
+
+    def merged(self) -> _Trial:
+        """With one Gaussian for each group of levels."""
+        model, sizes = self.model, self.model.expectations(self.signals).emissions.sum(0) + 1e-9
+        means, variances = model.means.copy(), model.variances.copy()
+        for group in self.groups:
+            means[group] = np.average(means[group], weights=sizes[group])
+            variances[group] = np.average((variances + (model.means - means) ** 2)[group], weights=sizes[group])
+        return replace(self, model=replace(model, means=means, variances=variances))
+
+    @cached_property
+    def real(self) -> int:
+        """The distinct levels, less any that is an amplifier's rail."""
+        rails, values = _rails(self.signals.values), self.signals.values
+        deviations = np.sqrt(self.model.variances)
+
+        def is_rail(level: int) -> bool:
+            near = values[np.abs(values - self.model.means[level]) < deviations[level]]
+            return bool(np.isin(near, rails).sum() > len(near) / 2)
+
+        return sum(not (rails and is_rail(group[0])) for group in self.groups)
 
 
-def find_levels(signals: SignalsLike, levels: int) -> Mixture:
-    """The likeliest mixture of Gaussians from several starts, lowest mean first. It ignores the order of samples."""
-    require_count("levels", levels)
-    values = np.sort(Signals.of(signals).values)
-    floor, centre, scale = variance_floor(values, levels), values.mean(), values.std()
-    values = (values - centre) / scale
-    # EM runs on bins: some of equal count for the crowded levels, and some of equal width for the rare ones.
-    by_width = np.searchsorted(values, np.linspace(values[0], values[-1], _BINS, endpoint=False))
-    edges = np.union1d(by_width, np.arange(_BINS) * len(values) // _BINS)
-    counts = np.diff(edges, append=len(values))
-    middles = np.add.reduceat(values, edges) / counts
-    within = np.maximum(np.add.reduceat(values**2, edges) / counts - middles**2, 0)
+def search(signals: Signals, levels: int, floor: float, means: Floats | None, drifts: bool) -> Levels:
+    """The levels that the signals show, from these means if any are given."""
 
-    means = _spread_starts(middles, counts, levels)[..., None]
-    weights, variances = np.full_like(means, 1 / levels), np.full_like(means, 1 / levels**2)
-    for _ in range(_MIXTURE_ITERATIONS):
-        logs = np.log(weights) - 0.5 * (np.log(variances) + ((middles - means) ** 2 + within) / variances)
-        largest = logs.max(1, keepdims=True)
-        shares = np.exp(np.maximum(logs - largest, -100))
-        totals = shares.sum(1, keepdims=True)
-        shares *= counts / totals
-        weights = shares.sum(2, keepdims=True)
-        means = (shares * middles).sum(2, keepdims=True) / weights
-        variances = (shares * ((middles - means) ** 2 + within)).sum(2, keepdims=True) / weights
-        weights, variances = weights / len(values), np.maximum(variances, floor / scale**2)
-    best = np.argmax((largest + np.log(totals))[:, 0] @ counts)
-    order = best, np.argsort(means[best, :, 0]), 0
-    return Mixture(weights[order], centre + scale * means[order], scale**2 * variances[order])
+    def best_on(baseline: Baseline) -> _Trial:
+        return replace(_best_trial(signals.minus(baseline.values), levels, floor, means), baseline=baseline)
+
+    def settled(trial: _Trial) -> _Trial:
+        baseline, model = refined(signals, trial.model, trial.baseline, floor, trial.shared)
+        if not (baseline.moves or trial.baseline.moves):
+            return trial
+        return _Trial(signals.minus(baseline.values), model.in_order(), trial.shared, floor, baseline)
+
+    trial = steady = _best_trial(signals, levels, floor, means)
+    if drifts:
+        trials = [settled(steady)]
+        if (track := tracked(signals)).moves:
+            trials.append(settled(best_on(track)))
+        elif trials[0].baseline.moves:
+            trials.append(settled(best_on(trials[0].baseline)))  # drift blurred the first search
+        trial, likeliest = _best(trials), max(trials, key=lambda trial: trial.score)
+        # Levels can imitate drift, and drift can swallow levels that hardly show.
+        if likeliest is not trial and likeliest.merged().score > trial.score:
+            trial = likeliest
+        if trial.real == 1 == steady.real:
+            trial = steady
+    learned = learn(trial.signals, trial.model, floor, _ITERATIONS, trial.shared)
+    return Levels(trial.signals, trial.baseline, *learned[:2], trial.shared, len(trial.groups))
 
 
-def level_model(signals: Signals, levels: int, floor: float, frozen: tuple[Floats, Floats] | None) -> Learned:
-    """A first model, with a brief and a lasting state at each level. With one state, a burst passes for a level."""
-    topology = chains([[Branch(3, [5]), Branch(1, [100])]] * levels)
+def frozen_levels(signals: Signals, gaussians: Gaussians, drifts: bool) -> Levels:
+    start = Model(*gaussians, _topology(len(gaussians[0])), 1 / len(signals.values))
+    baseline = under(signals, start) if drifts else STEADY
+    learned = learn(signals := signals.minus(baseline.values), start, None, _ITERATIONS)
+    return Levels(signals, baseline, learned.model, learned.log_likelihood, False, len(start.means))
+
+
+def likeliest_model(signals: Signals, levels: int, floor: float, frozen: Gaussians | None) -> Model:
+    """Plain Gaussians that explain all that they can, real levels or not. Guesses at hum are compared by these."""
     if frozen is not None:
-        return learn(signals, Model(*frozen, topology), None, _ITERATIONS)
-    # Noise can merge levels in a mixture, so other starts compete with it, by their likelihood in time.
-    values = signals.values
-    starts = [find_levels(signals, levels)[1:]]
-    averages = values[: len(values) // _AVERAGED * _AVERAGED].reshape(-1, _AVERAGED).mean(1)
-    noise = np.full(levels, max(np.mean(np.diff(values) ** 2) / 2, floor))
-    if len(np.unique(averages)) > 10 * levels:
-        starts.append((find_levels(averages, levels).means, noise))
-    low, high = np.quantile(values, [0.02, 0.98])
-    starts.append((np.linspace(low, high, 2 * levels + 1)[1::2], noise))
+        return learn(signals, Model(*frozen, _topology(levels)), None, _ITERATIONS).model
+    starts = [mixture(signals.values, levels, floor)[1:], *_starts_in_noise(signals.values, levels, floor)]
     excerpt = signals.excerpt(_TRIAL_SAMPLES)
-    trials = [learn(excerpt, Model(*start, topology), floor, _TRIAL_ITERATIONS).model for start in starts]
-    return learn(signals, max(trials, key=lambda model: model.log_likelihood(signals)), floor, _ITERATIONS)
+    trials = [learn(excerpt, Model(*start, _topology(levels)), floor, _TRIAL_ITERATIONS).model for start in starts]
+    return learn(signals, max(trials, key=lambda model: model.log_likelihood(signals)), floor, _ITERATIONS).model
 
 
-def _spread_starts(middles: Floats, counts: Floats, levels: int) -> Floats:
-    """Rows of means, each drawn far from those before it, as in k-means++."""
-    random, starts = np.random.default_rng(0), np.empty((_STARTS, levels))
-    for means in starts:
-        distances = np.full(len(middles), np.inf)
-        for level in range(levels):
-            odds = counts * distances + 1e-300 if level else counts
-            means[level] = random.choice(middles, p=odds / odds.sum())
-            distances = np.minimum(distances, (middles - means[level]) ** 2)
-    return starts
+def _topology(levels: int) -> Topology:
+    """A brief and a lasting state at each level. With one state, a burst passes for a level."""
+    return chains([[Branch(3, [5]), Branch(1, [100])]] * levels)
+
+
+def _best(trials: list[_Trial]) -> _Trial:
+    """The likeliest of those with the most real levels."""
+    best, *others = sorted(trials, key=lambda trial: -trial.score)
+    for trial in others:
+        if best.real < len(best.model.means) and trial.real > best.real:
+            best = trial
+    return best
+
+
+def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | None) -> _Trial:
+    values, excerpt, topology = signals.values, signals.excerpt(_TRIAL_SAMPLES // 2), _topology(levels)
+    trials: list[_Trial] = []
+
+    def keep(model: Model, shared: bool) -> bool:
+        """Adds a trial, unless it has the levels of an earlier one."""
+        is_new = not any(trial.shared == shared and _alike(trial.model, model.in_order()) for trial in trials)
+        trials.extend([_Trial(signals, model.in_order(), shared, floor)] * is_new)
+        return is_new
+
+    def attempt_own(start: Model) -> None:
+        """Each further variance must pay for itself, at twice Schwarz's price, in independent samples."""
+        own = learn(excerpt, start, floor, _TRIAL_ITERATIONS)
+        pooled = learn(excerpt, own.model, floor, _TRIAL_ITERATIONS // 4, shared=True)
+        correlation = noise_correlation(excerpt.values, own.model, own.model.viterbi(excerpt))
+        gain = (own.log_likelihood - pooled.log_likelihood) * (1 - correlation) / (1 + correlation)
+        if gain > (levels - 1) * np.log(len(excerpt.values)):
+            keep(own.model, shared=False)
+        else:
+            keep(pooled.model, shared=True)
+
+    def attempt_both(start: Gaussians) -> None:
+        model = learn(excerpt, Model(*start, topology, _OUTLIERS), floor, _TRIAL_ITERATIONS, shared=True).model
+        if keep(model, shared=True):
+            attempt_own(model)
+
+    if means is not None:
+        attempt_both((means, np.full(levels, max(np.diff(np.sort(means)).min() ** 2 / 16, floor))))
+        return _best(trials)
+    for start in [mixture(values, levels, floor, robust=True)[1:], *_starts_in_noise(values, levels, floor)]:
+        attempt_both(start)
+    attempt_own(Model(*mixture(values, levels, floor)[1:], topology, _OUTLIERS))
+    if len(off_rails := values[~np.isin(values, _rails(values))]) not in (0, len(values)):
+        attempt_both(mixture(off_rails, levels, floor, robust=True)[1:])
+        attempt_both(_starts_in_noise(off_rails, levels, floor)[-1])
+    # Moves start from one variance, since a level that has widened hides the one that is missing.
+    moved: list[_Trial] = []
+    while (best := _best(trials)).real < levels:
+        narrow = _best([trial for trial in trials if trial.shared])
+        if len(narrow.groups) == levels or (moved and len(narrow.groups) <= len(moved[-1].groups)):
+            break
+        moved.append(narrow)
+        for start in _moves(narrow):
+            attempt_both(start)
+    return best
+
+
+def _alike(one: Model, other: Model) -> bool:
+    deviations = np.sqrt([one.variances, other.variances])
+    return bool(np.all(np.abs([one.means - other.means, deviations[0] - deviations[1]]) < _ALIKE * deviations.min(0)))
+
+
+def _rails(values: Floats) -> list[float]:
+    """The extreme values, where they are held for longer than noise would."""
+    held = (values[2:] == values[1:-1]) & (values[2:] == values[:-2])
+    return [rail for rail in (values.min(), values.max()) if np.any(held & (values[2:] == rail))]
+
+
+def _starts_in_noise(values: Floats, levels: int, floor: float) -> list[Gaussians]:
+    """Noise can merge levels in a mixture. These starts come from averaged samples, and from even spacing."""
+    averages = values[: len(values) // _AVERAGED * _AVERAGED].reshape(-1, _AVERAGED).mean(1)
+    low, high = np.quantile(values, [0.02, 0.98])
+    steps = np.diff(values.clip(3 * low - 2 * high, 3 * high - 2 * low))
+    noise = np.full(levels, max(steps @ steps / max(2 * len(steps), 1), floor))
+    starts = [np.linspace(low, high, 2 * levels + 1)[1::2]]
+    if len(np.unique(averages)) > 10 * levels:
+        starts.insert(0, mixture(averages, levels, variance_floor(averages, levels)).means)
+    return [(means, noise) for means in starts]
+
+
+def _moves(trial: _Trial) -> Iterator[Gaussians]:
+    """The levels, with a spare one moved to where samples most exceed the model: below, among and above the others."""
+    model, kept = trial.model, [group[0] for group in trial.groups]
+    found, regular = model.attribution(trial.signals)
+    sizes, values = regular @ found.emissions + 1e-9, np.sort(trial.signals.values)
+    spare = min(set(range(len(sizes))) - set(kept), key=lambda level: sizes[level])
+    variance = np.average(model.variances, weights=sizes)
+    ranks = np.geomspace(1, len(values) / 2, 100).astype(int)
+    places = np.concatenate([values[ranks - 1], values[-ranks], np.linspace(model.means[0], model.means[-1], 100)])
+    seen = np.searchsorted(values, places + variance**0.5) - np.searchsorted(values, places - variance**0.5) + 1e-9
+    others, blurred = np.arange(len(sizes)) != spare, model.variances + variance / 3
+    densities = np.exp(-((places[:, None] - model.means) ** 2) / (2 * blurred)) / np.sqrt(2 * np.pi * blurred)
+    expected = 2 * variance**0.5 * densities @ (sizes * others) + 0.25
+    excess = np.where(seen > expected, seen * np.log(seen / expected) - seen + expected, 0)
+    regions = np.searchsorted(model.means[kept][[0, -1]], places)
+    for region in np.unique(regions[excess > np.log(len(values)) / 2]):
+        place = places[np.argmax(excess * (regions == region))]
+        yield np.where(others, model.means, place), np.full(len(sizes), variance)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,25 +21,43 @@ Path = NDArray[np.int64]
 
 # No level is less likely than e^-200 times the likeliest, so that no sample is impossible where a level is forced.
 _LEAST_LOG_RATIO = -200.0
+_REACH = 3  # standard deviations beyond the outermost means, where the range of the levels ends
+_FAR = 3  # half ranges from its middle
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Model:
+    """A share of the samples, `outliers`, comes from a broad Cauchy distribution instead, and shapes no Gaussian.
+
+    An outlier near the levels, as on a filtered edge, still counts for the likeliest. A far one counts for none.
+    """
+
     means: Floats
     variances: Floats
     topology: Topology
+    outliers: float
 
-    def __init__(self, means: ArrayLike, variances: ArrayLike, topology: Topology) -> None:
+    def __init__(self, means: ArrayLike, variances: ArrayLike, topology: Topology, outliers: float = 0.0) -> None:
         centres, spreads = checked_emissions(means, variances, topology.n_levels)
-        vars(self).update(means=centres, variances=spreads, topology=topology)
+        if not 0 <= outliers < 1:
+            raise CrnError(f"the share of outliers must be at least 0 and below 1, not {outliers}")
+        vars(self).update(means=centres, variances=spreads, topology=topology, outliers=float(outliers))
 
     def evidence(self, signals: Signals) -> tuple[Evidence, float]:
         """Each sample's likelihoods relative to its largest, and the sum of the logarithms of those largest."""
-        table = np.empty((len(signals.values), len(self.means)))
-        scale = _likelihoods(signals.values, self.means, self.variances, table)
+        return self._weighed(signals)[:2]
+
+    def regularity(self, signals: Signals) -> Floats:
+        """The probability that each sample is no outlier."""
+        return self._weighed(signals)[2]
+
+    def _weighed(self, signals: Signals) -> tuple[Evidence, float, Floats]:
+        table, regular = np.empty((len(signals.values), len(self.means))), np.ones(len(signals.values))
+        scale = _likelihoods(signals.values, self.means, self.variances, self.outliers, table, regular)
         if not math.isfinite(scale):
             raise CrnError("the signal is too far from every level", hint="are the two in the same units?")
-        return Evidence(table, np.arange(len(table), dtype=np.uint32), self.topology.levels, signals.bounds), scale
+        rows = np.arange(len(table), dtype=np.uint32)
+        return Evidence(table, rows, self.topology.levels, signals.bounds), scale, regular
 
     def warn_if_far(self, signals: Signals) -> None:
         some = signals.values[:: len(signals.values) // 1000 + 1, None]
@@ -53,39 +71,61 @@ class Model:
 
     def expectations(self, signals: SignalsLike) -> Expectations:
         """The E-step. Its `emissions` are the probability of each level at each sample."""
-        evidence, scale = self.evidence(Signals.of(signals))
+        return self.attribution(Signals.of(signals))[0]
+
+    def attribution(self, signals: Signals) -> tuple[Expectations, Floats]:
+        """The E-step, and the probability that each sample is no outlier."""
+        evidence, scale, regular = self._weighed(signals)
         found = core.expectations(self.topology.chain, evidence)
-        return found._replace(log_likelihood=found.log_likelihood + scale)
+        return found._replace(log_likelihood=found.log_likelihood + scale), regular
 
     def viterbi(self, signals: SignalsLike) -> Path:
         """The levels along the likeliest path of states, all signals end to end."""
         states, _ = core.viterbi(self.topology.chain, self.evidence(Signals.of(signals))[0])
         return self.topology.levels.astype(np.int64)[states]
 
-    def step(self, signals: SignalsLike, variance_floor: float | None = None) -> tuple[Model, float]:
+    def step(
+        self, signals: SignalsLike, variance_floor: float | None = None, shared: bool = False
+    ) -> tuple[Model, float]:
         """The model after one EM step, and the log-likelihood before it. Without a floor, emissions are frozen."""
         signals = Signals.of(signals)
-        found = self.expectations(signals)
-        moved = self.with_emissions_of(signals, found.emissions, variance_floor)
-        return Model(moved.means, moved.variances, self.topology.reweighted(found.moves)), found.log_likelihood
+        found, regular = self.attribution(signals)
+        moved = self.with_emissions_of(signals, found.emissions, regular, variance_floor, shared)
+        return replace(moved, topology=self.topology.reweighted(found.moves)), found.log_likelihood
 
-    def with_emissions_of(self, signals: Signals, shares: Floats, variance_floor: float | None) -> Model:
-        """Each level's Gaussian fitted to its shares of the samples. Without a floor, nothing changes."""
+    def with_emissions_of(
+        self, signals: Signals, shares: Floats, regular: Floats, variance_floor: float | None, shared: bool = False
+    ) -> Model:
+        """Each level's Gaussian fitted to its shares of the regular samples. Without a floor, nothing changes."""
         if variance_floor is None:
             return self
-        weight, first, second = _moments(signals.values, self.means, shares)
+        weight, first, second = _moments(signals.values, self.means, shares, regular)
         seen = weight > 1e-9
         shift, square = np.array([first, second]) / np.where(seen, weight, np.inf)
-        variances = np.where(seen, np.maximum(square - shift**2, variance_floor), self.variances)
-        return Model(self.means + shift, variances, self.topology)
+        variances = np.where(seen, square - shift**2, self.variances)
+        if shared and seen.any():
+            variances[:] = np.average(variances, weights=weight)
+        outliers = self.outliers and outlier_share(1 - regular.mean(), len(regular))
+        return Model(self.means + shift, np.maximum(variances, variance_floor), self.topology, outliers)
+
+    def in_order(self) -> Model:
+        """With its levels numbered from the lowest mean up."""
+        order = np.argsort(self.means, kind="stable")
+        levels = np.argsort(order).astype(np.uint32)[self.topology.levels]
+        return Model(self.means[order], self.variances[order], Topology(levels, self.topology.chain), self.outliers)
 
     def sample(self, length: int, seed: int | np.random.Generator | None = None) -> tuple[Floats, Path]:
-        """A signal, and its true levels."""
+        """A signal without outliers, and its true levels."""
         require_count("length", length)
         check_limit(length, MAX_TABLE, "samples")
         random = np.random.default_rng(seed)
         levels = self.topology.levels.astype(np.int64)[core.sample_path(self.topology.chain, random.random(length))]
         return random.normal(self.means[levels], np.sqrt(self.variances)[levels]), levels
+
+
+def outlier_share(seen: float, samples: int) -> float:
+    """Kept from 0, whence EM would not return, and below a half."""
+    return float(np.clip(seen, 0.1 / samples, 0.5))
 
 
 def checked_emissions(means: ArrayLike, variances: ArrayLike, levels: int) -> tuple[Floats, Floats]:
@@ -98,8 +138,13 @@ def checked_emissions(means: ArrayLike, variances: ArrayLike, levels: int) -> tu
 
 
 @kernel
-def _likelihoods(values: Floats, means: Floats, variances: Floats, table: Floats) -> float:
-    heights, curvatures, scale = -0.5 * np.log(2 * np.pi * variances), -0.5 / variances, 0.0
+def _likelihoods(
+    values: Floats, means: Floats, variances: Floats, outliers: float, table: Floats, regular: Floats
+) -> float:
+    heights, curvatures = -0.5 * np.log(2 * np.pi * variances) + math.log1p(-outliers), -0.5 / variances
+    low, high = np.min(means - _REACH * np.sqrt(variances)), np.max(means + _REACH * np.sqrt(variances))
+    centre, width = (low + high) / 2, (high - low) / 2
+    peak, scale, product = math.log(max(outliers, 1e-300) / (np.pi * width)), 0.0, 1.0
     for l in range(len(values)):
         largest = -math.inf
         for k in range(len(means)):
@@ -107,18 +152,30 @@ def _likelihoods(values: Floats, means: Floats, variances: Floats, table: Floats
             largest = max(largest, table[l, k])
         for k in range(len(means)):
             table[l, k] = math.exp(max(table[l, k] - largest, _LEAST_LOG_RATIO))
+        if outliers:
+            distance = abs(values[l] - centre) / width
+            if distance > _FAR:
+                table[l], regular[l], largest = 1, 0, peak - 2 * math.log(math.hypot(1, distance))
+            elif peak - largest > 100:
+                regular[l], largest = 0, peak - math.log1p(distance**2)
+            else:
+                regular[l] = 1 / (1 + math.exp(peak - largest) / (1 + distance**2))
+                # One logarithm serves many samples.
+                product *= regular[l]
+                if product < 1e-200:
+                    scale, product = scale - math.log(product), 1.0
         scale += largest
-    return scale
+    return scale - math.log(product)
 
 
 @kernel
-def _moments(values: Floats, means: Floats, weights: Floats) -> Floats:
+def _moments(values: Floats, means: Floats, shares: Floats, regular: Floats) -> Floats:
     """Taken about the old means, so that a large offset costs no digits."""
     moments = np.empty((3, len(means)))
     for k in range(len(means)):
         total = first = second = 0.0
         for l in range(len(values)):
-            weight, deviation = weights[l, k], values[l] - means[k]
+            weight, deviation = shares[l, k] * regular[l], values[l] - means[k]
             total, first, second = total + weight, first + weight * deviation, second + weight * deviation**2
         moments[0, k], moments[1, k], moments[2, k] = total, first, second
     return moments

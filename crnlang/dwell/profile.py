@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +12,10 @@ import numpy as np
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
 from crnlang.dwell.model import Model, Path
+from crnlang.dwell.signals import LARGEST, Signals, require_same_rate
+from crnlang.dwell.summary import summary
 from crnlang.dwell.topology import Durations, Topology
+from crnlang.dwell.units import factor
 from crnlang.files import FilePath, read_json, write_text
 
 FORMAT = "crnlang dwell profile"
@@ -23,10 +26,14 @@ class Training(NamedTuple):
     method: str
     samples: int
     hum: float  # the root mean square of what was removed
-    glitches: int  # lone wild samples that were left out
+    glitches: int  # samples taken for outliers
     log_likelihood: float
     status: str
     residual: float
+    # The first release did not write these.
+    hum_frequency: float = 0.0  # of the strongest line removed, in cycles a sample
+    drift: float = 0.0  # the root mean square of the baseline
+    levels_shown: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,8 @@ class Profile:
     durations: Durations
     prefers_histograms: bool
     training: Training
+    rate: float | None = None  # samples a second
+    unit: str | None = None
 
     @property
     def means(self) -> Floats:
@@ -54,9 +63,31 @@ class Profile:
     def mean_dwells(self) -> Floats:
         return self.model.topology.mean_dwells()
 
+    @property
+    def dwell_errors(self) -> Floats:
+        """The standard errors of the mean dwells."""
+        return self.model.topology.dwell_errors(self.training.samples)
+
+    @property
+    def mean_dwells_in_seconds(self) -> Floats:
+        return self.mean_dwells / self._known_rate()
+
+    @property
+    def dwell_errors_in_seconds(self) -> Floats:
+        return self.dwell_errors / self._known_rate()
+
+    @property
+    def hum_in_hertz(self) -> float:
+        return self.training.hum_frequency * self._known_rate()
+
+    def _known_rate(self) -> float:
+        if self.rate is None:
+            raise CrnError("the profile has no sample rate", hint="give `fit` one with `rate`")
+        return self.rate
+
     @cached_property
     def explicit(self) -> Model:
-        return Model(self.means, self.variances, self.durations.topology())
+        return replace(self.chains, topology=self.durations.topology())
 
     @property
     def model(self) -> Model:
@@ -67,6 +98,24 @@ class Profile:
         """A signal, and its true levels."""
         return self.model.sample(length, seed)
 
+    def matched(self, signals: Signals) -> Signals:
+        """The signals in this profile's unit. They must not have another sample rate."""
+        if signals.rate and self.rate:
+            require_same_rate("the signal", signals.rate, "the profile", self.rate)
+        scale = factor(signals.unit, self.unit, "the signal")
+        values = signals.values if scale == 1 else signals.values * scale
+        return Signals(values, signals.bounds, signals.rate or self.rate, self.unit or signals.unit)
+
+    def in_unit(self, unit: str | None) -> Profile:
+        if (scale := factor(self.unit, unit, "a profile")) == 1:
+            return self
+        chains = replace(self.chains, means=self.means * scale, variances=self.variances * scale**2)
+        training = self.training._replace(hum=self.training.hum * scale, drift=self.training.drift * scale)
+        return replace(self, chains=chains, training=training, unit=unit)
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self))
+
     def to_json(self) -> str:
         topology = self.chains.topology
         pi, sources, targets, probabilities = (each.tolist() for each in topology.chain)
@@ -75,6 +124,9 @@ class Profile:
             "version": VERSION,
             "means": self.means.tolist(),
             "variances": self.variances.tolist(),
+            "outliers": self.chains.outliers,
+            "unit": self.unit,
+            "rate": self.rate,
             "jumps": self.jumps.tolist(),
             "states": topology.levels.tolist(),
             "pi": pi,
@@ -119,11 +171,16 @@ def _parse(fields: Any) -> Profile:
     topology = Topology.of(states, edges, pi)
     if not _sums_to_one(topology.matrix()):
         raise CrnError("the `transitions` out of each state must be probabilities that sum to 1")
-    model = Model(fields["means"], fields["variances"], topology)
+    model = Model(fields["means"], fields["variances"], topology, fields.get("outliers", 0))
     if np.any(np.diff(model.means) < 0):
         raise CrnError("`means` must be in rising order")
-    training = Training(*(fields[name] for name in Training._fields))
-    return Profile(model, durations, bool(fields["prefers_histograms"]), training)
+    training = Training(*((Training._field_defaults | fields)[name] for name in Training._fields))
+    rate, unit = fields.get("rate"), fields.get("unit")
+    if not (rate is None or 0 < rate < LARGEST) or not 0 <= training.drift < LARGEST:
+        raise CrnError("`rate` must be above 0 or null, and `drift` must be 0 or more")
+    if not isinstance(unit, str | None):
+        raise CrnError("`unit` must be text or null")
+    return Profile(model, durations, bool(fields["prefers_histograms"]), training, rate, unit)
 
 
 def _sums_to_one(rows: Floats) -> bool:

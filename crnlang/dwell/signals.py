@@ -10,14 +10,41 @@ from numpy.typing import ArrayLike, NDArray
 
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
+from crnlang.dwell.units import factor
 
 LARGEST = 1e100
 _PIECE = 5000
+_SAME_RATE = 2e-3  # time columns are rounded
+
+
+class Sweep(np.ndarray[Any, np.dtype[np.float64]]):
+    """Samples from a file, with their rate and unit if it gives them. Slices keep these, and arithmetic does not."""
+
+    rate: float | None = None  # samples a second
+    unit: str | None = None
+
+    @classmethod
+    def of(cls, values: Floats, rate: float | None, unit: str | None) -> Sweep:
+        sweep = values.view(cls)
+        sweep.rate, sweep.unit = rate, unit
+        return sweep
+
+    def __getitem__(self, key: Any) -> Any:
+        part = np.asarray(self)[key]
+        return Sweep.of(part, self.rate and self.rate / abs(key.step or 1), self.unit) if type(key) is slice else part
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 class Signals(NamedTuple):
     values: Floats
     bounds: NDArray[np.int64]  # run r is values[bounds[r]:bounds[r + 1]]
+    rate: float | None = None  # samples a second
+    unit: str | None = None
 
     @classmethod
     def of(cls, data: SignalsLike) -> Signals:
@@ -31,8 +58,23 @@ class Signals(NamedTuple):
                 raise CrnError(f"the signal is a table of {given.shape[1]} columns", hint="pass one: table[:, 1]")
             given = given[:, 0] if given.shape[1] == 1 else given
         several = np.iterable(given) and np.iterable(first := next(iter(given), 0)) and not isinstance(first, str)
-        runs = [samples(run, f"signal {r}") for r, run in enumerate(given, 1)] if several else [samples(given)]
-        return cls(np.concatenate(runs), np.cumsum([0, *map(len, runs)]))
+        named = [(f"signal {r}", run) for r, run in enumerate(given, 1)] if several else [("the signal", given)]
+        return cls.pooled(named)
+
+    @classmethod
+    def pooled(cls, named: Sequence[tuple[str, Any]]) -> Signals:
+        """The runs in the first unit that any has. They have a rate if all have one, and cannot have two."""
+        sweeps = [(name, run) for name, run in named if isinstance(run, Sweep)]
+        unit = next((run.unit for _, run in sweeps if run.unit), None)
+        rates = [(name, run.rate) for name, run in sweeps if run.rate]
+        for name, rate in rates:
+            require_same_rate(name, rate, *rates[0])
+        runs = [samples(run, name) for name, run in named]
+        values, bounds = np.concatenate(runs), np.cumsum([0, *map(len, runs)])
+        for (name, run), start, end in zip(named, bounds, bounds[1:]):
+            if isinstance(run, Sweep) and run.unit != unit:
+                values[start:end] *= factor(run.unit, unit, name)
+        return cls(values, bounds, rates[0][1] if len(rates) == len(runs) else None, unit)
 
     @property
     def longest(self) -> int:
@@ -42,8 +84,8 @@ class Signals(NamedTuple):
         """The runs, or anything else that has an entry for each sample, cut likewise."""
         return np.split(self.values if values is None else values, self.bounds[1:-1])
 
-    def minus(self, values: Floats) -> Signals:
-        return self._replace(values=self.values - values)
+    def minus(self, values: Floats | float) -> Signals:
+        return self._replace(values=self.values - values) if np.any(values) else self
 
     def excerpt(self, most: int) -> Signals:
         """All of it, or evenly spread pieces of about `most` samples in all."""
@@ -61,6 +103,12 @@ class Signals(NamedTuple):
 
 
 SignalsLike = Signals | ArrayLike | Sequence[ArrayLike]
+
+
+def require_same_rate(name: str, rate: float, other: str, others_rate: float) -> None:
+    if abs(rate / others_rate - 1) > _SAME_RATE:
+        message = f"{name} has {rate:,.6g} samples a second, but {other} has {others_rate:,.6g}"
+        raise CrnError(message, hint="dwells are learned in samples: fit each rate apart, or thin the faster signal")
 
 
 def samples(data: Any, what: str = "the signal", place: str | None = None) -> Floats:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,25 +13,52 @@ from crnlang.dwell.signals import Signals
 from crnlang.dwell.topology import Branch, chains
 
 _ITERATIONS = 40
+_SAMPLES = 200_000
+_OVERLOOKED = 0.01  # the share of a level's dwells that one chain may miss
+_WORTH = 0.02  # the log-likelihood that a further chain must add to each dwell
 _BRIEF = 1.1  # samples in a stage that only delays; at exactly 1, EM could never lengthen it
 _TOO_SHORT = -8.0  # the log-probability granted to a dwell that is shorter than its chain
 
 
-def chain_model(signals: Signals, first: Model, chain: int, mixture: int) -> Model:
-    """Levels go in order of their means. A chain cannot make a dwell shorter than itself, so some get fewer stages."""
-    order = np.argsort(first.means, kind="stable")
+def chain_model(signals: Signals, first: Model, chain: int, mixture: int | None) -> Model:
+    """Levels go in order of their means. A chain cannot make a dwell shorter than itself, so some get fewer stages.
+
+    One chain cannot make both brief and lasting dwells, so it overlooks the brief ones that noise half hides. Unless
+    `mixture` is given, the levels that have both kinds then get two chains.
+    """
+    first = first.in_order()
     levels, lengths, cut = signals.dwells(first.viterbi(signals))
-    branches = []
-    for level in order:
+    jumps = first.topology.jumps() + 1e-4 * (1 - np.eye(len(first.means)))
+    dwells = []
+    for level in range(len(first.means)):
         # A dwell that was cut short says little, unless there are hardly any others.
         whole, every = lengths[(levels == level) & ~cut], lengths[levels == level]
-        branches.append(_branches(whole if len(whole) >= 5 else np.append(every, 2 * chain), chain, mixture))
-    jumps = first.topology.jumps()[np.ix_(order, order)] + 1e-4 * (1 - np.eye(len(order)))
-    return Model(first.means[order], first.variances[order], chains(branches, jumps))
+        dwells.append(whole if len(whole) >= 5 else np.append(every, 2 * chain))
+
+    def model(*mixtures: int) -> Model:
+        fits = [max((_branches(each, chain, count) for count in mixtures), key=lambda fit: fit[1]) for each in dwells]
+        return replace(first, topology=chains([branches for branches, _ in fits], jumps))
+
+    if mixture or chain == 1:
+        return model(mixture or 1)
+    single, mixed, excerpt = model(1), model(1, 2), signals.excerpt(_SAMPLES)
+    if np.array_equal(single.topology.levels, mixed.topology.levels):
+        return single
+    return mixed if np.any(_entries(mixed, excerpt) > (1 + _OVERLOOKED) * _entries(single, excerpt) + 0.5) else single
 
 
-def _branches(dwells: NDArray[np.int64], chain: int, mixture: int) -> list[Branch]:
-    """EM for a mixture of delayed negative binomials, each of which also picks its number of stages."""
+def _entries(model: Model, signals: Signals) -> Floats:
+    """How many dwells at each level the model expects the signals to hold."""
+    levels, chain = model.topology.levels, model.topology.chain
+    jumps = model.expectations(signals).moves * (levels[chain.sources] != levels[chain.targets])
+    return jumps @ np.eye(len(model.means))[levels[chain.targets]]
+
+
+def _branches(dwells: NDArray[np.int64], chain: int, mixture: int) -> tuple[list[Branch], float]:
+    """EM for a mixture of delayed negative binomials, each of which also picks its number of stages.
+
+    The score is the log-likelihood, less the price of the chains.
+    """
     lengths, counts = np.unique(dwells, return_counts=True)
     shapes = [(stages, stages) for stages in range(1, chain + 1)] + [(chain, slow) for slow in range(1, chain)]
     stages, slow = np.array(shapes).T[..., None]
@@ -51,4 +80,5 @@ def _branches(dwells: NDArray[np.int64], chain: int, mixture: int) -> list[Branc
             logs[branch] = scores[best] + np.log(share.sum())
             brief = [_BRIEF] * (stages[best, 0] - slow[best, 0])
             branches.append(Branch(share.sum() + 0.5, brief + [means[best, 0]] * slow[best, 0]))
-    return branches
+    score = (np.logaddexp.reduce(logs) - np.log(len(dwells))) @ counts
+    return branches, score - mixture * (np.log(len(dwells)) + _WORTH * len(dwells))

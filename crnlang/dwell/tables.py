@@ -84,6 +84,11 @@ class Table:
             raise CrnError(found, self._span(bad[0], cell), _NO_GAPS)
         return values
 
+    def glimpse(self, index: int, places: Iterable[int]) -> Floats:
+        """A column at some of its rows, with NaN for whatever is no number."""
+        cells = ["".join(row[index : index + 1]).strip() for row in self._rows(self.lines[place] for place in places)]
+        return np.array([_number(cell.replace(",", ".")) for cell in cells])
+
     def _check_gaps(self, lines: list[str]) -> None:
         """In a single column, a missing sample leaves a line that is blank, or holds an empty pair of quotes."""
         skipped = np.setdiff1d(np.arange(self.numbers[0], self.numbers[-1]), self.numbers, assume_unique=True)

@@ -87,6 +87,23 @@ class Topology:
     def mean_dwells(self) -> Floats:
         return np.array([1 + self.mean_excess(level, 1) for level in range(self.n_levels)])
 
+    def dwell_errors(self, samples: int) -> Floats:
+        """The standard error of each mean dwell, if the dwells in so many samples were seen without noise."""
+        errors = []
+        for level in range(self.n_levels):
+            present, stay = self._within(level)
+            leave = np.eye(len(stay)) * (1 + 1e-15) - stay
+            remaining = np.linalg.solve(leave, np.ones(len(stay)))
+            mean = present @ remaining
+            variance = 2 * present @ np.linalg.solve(leave, remaining) - mean - mean**2
+            dwells = samples * self.shares()[level] / mean
+            errors.append(np.sqrt(max(variance, 0) / max(dwells, 1)))
+        return np.array(errors)
+
+    def shares(self) -> Floats:
+        """Of the time at each level, in the long run."""
+        return _occupancy(self.chain) @ np.eye(self.n_levels)[self.levels]
+
     def _within(self, level: int) -> tuple[Floats, Floats]:
         """Where a level's dwells start, and the transitions that stay in it."""
         inside = self.levels == level

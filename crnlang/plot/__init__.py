@@ -4,6 +4,16 @@ from crnlang.plot.learning import plot_decoding, plot_learning
 from crnlang.plot.runs import plot_run
 from crnlang.plot.scans import plot_scan
 from crnlang.plot.sensitivities import plot_sensitivities
-from crnlang.plot.signals import plot_dwells, plot_trace
+from crnlang.plot.signals import plot_amplitudes, plot_dwells, plot_trace, plot_transitions
 
-__all__ = ["plot_decoding", "plot_dwells", "plot_learning", "plot_run", "plot_scan", "plot_sensitivities", "plot_trace"]
+__all__ = [
+    "plot_amplitudes",
+    "plot_decoding",
+    "plot_dwells",
+    "plot_learning",
+    "plot_run",
+    "plot_scan",
+    "plot_sensitivities",
+    "plot_trace",
+    "plot_transitions",
+]

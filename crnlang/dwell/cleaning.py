@@ -1,0 +1,32 @@
+"""What is taken off a signal before it is decoded: hum, and a moving baseline."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crnlang.arguments import require_choice
+from crnlang.arrays import Floats
+from crnlang.dwell.baseline import CHOICES, STEADY, under
+from crnlang.dwell.hum import hum_in
+from crnlang.dwell.profile import Profile
+from crnlang.dwell.signals import Signals, SignalsLike
+
+
+class Cleaned(NamedTuple):
+    signals: Signals  # in the profile's unit, less the hum and the baseline
+    hum: Floats
+    hum_frequency: float  # of its strongest line, in cycles a sample; 0 without hum
+    baseline: Floats
+
+
+def clean(signals: SignalsLike, profile: Profile, hum: str = "auto", baseline: str = "auto") -> Cleaned:
+    """The signals as `decode` reads them, and what it takes off them."""
+    require_choice("treatment of the baseline", baseline, CHOICES)
+    given = profile.matched(Signals.of(signals))
+    found = hum_in(given, hum, [profile])
+    quiet = given.minus(found.values)
+    drift = under(quiet, profile.chains, profile.training.drift) if baseline == "auto" else STEADY
+    waves, slow = (np.broadcast_to(part.values, given.values.shape) for part in (found, drift))
+    return Cleaned(quiet.minus(drift.values), waves, found.frequency, slow)
