@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from crnlang.simulation import Run, simulate
     from crnlang.simulation.scan import scan
     from crnlang.simulation.steady import steady_state
+    from crnlang.simulation.steady.branch import branch
+    from crnlang.simulation.steady.search import steady_states
     from crnlang.symbolic import indexed_odes, odes
     from crnlang.transform import fold_constants, make_bimolecular, perturb
 
@@ -24,6 +26,7 @@ _HOMES = {
     "Network": "ir",
     "Run": "simulation",
     "analyze": "analysis",
+    "branch": "simulation.steady.branch",
     "conservation_laws": "analysis",
     "fold_constants": "transform",
     "indexed_odes": "symbolic",
@@ -37,6 +40,7 @@ _HOMES = {
     "scan": "simulation.scan",
     "simulate": "simulation",
     "steady_state": "simulation.steady",
+    "steady_states": "simulation.steady.search",
 }
 
 __all__ = [
@@ -44,6 +48,7 @@ __all__ = [
     "Network",
     "Run",
     "analyze",
+    "branch",
     "conservation_laws",
     "fold_constants",
     "indexed_odes",
@@ -57,6 +62,7 @@ __all__ = [
     "scan",
     "simulate",
     "steady_state",
+    "steady_states",
 ]
 
 

@@ -100,3 +100,91 @@ def test_egfr_agrees_with_a_long_run(corpus):
     state = crnlang.steady_state(network)
     assert state.x == pytest.approx(crnlang.simulate(network, 2000, 2, rtol=1e-9).states[-1], rel=1e-5)
     assert state.residual == np.abs(crnlang.rhs(network)(0, state.x)).max() < 1e-8
+
+
+def differences(network, values):
+    """Central differences of the steady state, with a column for each value."""
+
+    def at(name, value):
+        return crnlang.steady_state(network.with_values({name: value}), rtol=1e-9).x
+
+    return np.array([(at(name, v * 1.0001) - at(name, v * 0.9999)) / (2e-4 * v) for name, v in values.items()]).T
+
+
+@pytest.mark.parametrize(("amount", "speed"), [(1, 1), (1e-12, 1e12), (1e12, 1e-12), (1e-9, 1e-6)])
+def test_sensitivities_of_binding_on_any_scale(amount, speed):
+    x, i, kd = 3 * amount, amount, 1e-4 * amount
+    network = crnlang.loads(f"param kd = {kd}\nX + I <=> XI [{speed} / kd, {speed}]; X @i {x}; I @i {i}")
+    state = crnlang.steady_state(network, sensitivities=["kd", "X", "I"])
+    free_x, free_i, bound = state["X"], state["I"], state["XI"]
+    expected = np.array([-bound, free_i, free_x]) / (kd + free_x + free_i)
+    assert state.slopes("XI") == pytest.approx(expected, rel=1e-9, abs=0)
+    assert state.sensitivity("I", "kd", scaled=True) == pytest.approx(-expected[0] * kd / free_i, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sensitivities_with_compartments_constants_and_whole_laws(seed):
+    network = crnlang.loads("""param k = 1, K = 1, total = 1, twice = 2 * k
+    compartment cell = 1, nucleus = 1
+    constant fuel = 1
+    species A in cell = total, B in cell = 1, C in nucleus = 1, D in nucleus as amount, E in cell = 1, idle = 1
+    A + B <=> C [k, 1]; C -> D by fuel [twice]; D -> A + B [rate = E * idle * D / (K + D)]
+    -> E [rate = 1 + A]; E ->
+    let share = C / total""")
+    names = ["k", "K", "total", "cell", "nucleus", "fuel", "B", "C", "E", "idle"]
+    values = dict(zip(names, np.random.default_rng(seed).uniform(0.3, 3, len(names))))
+    network = network.with_values(values)
+    state = crnlang.steady_state(network, sensitivities=names)
+    slopes = np.array([state.slopes(name) for name in network.species])
+    assert slopes == pytest.approx(differences(network, values), rel=1e-6, abs=1e-8)
+    total = values["total"]
+    assert state.sensitivity("share", "total") == pytest.approx(
+        (state.sensitivity("C", "total") - state["share"]) / total
+    )
+
+
+def test_sensitivities_at_the_end_of_an_epidemic():
+    """From the final size: log(S / S0) = k (S - S0 - I0)."""
+    network = crnlang.loads("param k = 3\nS + I -> 2I [k]; I -> R; S @i 0.99; I @i 0.01")
+    state = crnlang.steady_state(network, sensitivities=["k", "S", "I"])
+    s = state["S"]
+    assert state.slopes("S") == pytest.approx(np.array([s - 1, 1 / 0.99 - 3, -3]) / (1 / s - 3), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ("A -> B [k]; A -> C; A @i 1", "B", [1 / 9, 2 / 3]),
+        ("2A -> B [k]; A @i 1", "B", [0, 0.5]),
+        ("variable A = 1, B = 0\nd/dt A = 0.3 * B - k * A; d/dt B = k * A - 0.3 * B", "B", [0.3 / 2.3**2, 2 / 2.3]),
+        ("A -> B [k]; A -> C", "B", [0, 2 / 3]),
+        ("A <=> B [k, 1]; B -> C [0]; A @i 1", "B", [1 / 9, 2 / 3]),
+        ("A <=> B [k, 1]; A @i 1; B @i 2", "B", [1 / 3, 2 / 3]),
+        ("species A = 1\nlet B = k * A", "B", [1, 2]),
+    ],
+)
+def test_sensitivities_of_singular_and_idle_networks(text, name, expected):
+    state = crnlang.steady_state(crnlang.loads("param k = 2\n" + text), sensitivities=["k", "A"])
+    assert state.slopes(name) == pytest.approx(expected, abs=1e-6)
+
+
+def test_sensitivities_of_a_large_network_to_a_family():
+    """A ring, in which each species is in proportion to 1 / k."""
+    k = np.random.default_rng(0).uniform(1, 2, 200)
+    text = "param k[0..199] = 1\nspecies x[0..199] = 1\nfor i in 0..199 { x[i] -> x[(i + 1) % 200] [k[i]] }"
+    state = crnlang.steady_state(crnlang.loads(text, {"k": k}), sensitivities="k")
+    assert state.sensitivity("x", "k", scaled=True) == pytest.approx(1 / k / (1 / k).sum() - np.eye(200), rel=1e-8)
+
+
+def test_a_sensitivity_that_does_not_exist():
+    with pytest.raises(crnlang.CrnError, match="to `leak` does not settle"):
+        crnlang.steady_state(crnlang.loads("param leak = 0; A <=> B; B -> C [leak]; A @i 1"), sensitivities=["leak"])
+
+
+def test_sensitivities_from_the_command(cli, tmp_path):
+    (path := tmp_path / "pair.crn").write_text("param k = 3; A <=> B [k, 1]; A @i 8")
+    call = "steady", path, "--select", "B", "--sensitivity", "k"
+    name, value = cli(*call, "--plot", tmp_path / "ranks.png").out.splitlines()[-1].split(",")
+    assert (name, float(value), (tmp_path / "ranks.png").exists()) == ("d(B)/d(k)", pytest.approx(0.5), True)
+    assert json.loads(cli(*call, "--scaled", "--json").out)["sensitivities"] == pytest.approx({"dln(B)/dln(k)": 0.25})
+    assert cli(*call, "--all").status == cli("steady", path, "--scaled").status == 2

@@ -1,9 +1,8 @@
-"""`steady` and `scan`."""
+"""`scan`."""
 
 from __future__ import annotations
 
 import argparse
-import json
 import math
 import re
 from typing import Any
@@ -15,10 +14,7 @@ from crnlang.cli.common import (
     add_run_options,
     assignment,
     command,
-    count,
     emit,
-    load,
-    note,
     overrides,
     picture_path,
     positive,
@@ -32,12 +28,6 @@ _FORMS = "1,2,5 or 1..10 or FROM:TO:COUNT or FROM:TO:COUNT:log"
 
 
 def register(commands: Commands) -> None:
-    parser = command(commands, "steady", steady)
-    add_file(parser)
-    add_run_options(parser)
-    parser.add_argument("--max-steps", metavar="N", type=count, help="when to give up (default 300,000)")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-
     parser = command(commands, "scan", scan)
     add_file(parser)
     parser.add_argument(
@@ -48,28 +38,6 @@ def register(commands: Commands) -> None:
     add_run_options(parser)
     parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the scan")
     add_parallel(parser)
-
-
-def steady(options: Options) -> None:
-    """Find the steady state that the start values lead to."""
-    from crnlang.simulation.steady import MAX_STEPS, steady_state
-
-    network = load(options)
-    with progress_bar("settling", None) as report:
-        state = steady_state(
-            network,
-            options.rtol,
-            options.atol,
-            select=options.select,
-            max_steps=options.max_steps or MAX_STEPS,
-            progress=lambda t: report(0, f"t = {t:.4g}"),
-        )
-    if options.json:
-        values = {name: value if math.isfinite(value) else None for name, value in state.to_dict().items()}
-        emit([json.dumps({"values": values, "residual": state.residual, "time": state.time}), "\n"], options.output)
-    else:
-        emit(state.csv(), options.output)
-        note(f"at rest by t = {state.time:.2g}; the residual, the largest |dx/dt|, is {state.residual:.2g}")
 
 
 def scan(options: Options) -> int:

@@ -1,5 +1,6 @@
 """Figures. Each function returns a matplotlib figure, and saves it if it is given a path."""
 
+from crnlang.plot.branches import plot_branch
 from crnlang.plot.learning import plot_decoding, plot_learning
 from crnlang.plot.runs import plot_run
 from crnlang.plot.scans import plot_scan
@@ -8,6 +9,7 @@ from crnlang.plot.signals import plot_amplitudes, plot_dwells, plot_trace, plot_
 
 __all__ = [
     "plot_amplitudes",
+    "plot_branch",
     "plot_decoding",
     "plot_dwells",
     "plot_learning",
