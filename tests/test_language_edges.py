@@ -111,7 +111,7 @@ def test_expressions_that_double_at_each_step_are_refused(text):
         ({"k": 10**400}, "too large"),
         ({1: 2}, "must be strings"),
         ({"k": "2"}, "`k` must be a number"),
-        ({"w": {1: 2}}, "in the order of the indices"),
+        ({"w": {3: 1}}, "there is no `w[3]`"),
     ],
 )
 def test_bad_overrides(params, words):

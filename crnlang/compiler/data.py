@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -15,7 +15,7 @@ from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit
 from crnlang.ir import Expr, IndexSet, Label, Number
-from crnlang.ir.family import Axis, show_index, show_number
+from crnlang.ir.family import Axis, member_name, show_index, show_number
 from crnlang.syntax import tree
 
 
@@ -57,7 +57,7 @@ def set_of(symbols: Symbols, name: str, data: Any, place: Span) -> IndexSet:
     rows = [tuple(member) if _is_list(member) else (member,) for member in members]
     if len(set(map(len, rows))) > 1 or () in rows:
         raise CrnError(f"the members given for `{name}` do not all have the same number of parts", place)
-    table = [_column(symbols, name, list(column), place) for column in zip(*rows)] or [Number(np.zeros(0))]
+    table = [column(symbols, name, list(part), place) for part in zip(*rows)] or [Number(np.zeros(0))]
     return sets.from_columns(table, place, repeats=False)
 
 
@@ -75,15 +75,15 @@ def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: 
     """One value for each member, from one value for all, an array of their shape, or a list of just the members."""
     shape = _shape(data)
     if shape == ():
-        single = _column(symbols, name, [data], place)
+        single = column(symbols, name, [data], place)
         return symbols.label(data) if isinstance(single, Label) else Number(float(single.value[0]))
     if shape in (members.shape, members.box) or (not members.size and shape and 0 in shape):
         values = np.ravel(data if isinstance(data, np.ndarray) else np.array(data, object))
-        return _column(symbols, name, values if members.cells is None else values[members.cells], place)
+        return column(symbols, name, values if members.cells is None else values[members.cells], place)
     if members.cells is None:
         raise CrnError(f"`{name}` has {_size(members.shape)}, but its value has {_size(shape)}", place)
     if shape == (members.size,):
-        return _column(symbols, name, _leaves(data), place)
+        return column(symbols, name, _leaves(data), place)
     rows = [_leaves(row) for row in data]
     lengths = [len(row) for row in rows]
     if sum(lengths) != members.size:
@@ -92,7 +92,12 @@ def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: 
     wanted = np.bincount(members.positions()[first], minlength=members.box[first]).tolist()
     if wanted != lengths:
         raise CrnError(f"the rows of `{name}` have lengths {wanted}, but its value's have {lengths}", place)
-    return _column(symbols, name, np.concatenate(rows), place)
+    return column(symbols, name, np.concatenate(rows), place)
+
+
+def left_out(name: str, members: IndexSet, found: Container[int], place: Span | str) -> CrnError:
+    missing = next(texts for position, texts in enumerate(members.texts()) if position not in found)
+    return CrnError(f"no value is given for `{member_name(name, missing)}`", place)
 
 
 def is_nested(data: Any) -> bool:
@@ -125,14 +130,13 @@ def _size(shape: tuple[int, ...] | None) -> str:
     return "a single value" if not shape else " × ".join(map(str, shape)) + (" entry" if shape == (1,) else " entries")
 
 
-def _column(symbols: Symbols, name: str, values: Any, place: Span) -> Number:
+def column(symbols: Symbols, name: str, values: Any, place: Span) -> Number:
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return Number(values.astype(float))
     items = values.tolist() if isinstance(values, np.ndarray) else [np.asarray(value).tolist() for value in values]
     kinds = set(map(type, items))
     if not all(issubclass(kind, str | Real | Decimal | np.bool_) for kind in kinds):
-        hint = f"give a list in the order of the indices, or set one member as `{name}[...]`" if dict in kinds else None
-        raise CrnError(f"the value given for `{name}` must be made of numbers or labels", place, hint)
+        raise CrnError(f"the value given for `{name}` must be made of numbers or labels", place)
     if int in kinds and any(isinstance(item, int) and abs(item) > sys.float_info.max for item in items):
         raise CrnError(f"the value given for `{name}` is too large", place)
     if not any(issubclass(kind, str) for kind in kinds):

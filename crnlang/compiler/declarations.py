@@ -15,6 +15,8 @@ from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Number, Ref, Start
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import ONE, gathered, is_constant, map_columns
 from crnlang.ir.family import SCALAR
+from crnlang.ir.labels import by_member, is_labelled, without_idle_labels
+from crnlang.ir.values import overridden
 from crnlang.syntax import tree
 
 SPECIES_KEYWORDS = ("species", "constant", "variable")
@@ -103,6 +105,8 @@ def _species(scope: Scope, node: tree.Declaration, value: Any) -> Family:
 def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tuple[IndexSet, Expr]:
     """The declaration's index set, and an expression with one flat row for each member."""
     name, place = node.name.text, _place(value, scope.span(node.name))
+    if is_labelled(value := without_idle_labels(value)):
+        return _by_label(scope, node, value)
     inner, members = loops.members(scope, node.clauses, node.name)
     is_implied = not node.clauses and node.keyword == "param" and _is_array(node.value)
     is_single = not _is_array(value.node) if isinstance(value, Written) else np.isscalar(value)
@@ -127,6 +131,27 @@ def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tup
         )
     values = data.values_of(scope.symbols, name, members, value, place)
     return members, gathered(formulas, values.value.astype(int)) if formulas else values
+
+
+def _by_label(scope: Scope, node: tree.Declaration, labelled: Any) -> tuple[IndexSet, Expr]:
+    """The members that the labels leave out keep the values of the declaration."""
+    name, place = node.name.text, scope.span(node.name)
+    own = Written(node.value, scope.source) if node.value else 0.0
+    members = loops.members(scope, node.clauses, node.name)[1]
+    if not node.clauses and node.value:
+        members = _members_and_values(scope, node, own)[0]
+    found = by_member(name, members, labelled, place)
+    positions = np.array(list(found), int)
+    given = data.column(scope.symbols, name, list(found.values()), place)
+    if len(found) == members.size:
+        return members, replace(given, value=given.value[np.argsort(positions)])
+    if node.value is None and node.keyword == "param":
+        raise data.left_out(name, members, found, place)
+    formula = _members_and_values(scope, node, own)[1]
+    if isinstance(formula, Label) != isinstance(given, Label):
+        raise CrnError(f"the values of `{name}` would be partly labels and partly numbers", place)
+    joined = overridden(formula, members, positions, given.value)
+    return members, replace(given, value=joined.value) if isinstance(joined, Number) else joined
 
 
 def _is_array(node: tree.Expression | None) -> bool:

@@ -41,9 +41,6 @@ def written_value(text: str, origin: str) -> Written:
 def compile_tree(
     source: Source, statements: Sequence[tree.Statement], overrides: Overrides, reader: sources.Reader = read_source
 ) -> Network:
-    for name in dict(overrides):
-        if not isinstance(name, str):
-            raise CrnError(f"the names of overrides must be strings, not {name!r}", source.path)
     report = Report()
     plan = Outline(overrides, report, reader)
     with collector_paused():

@@ -14,7 +14,7 @@ from crnlang.formats.infix import Infix, literal
 from crnlang.formats.starts import start_formulas
 from crnlang.ir import Call, Column, Expr, Family, Ints, Kind, Label, Network, Number, Ref
 from crnlang.ir.algebra import objects
-from crnlang.ir.batches import Batch, in_order
+from crnlang.ir.batches import Batch, batches, in_order
 from crnlang.ir.columns import flat
 from crnlang.ir.events import Listed, listed
 from crnlang.ir.expr import ONE, is_constant, product
@@ -63,8 +63,11 @@ def _plain(network: Network) -> Iterator[str]:
     if network.units:
         yield f"# {_units(network)}\n"
     names = Identifiers(network, KEYWORDS).tables[Kind.SPECIES]
-    # Every species gets a line, which keeps their order.
-    for name, value, constant in zip(names, network.x0.tolist(), network.constant.tolist()):
+    # Every species gets a line, which keeps their order, but a constant that nothing uses would only be clutter.
+    kept = ~network.constant
+    for batch in batches(network.blocks):
+        kept[batch.species if batch.left else batch.column(batch.block.terms[0].species.slots)] = True
+    for name, value, constant in zip(names[kept], network.x0[kept].tolist(), network.constant[kept].tolist()):
         yield f"{name} @{'constant' if constant else 'initial'} {_digits(value)}\n"
     yield "\n"
 

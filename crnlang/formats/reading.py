@@ -14,6 +14,7 @@ from crnlang.files import FilePath, bundled
 from crnlang.formats.packed import ModelFile, read_model_file
 from crnlang.formats.translation import Translation
 from crnlang.ir import Network
+from crnlang.ir.labels import by_name
 
 # No `.crn` file starts with a tag, or with a word after `begin`.
 _XML = re.compile(r"\s*<(?!=)")
@@ -25,7 +26,7 @@ def load(file: FilePath, params: Mapping[str, Any] | None = None) -> Network:
 
     `params` overrides params, sets and start values.
     """
-    path = sources.find(file)
+    path, params = sources.find(file), None if params is None else by_name(params)
     is_bundled = path.parent == bundled("networks")
     network = compile_file(path, params) if is_bundled else _compile(read_model_file(path), params)
     if not network.families:
@@ -36,6 +37,7 @@ def load(file: FilePath, params: Mapping[str, Any] | None = None) -> Network:
 
 def loads(text: str, params: Mapping[str, Any] | None = None) -> Network:
     """As `load`, for the text of a file."""
+    params = None if params is None else by_name(params)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return _warned(_compile(ModelFile("network", Source("network", text)), params))
 

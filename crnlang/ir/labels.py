@@ -16,11 +16,39 @@ def is_labelled(data: Any) -> bool:
     return isinstance(data, Mapping) or hasattr(data, "iloc")
 
 
+def without_idle_labels(data: Any) -> Any:
+    """A pandas object whose axes only count 0, 1, 2, ... as an array, and anything else as it is."""
+    return data.to_numpy() if hasattr(data, "iloc") and all(map(_only_counts, data.axes)) else data
+
+
+def _only_counts(axis: Any) -> bool:
+    return type(axis).__name__ == "RangeIndex" and list(axis) == list(range(len(axis)))
+
+
+def by_name(values: Any) -> dict[str, Any]:
+    """Values for a whole network: a mapping, a pandas row, or the state in which a run or a steady state ends."""
+    run = getattr(values, "run", values) if not is_labelled(values) else None
+    if run is not None and hasattr(run, "last_values"):
+        return run.last_values()
+    if not is_labelled(values):
+        raise CrnError(f"expected values by name, a run or a steady state, found a {type(values).__name__}")
+    if getattr(values, "ndim", 1) > 1:
+        if 1 not in values.shape:
+            raise CrnError("this table holds several rows of values", hint="choose one, as in `table.iloc[-1]`")
+        values = values.iloc[0] if len(values) == 1 else values.iloc[:, 0]
+    for name in values.keys():  # noqa: SIM118, since a Series yields its values
+        if not isinstance(name, str):
+            raise CrnError(f"the names of overrides must be strings, not {name!r}")
+    return dict(values.items())
+
+
 def by_member(name: str, members: IndexSet, data: Any, place: Span | None = None) -> dict[int, Any]:
     """Each value under the position of the member that its labels name.
 
     A pandas axis that only counts 0, 1, 2, ... has no labels, and is read in order.
     """
+    if getattr(data, "shape", ())[1:] == (1,) and data.index.nlevels == len(members.shape):
+        data = data.iloc[:, 0]
     positions = {texts: position for position, texts in enumerate(members.texts())}
     found = {}
     for key, value in _entries(data, (), members):
@@ -44,7 +72,7 @@ def _entries(data: Any, key: Key, members: IndexSet) -> Iterator[tuple[Key, Any]
     else:
         labels, parts = list(data.index), [row for _, row in data.iterrows()] if data.ndim > 1 else list(data)
         axes = members.shown_axes[len(key) :]
-        if type(data.index).__name__ == "RangeIndex" and axes and labels == list(range(len(axes[0]))):
+        if _only_counts(data.index) and axes and len(labels) == len(axes[0]):
             labels = list(axes[0].texts)
     for label, part in zip(labels, parts):
         yield from _entries(part, key + (label if isinstance(label, tuple) else (label,)), members)

@@ -18,6 +18,7 @@ from crnlang.ir.columns import Bools, Column, ColumnMap, Selection, Shape, first
 from crnlang.ir.events import Events
 from crnlang.ir.expr import Expr, Kind, Number, Ref, is_constant, leaves, map_columns
 from crnlang.ir.family import Family, member_name, show_index
+from crnlang.ir.labels import by_name
 from crnlang.ir.origin import Origin
 from crnlang.ir.values import Derivation, Start, Structure, check, derived, with_values
 
@@ -266,12 +267,13 @@ class Network:
         part = replace(self, blocks=tuple(filter(None, blocks)))
         return derived(part, self, partial(Network.only, subnetworks=subnetworks)) if self.derivation else part
 
-    def with_values(self, values: Mapping[str, Any]) -> Network:
+    def with_values(self, values: Any) -> Network:
         """The network with other params or start values, by family or by member, and nothing compiled again.
 
         A family takes one number, an array of its shape, or labelled values: a dict or a pandas object.
+        `values` may also be a pandas row, or a run or steady state to go on from.
         """
-        return with_values(self, values)
+        return with_values(self, by_name(values))
 
     def declaration_set_by(self, name: str) -> str:
         """The declared name that a value for `name`, which may be a member or an alias, goes to."""

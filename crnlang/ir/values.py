@@ -16,7 +16,7 @@ from crnlang.ir.algebra import Values
 from crnlang.ir.columns import Column, Ints
 from crnlang.ir.events import Events
 from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, leaves
-from crnlang.ir.family import Family, show_number
+from crnlang.ir.family import Family, IndexSet, show_number
 from crnlang.ir.labels import by_member, is_labelled
 
 if TYPE_CHECKING:
@@ -102,7 +102,8 @@ def _with_own_values(network: Network, values: Mapping[str, Any]) -> Network:
             starts.append(Start(slots, Number(given)))
         else:
             family = params.get(family.name, family)
-            params[family.name] = replace(family, definition=_overridden(family, slots - family.offset, given))
+            definition = overridden(family.definition, family.index_set, slots - family.offset, given)
+            params[family.name] = replace(family, definition=definition)
 
     affected = network.structure.readers(network).of(params) if params else _Affected()
     changed = replace(network, families={**network.families, **params}, starts=(*network.starts, *starts))
@@ -148,11 +149,11 @@ def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Float
     return family, slots, np.array(family.index_set.gather(array) if shape and not has_labels else array, ndmin=1)
 
 
-def _overridden(param: Family, members: Ints, given: Floats) -> Expr:
-    """The param's definition with these members set. The others still follow the params that they read."""
-    if not param.index_set.axes:
+def overridden(formula: Expr | None, index_set: IndexSet, members: Ints, given: Floats) -> Expr:
+    """A family's formula with these members set. The others still follow the params that they read."""
+    if not index_set.axes:
         return Number(float(given[0]))
-    formula, values, is_set = param.definition, np.zeros(param.size), np.zeros(param.size, bool)
+    values, is_set = np.zeros(index_set.size), np.zeros(index_set.size, bool)
     match formula:
         case Number(old):
             values[:], is_set[:] = old, True

@@ -1,0 +1,63 @@
+"""Values that come with labels go to the members that those name, whatever their order."""
+
+import pandas as pd
+import pytest
+
+import crnlang
+from crnlang.cli import main
+
+TEXT = """
+set Colour = {red, green}
+param base = 5
+param w[Colour] = [1, 2], W[Colour, 1..2] = base, plain = [1, 2]
+species X[Colour] = 3
+"""
+
+
+def loaded(values):
+    return crnlang.loads(TEXT, params=values)
+
+
+def changed(values):
+    return crnlang.loads(TEXT).with_values(values)
+
+
+def value(network, name):
+    return crnlang.simulate(network, 1, points=2)[name][0].tolist()
+
+
+@pytest.mark.parametrize("given", [loaded, changed])
+def test_labels_decide(given):
+    frame = pd.DataFrame({2: [40, 20], 1: [30, 10]}, index=["green", "red"])
+    network = given({"w": pd.Series({"green": 7, "red": 8}), "W": frame, "X": {"green": 9}, "plain": pd.Series([4, 6])})
+    assert value(network, "w") == [8, 7]
+    assert value(network, "W") == [[10, 20], [30, 40]]
+    assert value(network, "X") == [3, 9]
+    assert value(network, "plain") == [4, 6]
+    assert value(given({"w": frame[[1]]}), "w") == [10, 30]
+    assert value(given({"plain": pd.Series({2: 4, 1: 6})}), "plain") == [6, 4]
+
+
+@pytest.mark.parametrize("given", [loaded, changed])
+def test_members_left_out_still_follow_their_formula(given):
+    assert value(given({"W": {("red", 2): 0}}).with_values({"base": 6}), "W") == [[6, 0], [6, 6]]
+
+
+@pytest.mark.parametrize("given", [loaded, changed])
+def test_a_row_for_the_whole_network(given):
+    row = pd.Series({"X[green]": 1, "base": 2})
+    for values in (row, row.to_frame(), row.to_frame().T):
+        assert (value(given(values), "X"), value(given(values), "base")) == ([3, 1], 2)
+
+
+@pytest.mark.parametrize("given", [loaded, changed])
+def test_an_unknown_label_is_refused(given):
+    with pytest.raises(crnlang.CrnError, match=r"there is no `w\[gren\]`(.|\n)*did you mean `w\[green\]`"):
+        given({"w": pd.Series({"gren": 7, "red": 8})})
+
+
+def test_the_plain_dialect_leaves_out_unused_constants(tmp_path):
+    assert not main(["compile", "baum-welch", "--bimolecular", "--fold-constants", "-o", str(tmp_path / "x.crn")])
+    names = crnlang.load(tmp_path / "x.crn").species
+    assert "theta_H1_H2" in names
+    assert not [name for name in names if name.startswith("E_")]
