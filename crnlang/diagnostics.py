@@ -17,6 +17,7 @@ MAX_EXPRESSION = 200_000
 MAX_ERRORS = 20
 
 _EXCERPT_WIDTH = 160
+_MOST_INSTANCES = 4  # that a message lists
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,15 @@ class Span(NamedTuple):
     source: Source
     start: int
     end: int
+    within: Within | None = None  # for a place in a module
+
+    @property
+    def where(self) -> str:
+        return ":".join(map(str, (self.source.path, *self.source.position(self.start))))
+
+    def instances(self) -> list[Within]:
+        """Those that the place is in, innermost first."""
+        return [self.within, *self.within.span.instances()] if self.within else []
 
     def excerpt(self) -> str:
         """The line, cut to a readable width, with carets under the span."""
@@ -46,6 +56,14 @@ class Span(NamedTuple):
         line = "".join(c if c.isprintable() else " " for c in text[first:last])
         carets = "^" * max(1, min(self.end, last) - self.start)
         return f"  {line.rstrip()}\n  {' ' * (self.start - first)}{carets}"
+
+
+class Within(NamedTuple):
+    """An instance of a module. `path` says where indices go in its name, and `span` is the statement that makes it."""
+
+    name: str
+    path: tuple[tuple[str, int], ...]
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -58,8 +76,13 @@ class Diagnostic:
     def __str__(self) -> str:
         lines = [f"{self.severity}: {self.message}"]
         if isinstance(self.place, Span):
-            line, column = self.place.source.position(self.place.start)
-            lines = [f"{self.place.source.path}:{line}:{column}: {lines[0]}", self.place.excerpt()]
+            lines = [f"{self.place.where}: {lines[0]}", self.place.excerpt()]
+            instances = self.place.instances()
+            if len(instances) > _MOST_INSTANCES:
+                instances = instances[1 - _MOST_INSTANCES :]
+            for place, one in enumerate(instances):
+                words = "made inside" if place else "in the instance"
+                lines += [f"{one.span.where}: note: {words} `{one.name}`", one.span.excerpt()]
         elif self.place:
             lines = [f"{self.place}: {lines[0]}"]
         if self.hint:

@@ -32,7 +32,7 @@ def network_markdown(network: Network) -> str:
     parts = [f"Network {_code(network.name)}: {network.describe_size()}"]
     if families := network.of_kind(Kind.SPECIES):
         rows = (
-            [_code(one.index_set.describe(one.name)), f"{one.size:,}", _extent(network.x0[one.slots])]
+            [_code(one.index_set.describe(one.name, one.path)), f"{one.size:,}", _extent(network.x0[one.slots])]
             for one in families
         )
         parts.append(_table(["species", "members", "start"], rows, len(families)))
@@ -49,7 +49,7 @@ def _events(network: Network) -> str:
     """A row for each template, with the line that it starts with."""
 
     def cells(events: Events) -> list[str]:
-        source, start, _ = events.span
+        source, start = events.span.source, events.span.start
         return [_code(source.text[start : source.line_end(start)], 2 * _NAME_WIDTH), f"{events.size:,}"]
 
     return _table(["events", "of this form"], map(cells, network.events), len(network.events))
@@ -59,11 +59,7 @@ def run_html(run: Run) -> str:
     from crnlang.simulation.run import Quantity
 
     quantities = [Quantity.named(run.network, key) for key in run]
-    members = (
-        f"{one.measure}({one.family.name_of(slot)})" if one.measure else one.family.name_of(slot)
-        for one in quantities
-        for slot in one.slots[:_ROWS].tolist()
-    )
+    members = (one.name_of(slot) for one in quantities for slot in one.slots[:_ROWS].tolist())
     names, values = replace(run, select=list(islice(members, _ROWS))).table()
     courses = values.mean(axis=tuple(range(values.ndim - 2))).T
     rows = (

@@ -55,7 +55,11 @@ def test_random_nuskell_text_is_read_as_crnsimulator_reads_it(seed):
         return [(*pair, float(k)) for a, b, ks in sides for pair, k in zip([(a, b), (b, a)], ks)], species
 
     text = nuskell_text(random.Random(seed))
-    assert meaning("".join(crn(crnlang.loads(text), plain=True))) == meaning(text)
+    network, (reactions, species) = crnlang.loads(text), meaning(text)
+    assert meaning("".join(crn(network))) == (reactions, species)
+    used = {name for left, right, _ in reactions for name in left + right}
+    kept = {name: start for name, start in species.items() if name in used or start[0] != "constant"}
+    assert meaning("".join(crn(network, plain=True))) == (reactions, kept)
 
 
 def test_what_may_be_a_slip_is_warned_of():

@@ -164,10 +164,9 @@ def test_an_alias_can_be_set():
         ("at 5 { A += 1 }", 11, "`A = A + ...`"),
         ("at 5 { X[1] /= 2 }", 13, "`X[1] = X[1] / ...`"),
         ("at 5 { A := 1 }", 11, "`A = ...`"),
-        ("at 5 { A == 1 }", 11, "`A = ...`"),
+        ("at 5 { A == 1 }", 10, "`A = ...`"),
         ("at 5 { A = 1, B = 2 }", 13, "separate assignments with `;`"),
         ("when A > 1 {} else {}", 15, "a second event"),
-        ("R: A -> B", 4, "only events have names"),
         ("for i in 1..1e4, j in 1..1e4 { at i {} }", 32, "too many events: 100,000,000"),
     ],
 )

@@ -17,6 +17,7 @@ units time = second; alias a = b; compartment cell = 1; variable V; function f(x
 species use in cell as amount; param `for`; let byproduct = 1; set S = {a}; constant in' = 1
 subnetwork s { if not a and b or c { use -> 2E1x by units } else { for n in 1..2 { A @ initial .5 } } }
 dose: at 0 every (12) until `for` [delay = at - 1] { at = every }; when not when { until = -1 }; at -1 {}; at -> when
+module m(x) { reverse r: x -> by sum(n[1].module) }; n[1]: m(reverse)
 """
 SCOPES = {
     "comment": Comment,
@@ -63,7 +64,7 @@ def test_highlighting_agrees_with_the_parser(highlight):
         kinds = highlight(text)
         assert Error not in kinds
         for token in tokens(Source("test", text)):
-            expected = {"NAME": Name, "STRING": String, "MODE": Keyword, "ARROW": Operator}.get(token.type)
+            expected = {"NAME": Name, "SUM": Name, "STRING": String, "MODE": Keyword, "ARROW": Operator}.get(token.type)
             if token.type in ("NUMBER", "COUNT", "ZERO"):
                 expected = Number
             elif expected is None and token[0].isalpha():

@@ -1,5 +1,7 @@
 """Values that come with labels go to the members that those name, whatever their order."""
 
+import math
+
 import pandas as pd
 import pytest
 
@@ -61,3 +63,22 @@ def test_the_plain_dialect_leaves_out_unused_constants(tmp_path):
     names = crnlang.load(tmp_path / "x.crn").species
     assert "theta_H1_H2" in names
     assert not [name for name in names if name.startswith("E_")]
+
+
+def test_going_on_from_a_run():
+    text = "param k = 1; param h = 2 * k; species X[i in 1..2, j in i..2] = i; X[1, 2] -> [h]; at 1 { k = k / 2 }"
+    network = crnlang.loads(text)
+    first = crnlang.simulate(network, 2, rtol=1e-9)
+    for later in (network, crnlang.loads(text)):
+        second = crnlang.simulate(later.with_values(first), 2, rtol=1e-9)
+        assert second["X[1,2]"][-1] == pytest.approx(math.exp(-2 - 1 - 1 - 0.5), rel=1e-6)
+        assert (second["k"][-1], second["X[2,2]"][0]) == (0.25, 2)
+
+
+def test_going_on_from_a_steady_state_or_from_nearly_nothing():
+    network = crnlang.loads("-> A [6]; A -> [2]; B @i 1; B -> [1000]")
+    assert network.with_values(crnlang.steady_state(network)).x0 == pytest.approx([3, 0], abs=1e-5)
+    for until in (0.1, 1, 10, 100):
+        assert network.with_values(crnlang.simulate(network, until)).x0[1] == pytest.approx(0, abs=1e-9)
+    with pytest.raises(crnlang.CrnError, match="`B` was not recorded"):
+        network.with_values(crnlang.simulate(network, 1, select=["A"]))

@@ -128,7 +128,6 @@ def test_bad_overrides(params, words):
         ("A -> B -> C", "each step"),
         ("A <- B", "reactants on its left"),
         ("A -> B // note", "a comment starts with `#`"),
-        ("R1: A -> B", "subnetwork"),
         *((text, "backticks") for text in ("NF-kB -> C", "C -> NF-kB", "A.B -> C", "Ca2+ + B -> C")),
         ("A(0) = 5", "`A @initial 10`"),
         ("A @initial 5 nM", "carries no unit"),

@@ -81,8 +81,6 @@ def test_errors(load, tmp_path):
     with pytest.raises(crnlang.CrnError, match=r"1:5: error: `notes\.txt` is not a `\.crn` file") as caught:
         load('use "notes.txt"')
     assert "private" not in str(caught.value)
-    with pytest.raises(crnlang.CrnError, match=r'write `use "main\.crn"`'):
-        load('use "main"')
     (tmp_path / "broken.xml").write_text(SBML.replace("<ci>k</ci>", "<ci>z</ci>"))
     with pytest.raises(crnlang.CrnError, match=r"broken\.xml:\d+"):
         load('use "broken.xml"')

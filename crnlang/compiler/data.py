@@ -75,8 +75,7 @@ def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: 
     """One value for each member, from one value for all, an array of their shape, or a list of just the members."""
     shape = _shape(data)
     if shape == ():
-        single = column(symbols, name, [data], place)
-        return symbols.label(data) if isinstance(single, Label) else Number(float(single.value[0]))
+        return single(symbols, name, data, place)
     if shape in (members.shape, members.box) or (not members.size and shape and 0 in shape):
         values = np.ravel(data if isinstance(data, np.ndarray) else np.array(data, object))
         return column(symbols, name, values if members.cells is None else values[members.cells], place)
@@ -93,6 +92,11 @@ def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: 
     if wanted != lengths:
         raise CrnError(f"the rows of `{name}` have lengths {wanted}, but its value's have {lengths}", place)
     return column(symbols, name, np.concatenate(rows), place)
+
+
+def single(symbols: Symbols, name: str, data: Any, place: Span) -> Number:
+    value = column(symbols, name, [data], place)
+    return symbols.label(data) if isinstance(value, Label) else Number(float(value.value[0]))
 
 
 def left_out(name: str, members: IndexSet, found: Container[int], place: Span | str) -> CrnError:

@@ -14,7 +14,6 @@ from crnlang.diagnostics import CrnError, Source, Span
 from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Number, Ref, Start
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import ONE, gathered, is_constant, map_columns
-from crnlang.ir.family import SCALAR
 from crnlang.ir.labels import by_member, is_labelled, without_idle_labels
 from crnlang.ir.values import overridden
 from crnlang.syntax import tree
@@ -34,6 +33,15 @@ def resolve(scope: Scope, node: tree.Declaration, override: Any) -> Symbol:
     """`override` is None, a `Written` value, or Python data."""
     scope.symbols.expression_size = 0
     value = override if override is not None else node.value and Written(node.value, scope.source)
+    check(scope, node, node.name.text, has_value=value is not None)
+    if node.keyword == "set":
+        return _set(scope, node, value)
+    members, expr = _members_and_values(scope, node, float(node.keyword == "compartment") if value is None else value)
+    return family(scope, node, members, expr, None if value is None else _place(value, scope.span(node.name)))
+
+
+def check(scope: Scope, node: tree.Declaration, name: str, has_value: bool) -> None:
+    """Also notes the compartment that the family of this name is in."""
     match node.value:
         case tree.Operation(operator="in", operands=[_, tree.Name(text=home)]):
             if scope.symbols.keyword(home) == "compartment":
@@ -42,18 +50,12 @@ def resolve(scope: Scope, node: tree.Declaration, override: Any) -> Symbol:
     if node.compartment:
         if node.keyword not in (*SPECIES_KEYWORDS, "let"):
             raise scope.error(node.compartment, f"a {node.keyword} cannot be in a compartment")
-        scope.symbols.homes[node.name.text] = node.compartment.text, scope.span(node.compartment)
-    if node.keyword in SPECIES_KEYWORDS:
-        return _species(scope, node, value)
+        scope.symbols.homes[name] = scope.resolve(node.compartment)[0].text, scope.span(node.compartment)
     if node.clauses and node.keyword in ("set", "compartment"):
         raise scope.error(node.clauses[0], f"a {node.keyword} takes no index")
-    if value is None and node.keyword != "compartment":
-        raise scope.error(
-            node.name, f"`{node.name.text}` needs a value", f"write `{node.keyword} {node.name.text} = ...`"
-        )
-    if node.keyword == "compartment":
-        return _compartment(scope, node, value)
-    return _set(scope, node, value) if node.keyword == "set" else _quantity(scope, node, value)
+    if not has_value and node.keyword not in (*SPECIES_KEYWORDS, "compartment"):
+        hint = f"write `{node.keyword} {node.name.text} = ...`"
+        raise scope.error(node.name, f"`{node.name.text}` needs a value", hint)
 
 
 def _set(scope: Scope, node: tree.Declaration, value: Any) -> IndexSet:
@@ -63,43 +65,32 @@ def _set(scope: Scope, node: tree.Declaration, value: Any) -> IndexSet:
     return data.set_of(scope.symbols, node.name.text, value, scope.span(node.name))
 
 
-def _quantity(scope: Scope, node: tree.Declaration, value: Any) -> Symbol:
-    """A param or a derived quantity."""
-    name, span = node.name.text, scope.span(node.name)
-    kind = Kind.DERIVED if node.keyword == "let" else Kind.PARAM
-    members, definition = _members_and_values(scope, node, value)
-    if isinstance(definition, Label) and node.keyword == "param" and not isinstance(node.value, tree.Number):
-        return LabelParam(name, members, flat(definition.value, (members.size,)))
-    _refuse_labels(scope, node, definition)
-    offset = scope.symbols.allocate(kind, members.size, span)
-    return scope.symbols.add(Family(name, kind, offset, members, definition, span, as_amount=node.as_amount))
-
-
-def _compartment(scope: Scope, node: tree.Declaration, value: Any) -> Family:
-    """A param where it can be. Otherwise its size is a state that starts from its value, or follows its formula."""
+def family(scope: Scope, node: tree.Declaration, members: IndexSet, value: Expr, place: Span | None) -> Symbol:
+    """Enters the family. `place` is that of its value, if it is given one."""
     symbols, name, span = scope.symbols, node.name.text, scope.span(node.name)
-    _, size = _members_and_values(scope, node, 1.0 if value is None else value)
-    _refuse_labels(scope, node, size)
-    if name in symbols.ruled or (name in symbols.assigned and is_constant(size) and not isinstance(size, Number)):
-        offset = symbols.allocate(Kind.SPECIES, 1, span)
-        symbols.starts.append(Start(offset, size, _place(value, span)))
-        return symbols.add(Family(name, Kind.SPECIES, offset, span=span, is_compartment=True, signed=True))
-    kind = Kind.PARAM if is_constant(size) else Kind.DERIVED
-    return symbols.add(Family(name, kind, symbols.allocate(kind, 1, span), SCALAR, size, span, is_compartment=True))
-
-
-def _species(scope: Scope, node: tree.Declaration, value: Any) -> Family:
-    symbols, span = scope.symbols, scope.span(node.name)
-    members, start = _members_and_values(scope, node, 0.0 if value is None else value)
-    _refuse_labels(scope, node, start)
-    offset = symbols.allocate(Kind.SPECIES, members.size, span)
-    if value is not None and members.size:
+    if isinstance(value, Label):
+        if node.keyword == "param" and not isinstance(node.value, tree.Number):
+            return LabelParam(name, members, flat(value.value, (members.size,)))
+        raise scope.error(node, f"the value of `{name}` must be a number, not a label")
+    kind = _kind(symbols, node, value)
+    is_state, is_compartment = kind is Kind.SPECIES, node.keyword == "compartment"
+    offset = symbols.allocate(kind, members.size, span)
+    if is_state and (place or is_compartment) and members.size:
         slots = np.arange(offset, offset + members.size) if members.axes else offset
-        symbols.starts.append(Start(slots, start, _place(value, span)))
-    signed = node.keyword == "variable"
-    return symbols.add(
-        Family(node.name.text, Kind.SPECIES, offset, members, span=span, as_amount=node.as_amount, signed=signed)
-    )
+        symbols.starts.append(Start(slots, value, place or span))
+    made = Family(name, kind, offset, members, None if is_state else value, span, is_compartment, path=node.name.path)
+    signed = node.keyword == "variable" or (is_state and is_compartment)
+    return symbols.add(replace(made, as_amount=node.as_amount and not is_compartment, signed=signed))
+
+
+def _kind(symbols: Symbols, node: tree.Declaration, value: Expr) -> Kind:
+    """A compartment is a param where it can be. Otherwise it is a state, or follows its formula."""
+    if node.keyword != "compartment":
+        return {"param": Kind.PARAM, "let": Kind.DERIVED}.get(node.keyword, Kind.SPECIES)
+    name = node.name.text
+    if name in symbols.ruled or (name in symbols.assigned and is_constant(value) and not isinstance(value, Number)):
+        return Kind.SPECIES
+    return Kind.PARAM if is_constant(value) else Kind.DERIVED
 
 
 def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tuple[IndexSet, Expr]:
@@ -108,16 +99,16 @@ def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tup
     if is_labelled(value := without_idle_labels(value)):
         return _by_label(scope, node, value)
     inner, members = loops.members(scope, node.clauses, node.name)
-    is_implied = not node.clauses and node.keyword == "param" and _is_array(node.value)
-    is_single = not _is_array(value.node) if isinstance(value, Written) else np.isscalar(value)
+    is_implied = not node.clauses and node.keyword == "param" and is_array(node.value)
+    is_single = not is_array(value.node) if isinstance(value, Written) else np.isscalar(value)
     if is_implied and is_single and node.value:
         # One value for an array goes to each of its entries.
         members, is_implied = data.implied_members(name, data.written_array(scope, node.value), place), False
     formulas: list[Expr] = []
     if isinstance(value, Written):
-        inner = Scope(scope.symbols, value.source, inner.shape, inner.columns, inner.names)
+        inner = replace(inner, source=value.source)
         if is_single:
-            expr = _formula(inner, node, value.node) if members.size else ONE
+            expr = formula(inner, node, name, value.node) if members.size else ONE
             return members, map_columns(expr, lambda column: flat(column, inner.shape))
         outer = Scope(scope.symbols, value.source)
         value, formulas = data.following_array(outer, value.node) or (data.written_array(outer, value.node), [])
@@ -147,18 +138,18 @@ def _by_label(scope: Scope, node: tree.Declaration, labelled: Any) -> tuple[Inde
         return members, replace(given, value=given.value[np.argsort(positions)])
     if node.value is None and node.keyword == "param":
         raise data.left_out(name, members, found, place)
-    formula = _members_and_values(scope, node, own)[1]
-    if isinstance(formula, Label) != isinstance(given, Label):
+    own_values = _members_and_values(scope, node, own)[1]
+    if isinstance(own_values, Label) != isinstance(given, Label):
         raise CrnError(f"the values of `{name}` would be partly labels and partly numbers", place)
-    joined = overridden(formula, members, positions, given.value)
+    joined = overridden(own_values, members, positions, given.value)
     return members, replace(given, value=joined.value) if isinstance(joined, Number) else joined
 
 
-def _is_array(node: tree.Expression | None) -> bool:
+def is_array(node: tree.Expression | None) -> bool:
     return node is None or (isinstance(node, tree.Operation) and node.operator == "array")
 
 
-def _formula(scope: Scope, declaration: tree.Declaration, node: tree.Expression) -> Expr:
+def formula(scope: Scope, declaration: tree.Declaration, name: str, node: tree.Expression) -> Expr:
     if declaration.keyword == "let":
         return expressions.expression(scope, node)
     if declaration.keyword in SPECIES_KEYWORDS:
@@ -166,14 +157,9 @@ def _formula(scope: Scope, declaration: tree.Declaration, node: tree.Expression)
     if declaration.keyword == "param":
         return expressions.constant(scope, node, "a param", "a quantity that changes is declared with `let`")
     size = expressions.expression(scope, node)
-    if declaration.name.text not in scope.symbols.ruled and scope.symbols.follows_state(size):
+    if name not in scope.symbols.ruled and scope.symbols.follows_state(size):
         return size
     return expressions.constant(scope, node, "the first size of a compartment that has a rate rule")
-
-
-def _refuse_labels(scope: Scope, node: tree.Declaration, value: Expr) -> None:
-    if isinstance(value, Label):
-        raise scope.error(node, f"the value of `{node.name.text}` must be a number, not a label")
 
 
 def settle(symbols: Symbols, name: str) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from crnlang.compiler import data, finishing, sources
+from crnlang.compiler import data, finishing, private, sources
 from crnlang.compiler.declarations import Written, settle
 from crnlang.compiler.expand import Expander
 from crnlang.compiler.outline import Outline
@@ -17,6 +17,7 @@ from crnlang.compiler.symbols import Symbols
 from crnlang.diagnostics import CrnError, Source
 from crnlang.files import read_source
 from crnlang.ir import Family, Kind, Network
+from crnlang.ir.family import split_name
 from crnlang.ir.usage import follows_formula
 from crnlang.syntax import tree
 from crnlang.syntax.parser import collector_paused, parse, parse_value
@@ -73,9 +74,12 @@ def compile_tree(
         plan.units,
         tuple(report.warnings),
         events=events,
+        reaction_names=symbols.reactions,
     )
     network = _with_translations(network, [used.translated for used in plan.used.values() if used.translated])
     _refuse_following(plan, network)
+    if symbols.reads_flux:
+        network = finishing.with_fluxes(network)
     finishing.check_sizes(network)
     if symbols.derivatives:
         with report.attempt(next(iter(symbols.derivatives.values()))):
@@ -121,7 +125,7 @@ def _refuse_clash(symbols: Symbols, name: str) -> None:
 
 def _check_overrides(plan: Outline, source: Source) -> None:
     for name, value in plan.overrides.items():
-        stem = name if name in plan.symbols.entries else name.partition("[")[0]
+        stem = name if name in plan.symbols.entries else split_name(name)[0]
         keyword = plan.symbols.keyword(stem)
         if keyword is None and not plan.report.errors:
             raise CrnError(
@@ -138,7 +142,8 @@ def _late_overrides(plan: Outline) -> dict[str, Any]:
     """Overrides of what has no declaration of its own: single members, and the species of a flat file."""
     late = {}
     for name, value in plan.overrides.items():
-        if name in plan.implicit or name not in plan.symbols.entries:
+        is_private = name in plan.instances.declared and not private.takes_early(value)
+        if is_private or name in plan.implicit or name not in plan.symbols.entries:
             is_written = isinstance(value, Written)
             late[name] = data.written_array(Scope(plan.symbols, value.source), value.node) if is_written else value
     return late

@@ -73,7 +73,7 @@ def _ranked(templates: list[tuple[Events, list[Column]]]) -> list[Events]:
 def _pattern(one: Events) -> object:
     timing = tuple((word, outline(expr)) for word, expr in one.timing.items())
     assignments = tuple((each.target.kind, outline(each.value)) for each in one.assignments)
-    return one.span.source, one.name, timing, tuple(one.switches), assignments
+    return one.span.source, one.span.within, one.name, timing, tuple(one.switches), assignments
 
 
 def _stacked(rows: list[Events]) -> Events:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crnlang.compiler import expressions, loops
+from crnlang.compiler.functions import BUILT_IN
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import LabelParam
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit, suggest
@@ -26,6 +27,7 @@ _NOT_IN_EVENTS = {
     tree.StartValue: ("a start value", "to set a species, write `A = 10`"),
     tree.RateRule: ("a rate rule", "write it outside, and set a param here that it reads"),
     tree.Event: ("another event", "write it outside; join conditions with `and`, or wait with `[delay = ...]`"),
+    tree.Instance: ("an instance", "make it outside, and give it a param as a rate constant that is set here"),
     tree.Subnetwork: ("a subnetwork", "an event holds assignments such as `A = A + 1`"),
 }
 _DECLARATION = "a declaration", "declare it outside, and write only `name = value` here"
@@ -36,12 +38,12 @@ class _Setting(NamedTuple):
     span: Span  # of the target
 
 
-def targets(body: Sequence[tree.Statement]) -> Iterator[str]:
+def targets(body: Sequence[tree.Statement]) -> Iterator[tree.Name]:
     """The names that an event's body sets."""
     for node in body:
         match node:
             case tree.Assignment(target=target):
-                yield target.text
+                yield target
             case tree.Loop():
                 yield from targets(node.body)
             case tree.Conditional():
@@ -51,7 +53,11 @@ def targets(body: Sequence[tree.Statement]) -> Iterator[str]:
 def stray_assignment(scope: Scope, node: tree.Assignment) -> CrnError:
     name = scope.text(node.target)
     hint = f"write `param {name} = ...` for a number, or `{name} @initial ...` for a start value"
-    if name.endswith("'"):
+    if isinstance(node.value, tree.Apply) and (module := node.value.function.text) not in BUILT_IN:
+        hint = f"an instance of a module reads `{name}: {module}(...)`, and a formula `let {name} = {module}(...)`"
+    elif node.target.path:
+        hint = f"write `{name} @initial ...` for a start value; a module's other values are given as its arguments"
+    elif name.endswith("'"):
         hint = "a rate rule reads `d/dt A = ...`"
     return scope.error(node.target, "a value is set with `=` only in a declaration, or inside `at` or `when`", hint)
 
@@ -63,15 +69,17 @@ def template(scope: Scope, node: tree.Event) -> tuple[Events, list[Span]]:
     trigger = _schedule(scope, node.trigger) if isinstance(node.trigger, tree.Schedule) else _when(scope, node.trigger)
     options = _options(scope, node)
     settings = list(_settings(scope.holding(Number(rows.reshape(scope.shape)[()])), node.body, len(scope.columns)))
-    indices = [expressions.known(scope, index, "an index") for index in node.name.indices] if node.name else []
+    name = scope.private(node.name) if node.name else tree.Name(node.start, node.end, "")
+    indices = [expressions.known(scope, index, "an index") for index in name.indices]
     events = Events(
         rows,
         trigger,
         tuple(setting.assignment for setting in settings),
         scope.span(node),
-        node.name.text if node.name else "",
+        name.text,
         {name: _flat(scope, variable) for name, variable in scope.variables.items()},
         indices=tuple(_flat(scope, index) for index in indices),
+        path=name.path,
         **options,
     )
     _refuse_repeats(scope, events, settings)
@@ -159,7 +167,12 @@ def _settings(scope: Scope, body: Sequence[tree.Statement], owner: int) -> Itera
 
 def _assignment(scope: Scope, node: tree.Assignment, owner: int) -> Assignment:
     check_limit(scope.size, MAX_MEMBERS, "assignments", scope.span(node))
-    target = expressions.reference(scope, node.target, _settable(scope, node.target))
+    name, meaning = scope.resolve(node.target)
+    if meaning is not None:
+        hint = expressions.given_as(scope, node.target, "a species or a param") or f"index a family: `X[{name.text}]`"
+        what = "a loop variable" if isinstance(meaning, int) else "a value"
+        raise scope.error(name, f"`{name.text}` is {what}, so no event can set it", hint)
+    target = expressions.reference(scope, name, _settable(scope, name))
     value = _flat(scope, expressions.number(scope, node.value))
     owners, slots = flat(scope.columns[owner].value, scope.shape), flat(target.slots, scope.shape)
     if scope.shape:
@@ -170,13 +183,15 @@ def _assignment(scope: Scope, node: tree.Assignment, owner: int) -> Assignment:
 
 def _settable(scope: Scope, node: tree.Name) -> Family:
     symbols, name, spelt = scope.symbols, node.text, spell_name(node.text)
-    if name in scope.names:
-        raise scope.error(node, f"`{name}` is a loop variable, so no event can set it", f"index a family: `X[{name}]`")
     symbol = symbols.get(name, scope.span(node))
     if symbol is None and name == "time":
         raise scope.error(node, "no event can set the time", "for a clock to reset, write `-> clock` and set `clock`")
     if symbol is None:
-        hint = symbols.suggest(name) or f"declare it: `param {spelt} = ...` or `species {spelt}`"
+        hint = (
+            expressions.unknown_hint(scope, node)
+            or symbols.suggest(name)
+            or f"declare it: `param {spelt} = ...` or `species {spelt}`"
+        )
         raise scope.error(node, f"unknown name `{name}`", hint)
     if isinstance(symbol, LabelParam):
         raise scope.error(node, f"`{name}` holds a label, so no event can set it", "use a param that holds a number")

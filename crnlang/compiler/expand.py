@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crnlang.compiler import expressions, loops, reactions
+from crnlang.compiler import expressions, loops, modules, reactions
 from crnlang.compiler.event_table import EventTable
 from crnlang.compiler.outline import Outline
 from crnlang.compiler.scope import Scope
@@ -20,13 +20,14 @@ from crnlang.ir.expr import ONE, ZERO, map_columns, outline, stack
 from crnlang.syntax import tree
 
 # The enclosing subnetworks, each with the places of its indices among the scope's columns.
-Nesting = tuple[tuple[str, range], ...]
+Nesting = tuple[tuple[str, Sequence[int]], ...]
 
 
 class _Flat(NamedTuple):
     terms: tuple[Term, ...]
     rate: Expr
     order: int
+    name: int | None
 
 
 class Expander:
@@ -81,8 +82,11 @@ class Expander:
                 for j, term in enumerate(first.terms)
             )
             rate, offsets = stack([row.rate for row in rows]), np.array([row.order for row in rows])
+            names = None if first.names is None else np.array([row.name for row in rows])
             self.blocks.append(
-                replace(first, shape=(len(rows),), terms=terms, rate=rate, passage=passage, offsets=offsets)
+                replace(
+                    first, shape=(len(rows),), terms=terms, rate=rate, passage=passage, offsets=offsets, names=names
+                )
             )
         self._flat.clear()
 
@@ -90,8 +94,12 @@ class Expander:
         match node:
             case tree.Reaction():
                 node = self._as_meant(scope, node)
-                for direction, (terms, rate, mass_action) in enumerate(reactions.directions(scope, node)):
-                    self._add(scope, node, nesting, terms, rate, mass_action, direction)
+                for direction in reactions.directions(scope, node):
+                    self._add(direction, node, nesting)
+            case tree.Instance():
+                inner, body = modules.enter(scope, node)
+                assert inner.instance
+                self._apart(inner, body, (*nesting, (inner.instance.name, inner.instance.places)))
             case tree.RateRule():
                 self._rate_rule(scope, node, nesting)
             case tree.StartValue():
@@ -106,23 +114,26 @@ class Expander:
             case tree.Event():
                 self.events.add(scope, node)
             case tree.Subnetwork(name=name, body=body):
-                first = len(scope.columns)
                 for index in name.indices:
                     if isinstance(index, tree.Operation) and index.operator == "in":
                         hint = f"put it in a loop: `for i in 1..N {{ subnetwork {name.text}[i] {{ ... }} }}`"
                         raise scope.error(index, "a subnetwork does not loop over its index", hint)
-                    scope = scope.holding(expressions.known(scope, index, "an index"))
-                self.expand(scope, body, (*nesting, (name.text, range(first, len(scope.columns)))))
+                scope, places = modules.indexed(scope, name)
+                self.expand(scope, body, (*nesting, (scope.private(name).text, places)))
             case tree.Use() if id(node) in self.plan.used:
                 source, statements, _ = self.plan.used[id(node)]
-                self.finish()
-                self.expand(replace(scope, source=source), statements, nesting)
-                self.finish()
+                self._apart(replace(scope, source=source), statements, nesting)
+
+    def _apart(self, scope: Scope, statements: Sequence[tree.Statement], nesting: Nesting) -> None:
+        """Statements from elsewhere are a passage of their own, since offsets order the reactions of one."""
+        self.finish()
+        self.expand(scope, statements, nesting)
+        self.finish()
 
     def _as_meant(self, scope: Scope, node: tree.Reaction) -> tree.Reaction:
         """A species that no declaration names is no family, so numbers in brackets after it are a rate."""
         spaced = reactions.with_index_as_rate(node)
-        if not (spaced and spaced.rates and (name := spaced.products[-1].species.text) in self.plan.implicit):
+        if scope.instance or not (spaced and spaced.rates and (name := spaced.species[-1].text) in self.plan.implicit):
             return node
         hint = f"write a space before a rate; for an index declare a family, `species {name}[1..N]`"
         self.plan.report.warn(
@@ -130,16 +141,12 @@ class Expander:
         )
         return spaced
 
-    def _add(
-        self,
-        scope: Scope,
-        node: tree.Statement,
-        nesting: Nesting,
-        terms: tuple[Term, ...],
-        rate: Expr,
-        mass_action: bool,
-        direction: int = 0,
-    ) -> None:
+    def _add(self, direction: reactions.Direction, node: tree.Reaction | tree.RateRule, nesting: Nesting) -> None:
+        scope, terms, rate, mass_action, is_backward = direction
+        names, is_reverse = None, False
+        if isinstance(node, tree.Reaction) and node.name:
+            name, is_reverse = scope.private(node.name), is_backward != node.is_reverse
+            names = expressions.reference(scope, name, self.symbols.reactions[name.text]).slots
         span, is_rule = scope.span(node), isinstance(node, tree.RateRule)
         self._reactions += scope.size
         if self._reactions > MAX_REACTIONS:
@@ -151,22 +158,25 @@ class Expander:
 
         def block() -> Block:
             variables, clauses = scope.variables, scope.clauses
-            return Block(scope.shape, terms, rate, mass_action, span, subnetworks, variables, clauses, volume, is_rule)
+            made = Block(scope.shape, terms, rate, mass_action, span, subnetworks, variables, clauses, volume, is_rule)
+            return made if names is None else replace(made, names=names, is_reverse=is_reverse)
 
         if scope.shape:
             self.finish()
             self.blocks.append(block())
             return
         counts = tuple((term.left.value, term.right.value) for term in terms)
-        key = (counts, outline(rate), mass_action, is_rule, volume and (volume.kind, volume.slots), subnetworks)
+        kind = mass_action, is_rule, names is None, is_reverse
+        key = (counts, outline(rate), kind, volume and (volume.kind, volume.slots), subnetworks)
         if key not in self._flat:
             self._flat[key] = block(), []
-        self._flat[key][1].append(_Flat(terms, rate, node.start + direction))
+        self._flat[key][1].append(_Flat(terms, rate, node.start + is_backward, names))
 
     def _rate_rule(self, scope: Scope, node: tree.RateRule, nesting: Nesting) -> None:
         species = reactions.species(scope, node.species, or_compartment=True)
         self._claim(scope, node.species, species, self._ruled, "a rate rule")
-        self._add(scope, node, nesting, (Term(species, ZERO, ONE),), expressions.number(scope, node.value), False)
+        rule = reactions.Direction(scope, (Term(species, ZERO, ONE),), expressions.number(scope, node.value), False)
+        self._add(rule, node, nesting)
 
     def _start(self, scope: Scope, node: tree.StartValue) -> None:
         species = reactions.species(scope, node.species)
@@ -178,7 +188,8 @@ class Expander:
             self.plan.report.warn(message, scope.span(node.species), None)
         slots = self._claim(scope, node.species, species, self._started, "a start value")
         self.constant[slots] |= node.constant
-        if species.family in (self.plan.given if node.species.indices else self.plan.overrides):
+        is_member = self.symbols.families[species.family].index_set.axes
+        if species.family in (self.plan.given if is_member else self.plan.overrides):
             return
         self.symbols.starts.append(
             Start(slots, map_columns(value, lambda c: flat(c, scope.shape)), scope.span(node.value))
@@ -192,6 +203,7 @@ class Expander:
         twice = np.concatenate([slots[taken[slots]], ordered[1:][ordered[1:] == ordered[:-1]]])
         if len(twice):
             name = self.symbols.families[species.family].name_of(int(twice[0]))
-            raise scope.error(node, f"`{name}` is given {what} twice")
+            hint = "each instance runs this line; move it out of the module" if scope.instance else None
+            raise scope.error(node, f"`{name}` is given {what} twice", hint)
         taken[slots] = True
         return slots

@@ -8,15 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnlang.compiler import functions, loops, sets
-from crnlang.compiler.scope import Argument, Scope
+from crnlang.compiler import arrays, functions, lists, sets
+from crnlang.compiler.scope import Argument, Resolved, Scope
 from crnlang.compiler.symbols import Function, LabelParam
-from crnlang.diagnostics import MAX_EXPRESSION, MAX_TABLE, CrnError, check_limit
+from crnlang.diagnostics import MAX_EXPRESSION, MAX_TABLE, CrnError, check_limit, suggest
 from crnlang.ir import Call, Column, Expr, Family, IndexSet, Kind, Label, Name, Number, Ref, Sum, Time
 from crnlang.ir.algebra import apply
 from crnlang.ir.columns import first_row, varies
 from crnlang.ir.expr import ZERO, form, is_constant, map_columns, shape_of
-from crnlang.ir.family import member_name, show_index, show_number
+from crnlang.ir.family import Path, member_name, show_index, show_number
+from crnlang.ir.fluxes import FLUX
 from crnlang.syntax import tree
 from crnlang.syntax.words import spell_name
 
@@ -31,7 +32,7 @@ _SPELLINGS = {
 
 def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr:
     """A number or a label. `label` says that a label is expected, which decides names that could be either."""
-    _grow(scope, node)
+    grow(scope, node)
     match node:
         case tree.Number(value=value):
             return scope.symbols.label(show_number(value)) if label else Number(value)
@@ -41,10 +42,10 @@ def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr
             return _name(scope, node, label)
         case tree.Apply():
             return functions.call(scope, node, label)
-        case tree.Comprehension(function=tree.Name(text="sum")):
-            return loops.total(scope, node)
+        case tree.Comprehension(function=tree.Name(text="sum" | "prod")):
+            return lists.reduction(scope, node)
         case tree.Comprehension(function=tree.Name() as function):
-            raise scope.error(function, f"only `sum` takes a `for`, and this is `{function.text}`")
+            raise scope.error(function, f"only `sum` and `prod` take a `for`, and this is `{function.text}`")
         case tree.Operation(operator="if"):
             return _choice(scope, node, label)
         case tree.Operation(operator="in"):
@@ -56,7 +57,7 @@ def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr
     raise scope.error(node, f"expected a single value, found {found}", hint)
 
 
-def _grow(scope: Scope, node: tree.Node, terms: int = 1) -> None:
+def grow(scope: Scope, node: tree.Node, terms: int = 1) -> None:
     scope.symbols.expression_size += terms
     if scope.symbols.expression_size > MAX_EXPRESSION:
         check_limit(scope.symbols.expression_size, MAX_EXPRESSION, "terms in one expression", scope.span(node))
@@ -76,8 +77,10 @@ def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = 
     """An expression that reads nothing but params. `what` names it for the error."""
 
     def inlined(expr: Expr) -> Expr:
-        _grow(scope, node)
+        grow(scope, node)
         match expr:
+            case Call(operator) if operator == FLUX:
+                raise scope.error(node, f"{what} cannot depend on a flux", hint)
             case Call(operator, operands):
                 return Call(operator, tuple(map(inlined, operands)))
             case Sum(term=term):
@@ -136,15 +139,16 @@ def check_table(scope: Scope, node: tree.Node, *exprs: Expr) -> None:
 
 
 def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
+    written, (node, local) = node, scope.resolve(node)
     symbols, text = scope.symbols, node.text
-    local = scope.names.get(text)
+    if isinstance(local, Argument) and node.indices and (array := arrays.written(scope.of(local), local.node)):
+        return array.at(scope, node, locate(scope, node, array.members)[0])
     if local is not None:
-        if node.indices:
-            hint = "a function takes values, not families" if isinstance(local, Argument) else None
+        if node.indices or node.path:
+            is_value = isinstance(local, Argument) and local.is_value
+            hint = "a function takes values, not families" if is_value else given_as(scope, written, "a family")
             raise scope.error(node, f"`{text}` is a single value and takes no index", hint)
-        if isinstance(local, Argument):
-            return expression(replace(scope, source=local.source, names=local.names), local.node, label)
-        return scope.columns[local]
+        return expression(scope.of(local), local.node, label) if isinstance(local, Argument) else scope.columns[local]
 
     is_label = text in symbols.label_codes and not node.indices
     keyword = symbols.keyword(text)
@@ -163,48 +167,87 @@ def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
         return Time()
     if text in CONSTANTS and not node.indices:
         return Number(CONSTANTS[text], Name(text))
-    hint = _SPELLINGS.get(text) or symbols.suggest(text, [*scope.names, *symbols.labels])
+    hint = unknown_hint(scope, node) or _SPELLINGS.get(text) or symbols.suggest(text, [*scope.names, *symbols.labels])
     hint = hint or (None if label or node.indices else f"declare it: `param {spell_name(text)} = ...`")
     raise scope.error(node, f"unknown name `{text}`", hint)
+
+
+def given_as(scope: Scope, node: tree.Name, wanted: str) -> str | None:
+    """A hint for an argument that is not what the module uses it as."""
+    argument = scope.names.get(node.text)
+    if not (scope.instance and isinstance(argument, Argument)):
+        return None
+    given = scope.of(argument).text(argument.node)
+    return f"`{scope.instance.module}` needs {wanted} for `{node.text}`, but is given `{given}`"
+
+
+def unknown_hint(scope: Scope, node: tree.Name) -> str | None:
+    """For a name that is not declared, but is a private name, an instance or a reaction, or is looked for in one."""
+    symbols, text = scope.symbols, node.text
+    if text in symbols.reactions:
+        return f"`{text}` is a reaction; its rate is `flux({text})`"
+    if inside := [name for name in symbols.entries if name.startswith(f"{text}.")]:
+        return f"`{text}` is an instance, and has no value; name something in it, such as `{inside[0]}`"
+    if inside := [name for name in symbols.entries if name.endswith(f".{text}")]:
+        return f"it is private to an instance; from outside, write `{inside[0]}`"
+    if node.path:
+        instance = text.rpartition(".")[0]
+        inside = [name for name in symbols.entries if name.rpartition(".")[0] == instance]
+        close = suggest(text.rpartition(".")[2], (name.rpartition(".")[2] for name in inside))
+        if inside:
+            return (
+                close
+                or f"an instance shows only what its module declares, such as `{inside[0]}`; arguments keep their names"
+            )
+        return (
+            f"a dot reaches into an instance, and `{instance}` declares nothing; other names with dots go in backticks"
+        )
+    return None
 
 
 def reference(scope: Scope, node: tree.Name, family: Family) -> Ref:
     if not node.indices and not family.index_set.axes:
         return Ref(family.kind, family.offset, family.name)
-    positions, forms = locate(scope, node, family.index_set)
+    positions, forms = locate(scope, node, family.index_set, family.path)
     slots = (positions + family.offset).astype(np.int32) if varies(positions) else int(positions) + family.offset
     return Ref(family.kind, slots, family.name, forms)
 
 
-def locate(scope: Scope, node: tree.Name, members: IndexSet) -> tuple[Column, tuple[Expr, ...]]:
+def locate(scope: Scope, node: tree.Name, members: IndexSet, path: Path = ()) -> tuple[Column, tuple[Expr, ...]]:
     """The positions in an index set that a name's indices pick, and the indices' forms."""
     axes, written = members.axes, list(node.indices)
     if len(written) == len(members.shape):
         for place in (place for place, axis in enumerate(axes) if axis.is_blank):
             written.insert(place, tree.String(node.start, node.end, ""))
     if len(written) != len(axes):
-        if not axes:
+        # A module does not write the indices of its own instance.
+        implied = sum(isinstance(index, Resolved) and isinstance(index.meaning, int) for index in node.indices)
+        count, found = len(members.shape) - implied, len(node.indices) - implied
+        if len(axes) == implied:
             raise not_a_family(scope, node)
-        count = len(members.shape)
-        message = f"`{node.text}` takes {count} {'index' if count == 1 else 'indices'}, not {len(node.indices)}"
-        whole = (
-            "" if node.indices else f"; an index touches its name, and a loop such as `i in {axes[-1]}` covers them all"
-        )
-        raise scope.error(node, message, f"the family is {members.describe(node.text)}{whole}")
+        message = f"`{node.text}` takes {count} {'index' if count == 1 else 'indices'}, not {found}"
+        whole = "" if found else f"; an index touches its name, and a loop such as `i in {axes[-1]}` covers them all"
+        raise scope.error(node, message, f"the family is {members.describe(node.text, path)}{whole}")
     indices = [sets.index_for(scope, index, axis) for index, axis in zip(written, axes)]
     check_table(scope, node, *indices)
     positions = members.find([index.value for index in indices])
     missing = positions < 0
     if (failing := scope.failing(missing if members.size else np.True_)) is not None:
         read = first_row(failing)
-        name = member_name(node.text, list(filter(None, (show_index(index, read(index.value)) for index in indices))))
+        texts = (show_index(index, read(index.value)) for index in indices)
+        name = member_name(node.text, list(filter(None, texts)), path)
         extent = "the family is " if members.cells is None else "the family holds only part of "
-        raise scope.error_at(failing, node, f"`{name}` is out of range", extent + members.describe(node.text))
+        raise scope.error_at(failing, node, f"`{name}` is out of range", extent + members.describe(node.text, path))
     forms = tuple(form(index) for index, axis in zip(indices, axes) if not axis.is_blank)
     return np.maximum(positions, 0), forms
 
 
 def not_a_family(scope: Scope, node: tree.Name) -> CrnError:
+    if isinstance(node, Resolved) or node.path:
+        hint = (
+            f"declare it with its indices, as in `species {node.text.rpartition('.')[2]}[1..N]`, or leave the index out"
+        )
+        return scope.error(node, f"`{node.text}` is given an index, but is not a declared family", hint)
     inside = scope.source.text[node.indices[0].start : node.indices[-1].end]
     return scope.error(
         node,
@@ -225,7 +268,7 @@ def _operation(scope: Scope, node: tree.Operation) -> Expr:
         whole = combine(scope, node, "floor", combine(scope, node, "/", *operands))
         if operator == "//":
             return whole
-        _grow(scope, node, scope.symbols.expression_size - size)  # both operands stand twice
+        grow(scope, node, scope.symbols.expression_size - size)  # both operands stand twice
         taken = combine(scope, node, "neg", combine(scope, node, "*", operands[1], whole))
         return combine(scope, node, "+", operands[0], taken)
     return combine(scope, node, operator, *operands)
@@ -255,8 +298,8 @@ def _logic(scope: Scope, node: tree.Operation) -> Expr:
 
 
 def _may_index(scope: Scope, nodes: Sequence[tree.Expression]) -> bool:
-    """Whether an index may be among the nodes, or in a function that a loop calls."""
-    return any(
+    """Whether an index may be among the nodes, or in a function or an argument that a loop reaches."""
+    return bool(scope.instance and scope.shape) or any(
         one.indices if isinstance(one, tree.Name) else isinstance(one, tree.Apply) and scope.shape
         for one in tree.walk(nodes)
     )

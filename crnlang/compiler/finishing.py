@@ -1,4 +1,4 @@
-"""What needs the whole network: writing out `derivative(X)`, and refusing sizes that are defined by themselves."""
+"""What needs the whole network: writing out derivatives and fluxes, and refusing sizes that define themselves."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from crnlang.ir import Column, Expr, Kind, Network, Ref
 from crnlang.ir.batches import may_change
 from crnlang.ir.derivatives import Derivatives, differentiated
 from crnlang.ir.expr import ZERO, leaves
+from crnlang.ir.fluxes import Fluxes
 from crnlang.ir.rewriting import rewritten
 from crnlang.ir.usage import Usage
 
@@ -21,10 +22,14 @@ def with_derivatives(network: Network, places: Mapping[str, Span]) -> Network:
     """`places` says where each family is first differentiated."""
     derivatives = Derivatives(network, places)
     network = rewritten(network, lambda node: derivatives.of(of) if (of := differentiated(node)) else node)
-    return _in_order_of_reading(network)
+    return _in_order_of_reading(network, "a derivative")
 
 
-def _in_order_of_reading(network: Network) -> Network:
+def with_fluxes(network: Network) -> Network:
+    return _in_order_of_reading(rewritten(network, Fluxes(network).filled_in), "a flux")
+
+
+def _in_order_of_reading(network: Network, cause: str) -> Network:
     """A derived quantity now reads what the rates read, which may have been declared after it."""
     derived = network.of_kind(Kind.DERIVED)
     owners = np.repeat(np.arange(len(derived)), [family.size for family in derived])
@@ -38,7 +43,7 @@ def _in_order_of_reading(network: Network) -> Network:
         order = list(TopologicalSorter(reads).static_order())
     except CycleError as cycle:
         family = derived[cycle.args[1][0]]
-        raise CrnError(f"`{family.name}` is defined in terms of itself, through a derivative", family.span) from None
+        raise CrnError(f"`{family.name}` is defined in terms of itself, through {cause}", family.span) from None
     families = {name: family for name, family in network.families.items() if family.kind is not Kind.DERIVED}
     new_slots, offset = np.zeros(len(owners), np.int32), 0
     for family in (derived[place] for place in order):

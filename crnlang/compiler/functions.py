@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from crnlang.compiler import expressions, loops, sets
-from crnlang.compiler.scope import Argument, Scope
+import numpy as np
+
+from crnlang.compiler import arrays, expressions, lists, sets
+from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Function, LabelParam
 from crnlang.diagnostics import counted, suggest
-from crnlang.ir import Call, Expr, Family, Name, Number, Ref
+from crnlang.ir import Call, Expr, Family, Name, Number, Ref, Time
 from crnlang.ir.algebra import FUNCTIONS
+from crnlang.ir.columns import Shape
 from crnlang.ir.derivatives import DERIVATIVE
-from crnlang.ir.expr import ZERO, is_constant, leaves
+from crnlang.ir.expr import ZERO, form, is_constant, leaves
+from crnlang.ir.fluxes import FLUX
 from crnlang.syntax import tree
 
 # The least and the most arguments of each built-in function.
 BUILT_IN = {
-    **dict.fromkeys([*FUNCTIONS, "ln", "sum", "len", "first", "last", "derivative"], (1, 1)),
+    **dict.fromkeys([*FUNCTIONS, "ln", "sum", "prod", "len", "first", "last", "derivative", "flux"], (1, 1)),
     "log": (1, 2),
     "pow": (2, 2),
     "min": (1, 1_000_000),
@@ -26,18 +30,24 @@ _OPERATOR = {"ln": "log", "pow": "^"}
 
 
 def call(scope: Scope, node: tree.Apply, label: bool) -> Expr:
-    name, arguments = node.function.text, node.arguments
+    given = scope.unwrapped(node.function)[1]  # a module may be given a function
+    name, arguments = given.text if isinstance(given, tree.Name) else node.function.text, node.arguments
     own = scope.symbols.get(name) if scope.symbols.keyword(name) == "function" else None
     if isinstance(own, Function):
         return _inline(scope, node, own, label)
+    if name not in BUILT_IN and name in scope.symbols.modules:
+        how = f"make an instance in a statement of its own, with the result as an argument: `name: {name}(...)`"
+        raise scope.error(node.function, f"`{name}` is a module, and has no value", how)
     if name not in BUILT_IN:
         declared = [name for name, entry in scope.symbols.entries.items() if entry.keyword == "function"]
         hint = f"index with brackets, `{name}[...]`, and multiply with `*`" if name in scope.symbols.entries else None
         hint = hint or ("to round, write `floor(x + 0.5)`" if name == "round" else None)
         raise scope.error(node.function, f"unknown function `{name}`", hint or suggest(name, [*BUILT_IN, *declared]))
     _check_arguments(scope, node, *BUILT_IN[name])
-    if name == "sum":
-        return loops.family_total(scope, arguments[0])
+    if name in ("sum", "prod"):
+        return lists.reduced(scope, node, name, lists.whole(scope, arguments[0], name))
+    if name == "flux":
+        return _flux(scope, arguments[0])
     if name == "derivative":
         return _derivative(scope, node)
     if name in ("len", "first", "last"):
@@ -62,7 +72,7 @@ def _inline(scope: Scope, node: tree.Apply, function: Function, label: bool) -> 
     parameters = function.node.parameters
     _check_arguments(scope, node, len(parameters), len(parameters))
     names = {
-        parameter.text: Argument(argument, scope.source, scope.names)
+        parameter.text: scope.argument(argument, is_value=True)
         for parameter, argument in zip(parameters, node.arguments)
     }
     return expressions.expression(replace(scope, source=function.source, names=names), function.node.body, label)
@@ -75,18 +85,42 @@ def _derivative(scope: Scope, node: tree.Apply) -> Expr:
     return ZERO if is_constant(quantity) else Call(DERIVATIVE, (quantity,))
 
 
-def _array(scope: Scope, node: tree.Expression) -> Family | LabelParam | None:
-    """The family that a bare name stands for."""
-    if not isinstance(node, tree.Name) or node.indices or node.text in scope.names:
-        return None
-    symbol = scope.symbols.get(node.text, scope.span(node))
-    return symbol if isinstance(symbol, Family | LabelParam) and symbol.index_set.shape else None
+def _flux(scope: Scope, node: tree.Expression) -> Expr:
+    """What stands for a flux until all reactions are known."""
+    reactions = scope.symbols.reactions
+    name, meaning = scope.resolve(node, is_reaction=True) if isinstance(node, tree.Name) else (None, None)
+    if not name or meaning is not None or name.text not in reactions:
+        hint = (name and suggest(name.text, reactions)) or "a reaction's name stands before it: `R: A -> B`"
+        raise scope.error(node, f"there is no reaction named `{name.text if name else scope.text(node)}`", hint)
+    scope.symbols.reads_flux = True
+    return Call(FLUX, (Number(expressions.reference(scope, name, reactions[name.text]).slots), Time()))
+
+
+def _array(scope: Scope, node: tree.Expression) -> Shape:
+    """The lengths along the indices that a family or an array has not been given."""
+    if array := arrays.written(scope, node):
+        return array.members.shape
+    name, meaning = scope.resolve(node) if isinstance(node, tree.Name) else (None, None)
+    symbol = scope.symbols.get(name.text, scope.span(node)) if name and meaning is None else None
+    if not (name and isinstance(symbol, Family | LabelParam)):
+        return ()
+    members = symbol.index_set
+    if name.indices and members.cells is not None and len(members.shape) > len(name.indices):
+        raise scope.error(node, f"the rows of `{name.text}` may differ in length", "take the length of a set")
+    return members.shape[len(name.indices) :]
 
 
 def _of_set(scope: Scope, node: tree.Apply) -> Expr:
     name, argument = node.function.text, node.arguments[0]
-    if name == "len" and isinstance(argument, tree.Name) and (array := _array(scope, argument)):
-        return Number(float(array.index_set.shape[0]), Call(name, (Name(argument.text),)))
+    home, given = scope.unwrapped(argument)
+    if name == "len" and (shape := _array(scope, argument)):
+        is_whole = isinstance(given, tree.Name) and not given.indices and not home.instance
+        return Number(float(shape[0]), Call(name, (Name(home.text(given)),)) if is_whole else None)
+    if isinstance(given, tree.Operation) and given.operator == "..":
+        low, high = sets.bounds(home, given)
+        if any(map(sets.depends_on_rows, (low, high))):
+            values = {"len": np.maximum(high.value - low.value + 1, 0), "first": low.value, "last": high.value}
+            return Number(values[name], Call(name, (Call("..", (form(low), form(high))),)))
     members, written = sets.index_set(scope, argument)
     if name == "len":
         return Number(float(members.size), Call(name, (written,)))

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from crnlang.compiler import expressions, sets
-from crnlang.compiler.scope import Argument, Scope
+from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, MAX_TABLE, check_limit, counted
-from crnlang.ir import Call, Column, Expr, Family, IndexSet, Name, Number, Ref, Sum
+from crnlang.ir import Call, Column, Expr, IndexSet, Name, Number
 from crnlang.ir.columns import Selection, flat
-from crnlang.ir.expr import ZERO, form, map_columns, shape_of
+from crnlang.ir.expr import form
 from crnlang.ir.family import SCALAR, Axis
 from crnlang.syntax import tree
 
@@ -68,34 +67,37 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
     for place, name in enumerate(node.names):
         if isinstance(scope.names.get(name.text), int) or name.text in names[:place]:
             raise scope.error(name, f"`{name.text}` is already a loop variable here", "give this one another name")
-    within = node.members
-    ends = sets.bounds(scope, within) if isinstance(within, tree.Operation) and within.operator == ".." else []
+    home, within = scope.unwrapped(node.members)
+    ends = sets.bounds(home, within) if isinstance(within, tree.Operation) and within.operator == ".." else []
     axes: list[Axis | None]
     if any(map(sets.depends_on_rows, ends)):
         written: Expr = Call("..", tuple(map(form, ends)))
         scope, table = _ragged(scope, node, ends[0], ends[1], in_order)
         axes, step = [None], table[0].value
     else:
-        members, written = sets.index_set(scope, within)
-        scope = scope.with_axis(members.size, node)
-        shape = (1,) * (len(scope.shape) - 1) + (members.size,)
-        table = [replace(column, value=column.value.reshape(shape)) for column in sets.columns(members)]
+        members, written = sets.index_set(scope, node.members)
+        scope, table = over(scope, members, node)
         if not members.size and len(table) == 1:  # an empty set may stand for tuples of any length
             table *= max(1, len(names))
         axes = list(members.axes) if len(table) == 1 else [None] * len(table)
-        step = np.arange(members.size).reshape(shape) if scope.path else None
+        step = np.arange(members.size).reshape(table[0].value.shape) if scope.path else None
     if names and len(names) != len(table):
         message = f"the set's members have {counted(len(table), 'part')}, but this names {len(names)}"
         raise scope.error(node, message, "name each part, as in `(a, b) in Pairs`" if len(names) == 1 else None)
-    for place, column in enumerate(table):
-        scope = (
-            scope.holding(replace(column, form=Name(names[place])), names[place]) if names else scope.holding(column)
-        )
+    for place, (column, axis) in enumerate(zip(table, axes)):
+        scope = scope.binding(names[place], column, axis) if names else scope.holding(column, axis)
     is_blank = axes[0] is not None and axes[0].is_blank
     if not is_blank:
-        parts = [Name(name) for name in names or [""] * len(table)]
+        parts = [form(column) if names else Name("") for column in scope.columns[-len(table) :]]
         scope = replace(scope, clauses=(*scope.clauses, Call("for", (sets.pattern(parts), written))))
     return scope.at_step(step) if scope.path else scope, axes
+
+
+def over(scope: Scope, members: IndexSet, node: tree.Node) -> tuple[Scope, list[Number]]:
+    """The scope with a factor for the set, and the set's members as columns of it."""
+    shape = (1,) * len(scope.shape) + (members.size,)
+    table = [replace(column, value=column.value.reshape(shape)) for column in sets.columns(members)]
+    return scope.with_axis(members.size, node), table
 
 
 def _ragged(scope: Scope, node: tree.Node, low: Number, high: Number, in_order: bool) -> tuple[Scope, list[Number]]:
@@ -128,41 +130,6 @@ def members(scope: Scope, clauses: Sequence[tree.Clause], node: tree.Node) -> tu
     has_tuples = len(bound) > sum(isinstance(clause, tree.Binder) for clause in clauses)
     is_whole = not has_tuples and len(cells) == whole.size and np.array_equal(cells, np.arange(len(cells)))
     return scope, whole if is_whole else IndexSet(whole.axes, cells)
-
-
-def total(scope: Scope, node: tree.Comprehension) -> Expr:
-    """`sum(term for clauses)`: one total for each combination of the outer variables that it mentions."""
-    mentioned = {one.text for one in tree.walk(node) if isinstance(one, tree.Name)}
-    through_argument = any(isinstance(scope.names.get(name), Argument) for name in mentioned)
-    places = range(len(scope.columns)) if through_argument else [scope.names.get(name) for name in mentioned]
-    kept = [column if place in places else ZERO for place, column in enumerate(scope.columns)]
-    outer = shape_of(Number(scope.active), *kept)
-    count = math.prod(outer)
-    check_limit(count, MAX_TABLE, "sums", scope.span(node))
-
-    inner = replace(scope, columns=tuple(kept), clauses=(), active=True, path=())
-    inner = inner.with_columns(lambda column: flat(column, outer), (count,)).holding(Number(np.arange(count)))
-    owner = len(inner.columns) - 1
-    inner, _ = bind(inner.where(flat(scope.active, outer), node), named(inner, node.clauses))
-    check_limit(inner.size, MAX_TABLE, "terms in a sum", scope.span(node))
-    term = expressions.number(inner, node.element)
-    if not inner.size:
-        return ZERO
-    owners = flat(inner.columns[owner].value, inner.shape)
-    term = map_columns(term, lambda column: flat(column, inner.shape))
-    result = Sum(np.arange(count).reshape(outer)[()], count, owners, term, inner.clauses)
-    return Number(scope.symbols.peek(result), result) if isinstance(term, Number) else result
-
-
-def family_total(scope: Scope, node: tree.Expression) -> Expr:
-    """`sum(P)`, over a whole family."""
-    family = None
-    if isinstance(node, tree.Name) and not node.indices and node.text not in scope.names:
-        family = scope.symbols.get(node.text, scope.span(node))
-    if not isinstance(family, Family):
-        raise scope.error(node, "`sum` takes a family, as in `sum(P)`, or a loop, as in `sum(P[n] for n in 1..N)`")
-    slots = np.arange(family.size, dtype=np.int32) + family.offset
-    return Sum(0, 1, np.zeros(family.size, np.int64), Ref(family.kind, slots, family.name))
 
 
 def named(scope: Scope, clauses: Sequence[tree.Clause]) -> Sequence[tree.Clause]:

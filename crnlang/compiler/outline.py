@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crnlang.compiler import declarations, events, loops, reactions, sources
+from crnlang.compiler import declarations, events, loops, modules, reactions, sources
 from crnlang.compiler.declarations import SPECIES_KEYWORDS, Written
+from crnlang.compiler.instances import Instances, Passage, gives_names
 from crnlang.compiler.report import Report
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import Entry, Function, Symbol, Symbols
@@ -30,6 +31,8 @@ class Outline:
         self.subnetworks: dict[str, None] = {}
         self.units: dict[str, str] = {}
         self.has_events = False
+        self.instances = Instances(self)
+        self._naming: list[Passage] = []  # the statements that hold instances or named reactions
         self._reader = reader
         self._aliases: dict[str, str] = {}
         self._conditionals: list[tuple[Scope, tree.Conditional]] = []
@@ -51,6 +54,8 @@ class Outline:
             with self.report.attempt(scope.span(node)):
                 holds = loops.decided(scope, node.condition).value
                 self._visit(scope, node.body if holds else node.otherwise)
+        if self._naming:
+            self._find_instances()
         self._declare_mentioned_species()
         for names in (self.symbols.assigned, self.symbols.ruled):
             while more := {self._aliases[name] for name in names & self._aliases.keys()} - names:
@@ -58,6 +63,30 @@ class Outline:
         for scope, use, name in self._settings:
             with self.report.attempt(scope.span(use)):
                 self._check_setting(scope, use, name)
+
+    def _find_instances(self) -> None:
+        """Any error here leaves names undeclared, which would only give more errors."""
+        self.report.stop_on_errors()
+        scope, (first, *_) = self._naming[0]
+        with self.report.attempt(scope.span(first)):
+            self.instances.find(self._naming)
+        self.report.stop_on_errors()
+
+    def note_uses(self, scope: Scope, node: tree.Statement) -> None:
+        """Notes the species that a statement mentions, and the names that it changes."""
+        match node:
+            case tree.Reaction():
+                self._reacting.update(self._mention(scope, name) for name in node.species)
+                if spaced := reactions.with_index_as_rate(node):
+                    self._mention(scope, spaced.species[-1])
+            case tree.StartValue(species=species):
+                self._mention(scope, species)
+            case tree.RateRule(species=species):
+                self._reacting.add(name := self._mention(scope, species))
+                self.symbols.ruled.add(name)
+            case tree.Event(body=body):
+                self.has_events = True
+                self.symbols.assigned.update(scope.resolve(target)[0].text for target in events.targets(body))
 
     def _note_labels(self, value: Any) -> None:
         if isinstance(value, Written):
@@ -68,28 +97,22 @@ class Outline:
 
     def _visit(self, scope: Scope, statements: Sequence[tree.Statement], in_loop: bool = False) -> None:
         for node in statements:
+            self.note_uses(scope, node)
             if isinstance(node, tree.Reaction):
-                for term in (*node.reactants, *node.products, *node.catalysts):
-                    self._mention(scope, term.species)
-                    self._reacting.add(term.species.text)
-                if spaced := reactions.with_index_as_rate(node):
-                    self._mention(scope, spaced.products[-1].species)
+                if node.name and not in_loop:
+                    self._naming.append((scope, [node]))
                 continue
+            if not in_loop and isinstance(node, tree.Loop | tree.Instance) and gives_names(node):
+                self._naming.append((scope, [node]))
             with self.report.attempt(scope.span(node)):
                 if in_loop and isinstance(node, tree.Declaring):
-                    raise scope.error(node, "a declaration cannot stand in a loop", "declare a family: `P[n in 1..N]`")
+                    raise modules.declaration_in_loop(scope, node)
                 self._statement(scope, node, in_loop)
 
     def _statement(self, scope: Scope, node: tree.Statement, in_loop: bool) -> None:
         match node:
-            case tree.StartValue(species=species) | tree.RateRule(species=species):
-                self._mention(scope, species)
-                if isinstance(node, tree.RateRule):
-                    self._reacting.add(species.text)
-                    self.symbols.ruled.add(species.text)
-            case tree.Event(body=body):
-                self.has_events = True
-                self.symbols.assigned.update(events.targets(body))
+            case tree.Module():
+                modules.define(scope, node)
             case tree.Assignment():
                 raise events.stray_assignment(scope, node)
             case tree.Declaration(name=name, keyword=keyword):
@@ -157,7 +180,8 @@ class Outline:
     def _check_setting(self, scope: Scope, use: tree.Use, name: tree.Name) -> None:
         """`use ... with` may set only what the used file, or a file that it uses, declares."""
         entry, used = self.symbols.entries.get(name.text), self.used[id(use)].source
-        home = entry.span.source if entry else None
+        outermost = entry and [entry.span, *(one.span for one in entry.span.instances())][-1]
+        home = outermost.source if outermost else None
         while home is not used and home in self._users:
             home = self._users[home]
         if home is not used and name.text not in self.implicit:
@@ -177,9 +201,16 @@ class Outline:
                     unit, f"the unit of {quantity.text} is already `{earlier}`", "values are not converted"
                 )
 
-    def _mention(self, scope: Scope, name: tree.Name) -> None:
-        if name.text not in self._mentions and not name.indices:
+    def _mention(self, scope: Scope, name: tree.Name) -> str:
+        """A module mentions only the species that it is given. Returns the name in the symbol table."""
+        if scope.instance:
+            home, given = scope.unwrapped(name)
+            if home.instance or not isinstance(given, tree.Name) or given.text in home.names:
+                return scope.resolve(name)[0].text
+            scope, name = home, given
+        if name.text not in self._mentions and not (name.indices or name.path):
             self._mentions[name.text] = scope.span(name)
+        return name.text
 
     def _declare_mentioned_species(self) -> None:
         """A file needs no declarations until it, or a file that it uses, declares a species."""

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.compiler import expressions
+from crnlang.compiler import expressions, lists
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import suggest
-from crnlang.ir import Column, Expr, Family, Kind, Number, Ref, Term
+from crnlang.ir import Column, Expr, Family, Kind, Number, Ref, Sum, Term
 from crnlang.ir.columns import first_row, varies
-from crnlang.ir.expr import ONE, ZERO
+from crnlang.ir.expr import ONE, ZERO, map_columns
 from crnlang.ir.family import show_number
 from crnlang.syntax import tree
 from crnlang.syntax.words import spell_name
@@ -22,22 +24,69 @@ _FORWARD, _BACKWARD = ("kf", "fw"), ("kr", "bw", "rv")
 Side = list[tuple[Ref, Number]]
 
 
-def directions(scope: Scope, node: tree.Reaction) -> Iterator[tuple[tuple[Term, ...], Expr, bool]]:
-    """The terms, the rate and whether it is mass action, for the forward reaction and any reverse one."""
-    left, right, catalysts = (_side(scope, terms) for terms in (node.reactants, node.products, node.catalysts))
-    if not left and not right:
-        raise scope.error(node, "this reaction has neither reactants nor products")
-    for rate, mass_action in _rates(scope, node):
-        yield _terms(left + catalysts, right + catalysts), rate, mass_action
-        left, right = right, left
+class Direction(NamedTuple):
+    scope: Scope  # some or all of the statement's rows
+    terms: tuple[Term, ...]
+    rate: Expr
+    mass_action: bool
+    is_backward: bool = False
+
+
+class _List(NamedTuple):
+    species: Sum
+    counts: Expr
+    place: int  # of the column that says which list each row reads
+
+
+def directions(scope: Scope, node: tree.Reaction) -> Iterator[Direction]:
+    """The forward reactions and any reverse ones. Rows whose lists differ in length come separately."""
+    sides, listed = (node.reactants, node.products, node.catalysts), {}
+    for one in (one for side in sides for one in side if isinstance(one, tree.Listed)):
+        listed[id(one)] = found = _list(scope, one)
+        scope = replace(scope.holding(Number(found.species.slots)), clauses=())
+    for part in _by_length(scope, node, list(listed.values())) if listed else (scope,):
+        left, right, catalysts = (_side(part, side, listed) for side in sides)
+        if not left and not right:
+            hint = "its lists are empty; leave it out with `if`" if listed else None
+            raise part.error_at(np.True_, node, "this reaction has neither reactants nor products", hint)
+        for backward, (rate, mass_action) in enumerate(_rates(part, node)):
+            yield Direction(part, _terms(left + catalysts, right + catalysts), rate, mass_action, bool(backward))
+            left, right = right, left
+
+
+def _list(scope: Scope, node: tree.Listed) -> _List:
+    term = node.term
+    if node.clauses:
+        inner, found = lists.looped(scope, node, node.clauses)
+        counts = lists.holding(found, inner, _count(inner, term.count)).term if term.count else ONE
+        return _List(lists.holding(found, inner, species(inner, term.species)), counts, len(scope.columns))
+    if term.count:
+        raise scope.error(term.count, "a count needs a loop", "write `sum(2 X[i] for i in 1..N)`")
+    _family(scope, term.species)
+    return _List(lists.whole(scope, term.species, "sum"), ONE, len(scope.columns))
+
+
+def _by_length(scope: Scope, node: tree.Reaction, listed: list[_List]) -> Iterator[Scope]:
+    pattern: Column = 0
+    for one in listed:
+        sizes = lists.lengths(one.species)[one.species.slots]
+        expressions.grow(scope, node, longest := int(np.max(sizes)))
+        pattern = np.unique(pattern * (longest + 1) + sizes, return_inverse=True)[1]
+    return (scope.where(pattern == code, node) for code in range(np.max(pattern) + 1))
 
 
 def with_index_as_rate(node: tree.Reaction) -> tree.Reaction | None:
     """`A -> B[5]` as nuskell reads it, which is `A -> B [5]`, if it can be read so."""
     if node.rates or node.catalysts or not node.products:
         return None
+    if isinstance(node.products[-1], tree.Listed):
+        return None
     count, last = node.products[-1].count, node.products[-1].species
-    if len(last.indices) != 1 + node.reversible or not all(isinstance(one, tree.Number) for one in last.indices):
+    if (
+        last.path
+        or len(last.indices) != 1 + node.reversible
+        or not all(isinstance(one, tree.Number) for one in last.indices)
+    ):
         return None
     name = tree.Name(last.start, last.start + len(last.text), last.text)
     rates = tree.Rates(name.end, last.end, [tree.Rate(None, one) for one in last.indices])
@@ -46,32 +95,56 @@ def with_index_as_rate(node: tree.Reaction) -> tree.Reaction | None:
 
 def species(scope: Scope, node: tree.Name, or_compartment: bool = False) -> Ref:
     symbols = scope.symbols
-    text = None if scope.shape else scope.source.text[node.start : node.end]
+    text = None if scope.shape or scope.names else scope.source.text[node.start : node.end]
     if text in symbols.flat_refs:
         return symbols.flat_refs[text]
-    family = None if node.text in scope.names else symbols.get(node.text, scope.span(node))
+    node, family = _family(scope, node, or_compartment)
+    ref = expressions.reference(scope, node, family)
+    if text and not family.is_compartment:
+        symbols.flat_refs[text] = ref
+    return ref
+
+
+def _family(scope: Scope, written: tree.Name, or_compartment: bool = False) -> tuple[tree.Name, Family]:
+    symbols, (node, meaning) = scope.symbols, scope.resolve(written)
+    family = symbols.get(node.text, scope.span(node)) if meaning is None else None
     if isinstance(family, Family) and family.kind is Kind.SPECIES and (or_compartment or not family.is_compartment):
-        ref = expressions.reference(scope, node, family)
-        if text and not family.is_compartment:
-            symbols.flat_refs[text] = ref
-        return ref
-    if node.text in scope.names:
-        raise scope.error(node, f"`{node.text}` is a loop variable, not a species", f"index a family: `X[{node.text}]`")
+        return node, family
+    given = expressions.given_as(scope, written, "a species")
+    if isinstance(meaning, int):
+        hint: str | None = given or f"index a family: `X[{node.text}]`"
+        raise scope.error(node, f"`{node.text}` is a loop variable, not a species", hint)
+    given = given and f"{given}; for a fixed value, declare `constant name = ...` and pass that"
+    if meaning is not None:
+        raise scope.error(node, f"`{node.text}` is a value, not a species", given)
     if family is not None:
-        keyword = symbols.keyword(node.text)
-        raise scope.error(
-            node, f"`{node.text}` is a {'derived quantity' if keyword == 'let' else keyword}, not a species"
-        )
+        keyword = "derived quantity" if symbols.keyword(node.text) == "let" else symbols.keyword(node.text)
+        raise scope.error(node, f"`{node.text}` is a {keyword}, not a species", given)
     others = [name for name, one in symbols.families.items() if one.kind is Kind.SPECIES]
-    hint = suggest(node.text, others)
+    if scope.instance and node is written:
+        declare = f"declare `species {spell_name(node.text)}` in the module to keep it private, or make it an argument"
+        hint = suggest(node.text, [*scope.names, *(name for name in others if "." not in name)])
+        raise scope.error(node, f"unknown species `{node.text}`", f"{hint} Otherwise, {declare}" if hint else declare)
+    hint = expressions.unknown_hint(scope, node) or suggest(node.text, others)
     if node.indices and not (hint and any(symbols.families[name].index_set.axes for name in others)):
         raise expressions.not_a_family(scope, node)
     declare = f"once one species is declared, all must be: add `species {spell_name(node.text)}`"
     raise scope.error(node, f"unknown species `{node.text}`", hint or declare)
 
 
-def _side(scope: Scope, terms: Sequence[tree.Term]) -> Side:
-    return [(species(scope, term.species), _count(scope, term.count) if term.count else ONE) for term in terms]
+def _side(scope: Scope, terms: tree.Side, listed: dict[int, _List]) -> Side:
+    side: list[tuple[Any, Any]] = []
+    for term in terms:
+        if isinstance(term, tree.Term):
+            side.append((species(scope, term.species), _count(scope, term.count) if term.count else ONE))
+            continue
+        found, counts, place = listed[id(term)]
+        which, items = scope.columns[place].value, list(map(lists.unwritten, (found.term, counts)))
+        firsts = lists.starts(found)[which]
+        for step in range(np.max(lists.lengths(found)[which])):
+            ref, count = (map_columns(item, itemgetter(firsts + step)) for item in items)
+            side.append((ref, count))
+    return side
 
 
 def _count(scope: Scope, node: tree.Expression) -> Number:
@@ -84,15 +157,13 @@ def _count(scope: Scope, node: tree.Expression) -> Number:
 
 def _terms(left: Side, right: Side) -> tuple[Term, ...]:
     """Each species once, with catalysts last, so that `X + C -> Y + C` and `X -> Y by C` come out the same."""
-    terms: list[Term] = []
+    terms: dict[object, Term] = {}
     for ref, on_left, on_right in [(ref, n, ZERO) for ref, n in left] + [(ref, ZERO, n) for ref, n in right]:
-        for place, term in enumerate(terms):
-            if term.species.family == ref.family and _same(term.species.slots, ref.slots):
-                terms[place] = Term(term.species, _add(term.left, on_left), _add(term.right, on_right))
-                break
-        else:
-            terms.append(Term(ref, on_left, on_right))
-    return tuple(sorted(terms, key=lambda term: _same(term.left.value, term.right.value)))
+        key = (ref.family, ref.slots.shape, ref.slots.tobytes()) if varies(ref.slots) else ref.slots
+        if term := terms.get(key):
+            ref, on_left, on_right = term.species, _add(term.left, on_left), _add(term.right, on_right)
+        terms[key] = Term(ref, on_left, on_right)
+    return tuple(sorted(terms.values(), key=lambda term: _same(term.left.value, term.right.value)))
 
 
 def _same(a: Column, b: Column) -> bool:

@@ -14,7 +14,7 @@ from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit, counted
 from crnlang.ir import Call, Expr, IndexSet, Label, Name, Number
 from crnlang.ir.columns import first_row, flat, varies
-from crnlang.ir.expr import form
+from crnlang.ir.expr import UNWRITTEN, form
 from crnlang.ir.family import Axis, show_index, show_number
 from crnlang.syntax import tree
 
@@ -23,6 +23,10 @@ _LARGEST_INDEX = 1e15  # much further out, floats no longer tell whole numbers a
 
 def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
     """A set that is the same for every row, and its form."""
+    written, (home, given) = node, scope.unwrapped(node)
+    if isinstance(written, tree.Name) and isinstance(given, tree.Number | tree.String) and given is not written:
+        raise scope.error(written, "expected a set", expressions.given_as(scope, written, "a set such as `1..N`"))
+    scope, node = home, given
     match node:
         case tree.Name(text=text, indices=()) if text not in scope.names:
             symbol = scope.symbols.get(text, scope.span(node))
@@ -108,13 +112,16 @@ def _literal_column(scope: Scope, nodes: Sequence[tree.Expression]) -> Number:
 def _comprehension(scope: Scope, node: tree.Comprehension) -> tuple[IndexSet, Expr]:
     own = {name.text for one in tree.walk(node) if isinstance(one, tree.Binder) for name in one.names}
     for one in tree.walk(node):
-        if isinstance(one, tree.Name) and one.text in scope.names and one.text not in own:
+        places = scope.places_read(one) if isinstance(one, tree.Name) and one.text not in own else ()
+        if any(varies(scope.columns[place].value) for place in places):
             raise _depends_on_loop(scope, one)
-    inner, _ = loops.bind(Scope(scope.symbols, scope.source), loops.named(scope, node.clauses), in_order=True)
+    outer = replace(scope.first_row(), names={name: one for name, one in scope.names.items() if name not in own})
+    inner, _ = loops.bind(outer, loops.named(scope, node.clauses), in_order=True)
     check_limit(inner.size, MAX_MEMBERS, "members in a set", scope.span(node))
     parts = [expressions.known(inner, part, "a set") for part in tree.components(node.element)]
     table = [replace(part, value=flat(part.value, inner.shape), form=None) for part in parts]
-    return from_columns(table, scope.span(node), repeats=True), Name(scope.source.text[node.start : node.end])
+    written = UNWRITTEN if _mentions_variable(outer, node) else Name(scope.text(node))
+    return from_columns(table, scope.span(node), repeats=True), written
 
 
 def from_columns(table: Sequence[Number], place: Span | None, repeats: bool) -> IndexSet:
@@ -151,8 +158,9 @@ def index_for(scope: Scope, node: tree.Expression, axis: Axis) -> Number:
 
 def membership(scope: Scope, node: tree.Operation) -> Expr:
     element, within = node.operands
-    if isinstance(within, tree.Operation) and within.operator == "..":
-        value, (low, high) = expressions.known_number(scope, element, "a member"), bounds(scope, within)
+    home, given = scope.unwrapped(within)
+    if isinstance(given, tree.Operation) and given.operator == "..":
+        value, (low, high) = expressions.known_number(scope, element, "a member"), bounds(home, given)
         expressions.check_table(scope, node, value, low, high)
         found = (low.value <= value.value) & (value.value <= high.value) & (value.value == np.floor(value.value))
         written = Call("in", (form(value), Call("..", (form(low), form(high)))))

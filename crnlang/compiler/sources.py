@@ -55,19 +55,38 @@ def find(name: FilePath) -> Path:
     return networks[stem]
 
 
+def libraries() -> dict[str, Path]:
+    """The bundled files that hold only modules."""
+    return {path.stem: path for path in sorted(bundled("networks", "library").glob("*.crn"))}
+
+
+def library_with(module: str) -> str | None:
+    for name, path in libraries().items():
+        if any(isinstance(node, tree.Module) and node.name.text == module for node in read(path)[1]):
+            return name
+    return None
+
+
 def used_path(name: str, use: Span) -> Path:
-    """The file that a `use` statement names: beside the file that uses it, or else bundled."""
+    """The file that a `use` statement names: beside the file that uses it, or else bundled.
+
+    A bundled network's bare name always means that network. Otherwise `.crn` may be left out.
+    """
     path, networks, stem = Path(use.source.path).parent / name, bundled_networks(), name.removesuffix(".crn")
-    if "\0" not in name and name not in networks and os.path.isfile(path):
-        return path
-    if stem not in networks:
-        hint = f'write `use "{name}.crn"`' if os.path.isfile(f"{path}.crn") else suggest(stem, networks)
-        raise CrnError(f"there is no `.crn` file, other model or bundled network `{name}`", use, hint)
-    return networks[stem]
+    if "\0" not in name and name not in networks:
+        if os.path.isfile(path):
+            return path
+        beside = Path(f"{path}.crn")
+        if os.path.isfile(beside) and not (name in libraries() and beside.resolve() == Path(use.source.path).resolve()):
+            return beside
+    known = networks | libraries()
+    if stem not in known:
+        raise CrnError(f"there is no `.crn` file, other model or bundled network `{name}`", use, suggest(stem, known))
+    return known[stem]
 
 
 def read_used(path: Path, use: Span, reader: Reader) -> Used:
-    if path.parent == bundled("networks"):
+    if path.is_relative_to(bundled("networks")):
         return Used(*read(path))
     found = reader(path)
     if not isinstance(found, Source):
@@ -80,7 +99,7 @@ def read_used(path: Path, use: Span, reader: Reader) -> Used:
 
 
 def read(path: Path) -> tuple[Source, list[tree.Statement]]:
-    return _read_bundled(path) if path.parent == bundled("networks") else _read(path)
+    return _read_bundled(path) if path.is_relative_to(bundled("networks")) else _read(path)
 
 
 def _read(path: Path) -> tuple[Source, list[tree.Statement]]:

@@ -21,6 +21,13 @@ class Function:
 
 
 @dataclass(frozen=True)
+class Module:
+    node: tree.Module
+    source: Source
+    private: list[str]  # the names that it declares, as `Scope.names` keeps them
+
+
+@dataclass(frozen=True)
 class LabelParam:
     """A param whose values are labels. It exists only while compiling."""
 
@@ -50,6 +57,10 @@ class Symbols:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self.families: dict[str, Family] = {}
+        self.modules: dict[str, Module] = {}
+        self.unnamed: dict[int, str] = {}  # what an instance without a name is called, by the id of its statement
+        self.reactions: dict[str, Family] = {}  # the names of reactions
+        self.reads_flux = False
         self.starts: list[Start] = []
         self.structural: set[str] = set()
         self.assigned: set[str] = set()  # the names that events set

@@ -18,7 +18,7 @@ from crnlang.ir.batches import Batch, batches, in_order
 from crnlang.ir.columns import flat
 from crnlang.ir.events import Listed, listed
 from crnlang.ir.expr import ONE, is_constant, product
-from crnlang.ir.family import Axis, show_number
+from crnlang.ir.family import Axis, member_name, parts_of, show_number
 from crnlang.ir.usage import exported_params, follows_formula
 from crnlang.syntax.words import KEYWORDS, is_plain, quote, spell_name
 
@@ -34,8 +34,8 @@ def crn(network: Network, plain: bool = False) -> Iterator[str]:
         raise CrnError(f"the plain dialect has no way to say {obstacle}", network.name)
     families = network.families.values()
     simple = all(one.kind is Kind.SPECIES and not one.index_set.axes and _is_plain_name(one.name) for one in families)
-    if plain or (simple and not (obstacle or network.subnetworks or network.units)):
-        return _plain(network)
+    if plain or (simple and not (obstacle or network.subnetworks or network.units or network.reaction_names)):
+        return _plain(network, keeps_all=not plain)
     return _Writer(network).document()
 
 
@@ -56,16 +56,16 @@ def _not_plain(network: Network) -> str | None:
     return "a count that is not whole" if any(np.any(count % 1) for count in counts) else None
 
 
-def _plain(network: Network) -> Iterator[str]:
+def _plain(network: Network, keeps_all: bool) -> Iterator[str]:
     if derived := ", ".join(f"`{family.name}`" for family in network.of_kind(Kind.DERIVED)):
         message = f"the plain dialect has no derived quantities, so it leaves out {derived}"
         warn(message, network.name, stacklevel=2)
     if network.units:
         yield f"# {_units(network)}\n"
     names = Identifiers(network, KEYWORDS).tables[Kind.SPECIES]
-    # Every species gets a line, which keeps their order, but a constant that nothing uses would only be clutter.
-    kept = ~network.constant
-    for batch in batches(network.blocks):
+    # Every species gets a line, which keeps their order, but a constant that nothing uses would become a strand.
+    kept = ~network.constant | keeps_all
+    for batch in () if kept.all() else batches(network.blocks):
         kept[batch.species if batch.left else batch.column(batch.block.terms[0].species.slots)] = True
     for name, value, constant in zip(names[kept], network.x0[kept].tolist(), network.constant[kept].tolist()):
         yield f"{name} @{'constant' if constant else 'initial'} {_digits(value)}\n"
@@ -115,6 +115,17 @@ def _lone_name(name: str) -> str:
     return spell_name(name.replace("`", "'").replace("\n", " "))
 
 
+def _spelt(family: Family, indices: Sequence[str]) -> str:
+    parts = parts_of(family.name, indices, family.path)
+    return ".".join(member_name(_lone_name(stem), list(filter(None, own)), comma=", ") for stem, own in parts)
+
+
+def _has_one_head(family: Family) -> bool:
+    """Whether one declaration can give the members. A set of tuples cannot reach across a dot."""
+    members = family.index_set
+    return members.cells is None or all(count in (0, len(members.shape)) for _, count in family.path)
+
+
 def _event(event: Listed) -> str:
     words = [f"{_lone_name(event.name)}:"] if event.name else []
     words += [f"{word} {text}" for word, text in event.trigger.items()]
@@ -131,6 +142,7 @@ class _Writer:
             kind: objects([name for one in network.of_kind(kind) for name in self._names(one)]) for kind in Kind
         }
         self.infix = Infix(self.names)
+        self.reactions = objects([name for one in network.reaction_names.values() for name in self._indexed(one)])
         self.params = exported_params(network)
         self.homes = np.zeros((network.n_species, 2), int)
         for family in network.of_kind(Kind.SPECIES):
@@ -144,7 +156,8 @@ class _Writer:
         if network.units:
             yield f"{_units(network)}\n"
         for family in self.params:
-            yield from self._formulas(family) if follows_formula(self.network, family) else [self._param(family)]
+            is_whole = _has_one_head(family) and not follows_formula(self.network, family)
+            yield from [self._param(family)] if is_whole else self._formulas(family)
         for family in network.of_kind(Kind.SPECIES):
             yield from self._species(family)
         for family in network.of_kind(Kind.DERIVED):
@@ -168,9 +181,12 @@ class _Writer:
 
     def _names(self, family: Family) -> list[str]:
         # Members that each need a formula of their own are each declared alone.
-        if follows_formula(self.network, family) or not family.index_set.shape:
+        if follows_formula(self.network, family) or not _has_one_head(family):
             return list(map(_lone_name, family.names()))
-        return [f"{spell_name(family.name)}[{', '.join(indices)}]" for indices in self._indices(family)]
+        return self._indexed(family)
+
+    def _indexed(self, family: Family) -> list[str]:
+        return [_spelt(family, indices) for indices in (self._indices(family) if family.index_set.shape else [()])]
 
     def _indices(self, family: Family) -> Iterator[tuple[str, ...]]:
         axes = zip(family.index_set.axes, family.index_set.positions())
@@ -183,14 +199,16 @@ class _Writer:
 
     def _declared(self, family: Family) -> str:
         members = family.index_set
-        if not members.shape:
-            return spell_name(family.name)
-        if members.cells is None:
+        if members.cells is None or not members.shape:
             axes = members.shown_axes
-            sets = [str(axis) if axis.is_range else f"{{{', '.join(self._members(axis))}}}" for axis in axes]
-        else:
-            sets = ["{" + ", ".join(f"({', '.join(indices)})" for indices in self._indices(family)) + "}"]
-        return f"{spell_name(family.name)}[{', '.join(sets)}]"
+            return _spelt(
+                family, [str(one) if one.is_range else f"{{{', '.join(self._members(one))}}}" for one in axes]
+            )
+        rows, count = list(self._indices(family)), len(members.shape)
+        tuples = "{" + ", ".join(f"({', '.join(indices)})" for indices in rows) + "}"
+        if any(size for _, size in family.path):  # the names say how many indices stand before the dot
+            tuples = f"({', '.join(f'i{place}' for place in range(count))}) in {tuples}"
+        return _spelt(family, [tuples] + [""] * (count - 1))
 
     def _home(self, family: Family) -> str:
         home = "" if family.compartment is None else f" in {self.infix.texts(family.compartment, 1)[0]}"
@@ -214,6 +232,11 @@ class _Writer:
         if family.is_compartment:
             yield f"compartment {self._declared(family)} = {values[0]}\n"
             return
+        if not _has_one_head(family):
+            for name, value, held in zip(self.names[Kind.SPECIES][family.slots], values.tolist(), constant.tolist()):
+                yield f"{'variable' if family.signed else 'species'} {name}{self._home(family)}\n"
+                yield f"{name} @{'constant' if held else 'initial'} {value}\n"
+            return
         is_uniform = (values == values[0]).all() and constant.any() == (keyword == "constant")
         start = f" = {values[0]}" if is_uniform and values[0] != "0" else ""
         yield f"{keyword} {self._declared(family)}{self._home(family)}{start}\n"
@@ -222,6 +245,13 @@ class _Writer:
                 yield f"{name} @{'constant' if held else 'initial'} {value}\n"
 
     def _lines(self, batch: Batch, numbers: Ints) -> list[str]:
+        lines, block = self._statements(batch), batch.block
+        if block.names is None or not len(self.reactions):
+            return lines
+        names = self.reactions[flat(batch.column(block.names), (len(batch),))]
+        return [f"{'reverse ' * block.is_reverse}{name}: {line}" for name, line in zip(names, lines)]
+
+    def _statements(self, batch: Batch) -> list[str]:
         if not batch.left:
             return _idle(batch, self.names[Kind.SPECIES])
         rate, mass_action = self._rate_as_written(batch)

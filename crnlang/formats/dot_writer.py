@@ -14,9 +14,11 @@ from crnlang.arguments import require_choice
 from crnlang.diagnostics import CrnError, counted
 from crnlang.ir import Block, Call, Expr, Ints, Kind, Network, Number, Ref, Sum
 from crnlang.ir.batches import Batch, in_order
+from crnlang.ir.columns import flat
 from crnlang.ir.events import count_events
 from crnlang.ir.expr import map_columns
 from crnlang.ir.family import show_number
+from crnlang.ir.fluxes import family_of, reaction_names
 from crnlang.ir.usage import Usage
 
 LEVELS = ("species", "families")
@@ -60,11 +62,16 @@ def _species(network: Network) -> Iterator[str]:
     for slot, name in enumerate(network.species):
         yield _node(f"s{slot}", name, network.constant[slot])
 
+    names = reaction_names(network)
+
     def reactions(batch: Batch, numbers: Ints) -> list[list[str]]:
         look = 'shape=box, fontsize=10, label="d/dt"' if batch.block.is_rule else 'shape=point, fillcolor="#555555"'
-        rate, rows = batch.rate, []
+        rate, rows, labels = batch.rate, [], [""] * len(batch)
+        if batch.block.names is not None and len(names):
+            own = names[flat(batch.column(batch.block.names), (len(batch),))]
+            labels = [f", fontsize=10, xlabel={_quoted(name + ' (reverse)' * batch.block.is_reverse)}" for name in own]
         for row, (number, species) in enumerate(zip(numbers.tolist(), batch.species.tolist())):
-            lines = [f"r{number} [{look}]"]
+            lines = [f"r{number} [{look}{labels[row]}]"]
             for slot, left, right in zip(species, batch.left, batch.right):
                 if left == right:
                     lines.append(_edge(f"s{slot}", f"r{number}", _CATALYST, _count(left)))
@@ -157,6 +164,8 @@ def _parts(network: Network) -> dict[str, list[Block]]:
     for block in (block for block in network.blocks if block.size):
         if block.subnetworks:
             heading = " / ".join(name for name, _ in block.subnetworks) + "\n"
+        elif block.passage is None and block.names is not None and network.reaction_names:
+            heading = family_of(network, np.min(block.names)).name + "\n"
         elif block.passage is None or block.is_rule:
             heading = f"line {block.span.source.position(block.span.start)[0]}\n"
         else:

@@ -17,6 +17,7 @@ from crnlang.ir.expr import Expr, Kind, Ref, map_columns, power, product
 from crnlang.ir.network import Block, Network
 
 PAGE_ROWS = 20_000
+_FEW_TERMS = 8
 
 T = TypeVar("T")
 
@@ -94,7 +95,9 @@ def split(block: Block) -> list[Batch]:
         species[..., j] = term.species.slots
     species = species.reshape(size, len(terms))
     counts = [[term.left.value for term in terms], [term.right.value for term in terms]]
-    for a, b in combinations(range(len(terms)), 2):
+    # Among many terms, sorting shows that none repeats sooner than comparing all pairs does.
+    may_repeat = len(terms) <= _FEW_TERMS or not np.diff(np.sort(species)).all()
+    for a, b in combinations(range(len(terms)), 2) if may_repeat else ():
         first, second = terms[a].species, terms[b].species
         if (block.passage is None and first.family == second.family) and np.any(same := first.slots == second.slots):
             for side in counts:

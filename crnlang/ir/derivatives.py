@@ -64,7 +64,7 @@ class Derivatives:
     def of(self, expr: Expr) -> Expr:
         """With the same rows as the expression, and no forms, since it was never written."""
         self._terms = 0
-        return substituted(self._of(expr), _without_form)
+        return without_forms(self._of(expr))
 
     def dilutions(self) -> Iterator[tuple[Family, Ints, Expr]]:
         """The concentrations whose compartment grows or shrinks steadily, each with the size's relative growth."""
@@ -184,6 +184,10 @@ def _times(rate: Expr, *factors: Expr) -> Expr:
 def _choice(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     is_settled = then is otherwise or (isinstance(condition, Number) and np.all(condition.value))
     return then if is_settled else _call("if", condition, then, otherwise)
+
+
+def without_forms(expr: Expr) -> Expr:
+    return substituted(expr, _without_form)
 
 
 def _without_form(expr: Expr) -> Expr:

@@ -12,7 +12,7 @@ from crnlang.diagnostics import CrnError, Span
 from crnlang.ir.algebra import with_explicit_truth
 from crnlang.ir.columns import Column, Ints, flat, varies
 from crnlang.ir.expr import Expr, Number, Ref, is_constant
-from crnlang.ir.family import member_name, show_index, show_number
+from crnlang.ir.family import Path, member_name, show_index, show_number
 
 # The options as files spell them. A formula goes to the field of its own name, and a switch to the field given here.
 FORMULA_OPTIONS = ("delay", "priority")
@@ -54,6 +54,7 @@ class Events:
     reads_when_triggered: bool = False  # and not when it runs
 
     indices: tuple[Number, ...] = ()  # of the name
+    path: Path = ()  # of the name
     offsets: Ints | None = None  # in the source, where the rows are separate statements
 
     @property
@@ -100,7 +101,7 @@ class Events:
 
     def name_of(self, row: int) -> str:
         """Such as `dose[3]`, or empty. Several events may have the same name."""
-        return member_name(self.name, [text for index in self.indices if (text := _shown(index, row))])
+        return member_name(self.name, [text for index in self.indices if (text := _shown(index, row))], self.path)
 
     def place_of(self, row: int) -> Span:
         if self.offsets is None or not row:

@@ -75,6 +75,7 @@ class Sum:
 Expr = Name | Number | Ref | Time | Call | Sum
 
 ZERO, ONE = Number(0.0), Number(1.0)
+UNWRITTEN = Name("?")  # stands for the indices of a reference that the compiler has made
 
 
 def form(expr: Expr) -> Expr:

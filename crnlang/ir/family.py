@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -11,9 +12,14 @@ from itertools import product
 import numpy as np
 
 from crnlang.arrays import Floats
-from crnlang.diagnostics import Span
+from crnlang.diagnostics import Span, UnknownName, suggest
 from crnlang.ir.columns import Column, Ints, Shape, flat
 from crnlang.ir.expr import Expr, Kind, Label, Number, Ref
+
+# For a name inside instances of modules, such as `stage[2].carry`: each instance, and how many indices it takes.
+Path = tuple[tuple[str, int], ...]
+
+_INDICES = re.compile(r"\[([^][]*)\](?=\.|$)")
 
 
 def show_number(value: float) -> str:
@@ -104,9 +110,9 @@ class IndexSet:
         """The shape that users see."""
         return tuple(map(len, self.shown_axes))
 
-    def describe(self, name: str) -> str:
+    def describe(self, name: str, path: Path = ()) -> str:
         """A family of these members, as in `P[1..50, {red, green}]`."""
-        return f"{name}[{', '.join(map(str, self.shown_axes))}]" if self.shown_axes else name
+        return member_name(name, list(map(str, self.shown_axes)), path, ", ")
 
     @cached_property
     def size(self) -> int:
@@ -174,6 +180,7 @@ class Family:
     compartment: Ref | None = None  # that it lives in
     as_amount: bool = False  # its value is an amount, not a concentration
     signed: bool = False  # a `variable`: a state that may be negative
+    path: Path = ()
 
     @property
     def size(self) -> int:
@@ -194,13 +201,14 @@ class Family:
     def names(self) -> list[str]:
         if not self.index_set.axes:
             return [self.name]
-        return [member_name(self.name, indices) for indices in self.index_set.texts()]
+        return [member_name(self.name, indices, self.path) for indices in self.index_set.texts()]
 
     def name_of(self, slot: int) -> str:
         members = self.index_set
         cell = slot - self.offset if members.cells is None else members.cells[slot - self.offset]
         places = zip(members.axes, np.unravel_index(cell, members.box))
-        return member_name(self.name, [show_index(a.members, a.members.value[i]) for a, i in places if not a.is_blank])
+        indices = [show_index(a.members, a.members.value[i]) for a, i in places if not a.is_blank]
+        return member_name(self.name, indices, self.path)
 
     def slot_of(self, indices: str) -> int | None:
         """The slot of the member whose name has this text between its brackets."""
@@ -208,7 +216,7 @@ class Family:
         parts = [part.strip() for part in indices.split(",")]
         if len(parts) != len(members.shape):
             # A label may itself hold a comma.
-            names, wanted = self.names(), f"{self.name}[{indices}]"
+            names, wanted = self.names(), member_name(self.name, [indices])
             return self.offset + names.index(wanted) if wanted in names else None
         values = []
         for axis in members.axes:
@@ -218,5 +226,42 @@ class Family:
         return self.offset + position if position >= 0 else None
 
 
-def member_name(family: str, indices: Sequence[str]) -> str:
-    return f"{family}[{','.join(indices)}]" if indices else family
+def member_name(family: str, indices: Sequence[str], path: Path = (), comma: str = ",") -> str:
+    if not path:
+        return f"{family}[{comma.join(indices)}]" if indices else family
+    return ".".join(member_name(*part, comma=comma) for part in parts_of(family, indices, path))
+
+
+def parts_of(family: str, indices: Sequence[str], path: Path) -> list[tuple[str, list[str]]]:
+    """What stands between the dots of a member's name."""
+    parts = []
+    for stem, count in path:
+        parts.append((stem, list(filter(None, indices[:count]))))
+        family, indices = family[len(stem) + 1 :], indices[count:]
+    return [*parts, (family, list(indices))]
+
+
+def split_name(name: str) -> tuple[str, str | None]:
+    """The family in a name such as `P[3]` or `stage[2].X[3]`, and the text of its indices."""
+    name = name.strip()
+    if "]." in name and "[" not in (family := _INDICES.sub("", name)):
+        return family, ",".join(_INDICES.findall(name))
+    family, _, indices = name.partition("[")
+    return family, indices[:-1] if indices.endswith("]") else None
+
+
+def find_member(families: Mapping[str, Family], name: str, what: str) -> tuple[Family, int | None]:
+    """The family that a name belongs to, and its slot if it names one member. `what` says what the families are."""
+    if name in families:
+        return families[name], None
+    stem, indices = split_name(name)
+    if stem not in families and name.partition("[")[0] in families:  # a label may hold brackets and dots
+        stem, _, indices = name[:-1].partition("[")
+    if stem not in families:
+        raise UnknownName(f"`{stem}` is not {what}", hint=suggest(stem, families))
+    family = families[stem]
+    slot = None if indices is None else family.slot_of(indices)
+    if slot is None:
+        hint = f"the family is {family.index_set.describe(stem, family.path)}" if family.index_set.shape else None
+        raise UnknownName(f"there is no `{name}`", hint=hint)
+    return family, slot

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
+from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Span, suggest
 from crnlang.ir.family import IndexSet, member_name, show_number
 
 Key = tuple[Any, ...]
+
+
+class Reached(NamedTuple):
+    """The values that a family has come to in a run."""
+
+    members: IndexSet
+    values: Floats
 
 
 def is_labelled(data: Any) -> bool:
@@ -25,13 +33,17 @@ def _only_counts(axis: Any) -> bool:
     return type(axis).__name__ == "RangeIndex" and list(axis) == list(range(len(axis)))
 
 
+def last_values(values: Any) -> dict[str, Reached] | None:
+    """Where a run or a steady state ends, if this is one. Their layer is above this one."""
+    run = None if is_labelled(values) else getattr(values, "run", values)
+    return run.last_values() if run is not None and hasattr(run, "last_values") else None
+
+
 def by_name(values: Any) -> dict[str, Any]:
-    """Values for a whole network: a mapping, a pandas row, or the state in which a run or a steady state ends."""
-    run = getattr(values, "run", values) if not is_labelled(values) else None
-    if run is not None and hasattr(run, "last_values"):
-        return run.last_values()
+    """Values for a whole network, from a mapping or a pandas row."""
     if not is_labelled(values):
-        raise CrnError(f"expected values by name, a run or a steady state, found a {type(values).__name__}")
+        hint = "to go on from it, write `network.with_values(...)`" if last_values(values) else None
+        raise CrnError(f"expected values by name, found a {type(values).__name__}", hint=hint)
     if getattr(values, "ndim", 1) > 1:
         if 1 not in values.shape:
             raise CrnError("this table holds several rows of values", hint="choose one, as in `table.iloc[-1]`")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -17,8 +17,8 @@ from crnlang.ir.algebra import Values, objects
 from crnlang.ir.columns import Bools, Column, ColumnMap, Selection, Shape, first_row, varies
 from crnlang.ir.events import Events
 from crnlang.ir.expr import Expr, Kind, Number, Ref, is_constant, leaves, map_columns
-from crnlang.ir.family import Family, member_name, show_index
-from crnlang.ir.labels import by_name
+from crnlang.ir.family import Family, find_member, member_name, show_index, split_name
+from crnlang.ir.labels import by_name, last_values
 from crnlang.ir.origin import Origin
 from crnlang.ir.values import Derivation, Start, Structure, check, derived, with_values
 
@@ -52,6 +52,8 @@ class Block:
     # Flat reactions keep their order: blocks of the same passage interleave by their offsets in the source.
     passage: int | None = None
     offsets: Column = None
+    names: Column = None  # slots in `Network.reaction_names`
+    is_reverse: bool = False  # these count against the flux of their names
 
     @property
     def size(self) -> int:
@@ -70,6 +72,7 @@ class Block:
             variables={name: moved(variable) for name, variable in self.variables.items()},
             compartment=self.compartment and moved(self.compartment),
             offsets=change(self.offsets) if varies(self.offsets) else self.offsets,
+            names=change(self.names) if varies(self.names) else self.names,
         )
 
     def where(self, mask: Column) -> Block | None:
@@ -87,8 +90,18 @@ class Block:
         span = self.span
         if varies(self.offsets):
             start = int(first_row(failing)(self.offsets))
-            span = Span(span.source, start, start + 1)
+            span = span._replace(start=start, end=start + 1)
+        if span.within:
+            span = in_instance(span, dict(self.subnetworks).get(span.within.name, ()), failing)
         return CrnError(message + describe_row(self.variables, failing), span, hint)
+
+
+def in_instance(span: Span, indices: Sequence[Number], failing: Column) -> Span:
+    """A place in a module, with its instance named by the indices of the first failing row."""
+    assert span.within
+    read = first_row(failing)
+    texts = [show_index(index, read(index.value)) for index in indices]
+    return span._replace(within=span.within._replace(name=member_name(span.within.name, texts, span.within.path)))
 
 
 def describe_row(variables: Mapping[str, Number], failing: Column) -> str:
@@ -116,6 +129,7 @@ class Network:
     start_params: Mapping[str, str] = field(default_factory=dict)  # what to set for a species whose start others read
     events: tuple[Events, ...] = ()
     origin: Origin | None = None  # the ids, display names and units of the file that it was imported from
+    reaction_names: Mapping[str, Family] = field(default_factory=dict)  # their slots are a table of their own
     # The `.crn` text that an imported file became. `replace` does not copy it, so a changed network has none.
     text: str | None = field(default=None, init=False)
     derivation: Derivation | None = field(default=None, init=False)  # how a transform made it
@@ -226,19 +240,8 @@ class Network:
 
     def locate(self, name: str) -> tuple[Family, int | None]:
         """The family that a name such as `P` or `P[3]` belongs to, and its slot if it names one member."""
-        name = self.aliases.get(name, name)
-        if name in self.families:
-            return self.families[name], None
-        stem, bracket, indices = name.strip().partition("[")
-        family = self.families.get(stem)
-        if family is None:
-            message = f"`{stem}` is not a species, param or derived quantity of {self.name}"
-            raise UnknownName(message, hint=suggest(stem, self.families))
-        slot = family.slot_of(indices[:-1]) if bracket and indices.endswith("]") else None
-        if slot is None:
-            hint = f"the family is {family.index_set.describe(stem)}" if family.index_set.shape else None
-            raise UnknownName(f"there is no `{name}`", hint=hint)
-        return family, slot
+        what = f"a species, param or derived quantity of {self.name}"
+        return find_member(self.families, self.aliases.get(name, name), what)
 
     def describe_size(self) -> str:
         return f"{counted(self.n_species, 'species')}, {counted(self.n_reactions, 'reaction')}"
@@ -255,13 +258,13 @@ class Network:
         subnetworks = list(subnetworks)
         masks: list[Column] = [False] * len(self.blocks)
         for wanted in subnetworks:
-            stem, _, text = wanted.partition("[")
+            stem, text = split_name(wanted)
             if stem not in self.subnetworks:
                 raise UnknownName(f"there is no subnetwork `{stem}`", hint=suggest(stem, self.subnetworks))
-            indices = [part.strip() for part in text.removesuffix("]").split(",")] if text else None
+            indices = [part.strip() for part in text.split(",")] if text else None
             chosen = [_in_subnetwork(block, stem, indices) for block in self.blocks]
             if indices and not any(np.any(mask) for mask in chosen):
-                raise UnknownName(f"there is no subnetwork `{member_name(stem, indices)}`")
+                raise UnknownName(f"there is no subnetwork `{wanted}`")
             masks = [old | new for old, new in zip(masks, chosen)]
         blocks = (block.where(mask) for block, mask in zip(self.blocks, masks))
         part = replace(self, blocks=tuple(filter(None, blocks)))
@@ -273,12 +276,12 @@ class Network:
         A family takes one number, an array of its shape, or labelled values: a dict or a pandas object.
         `values` may also be a pandas row, or a run or steady state to go on from.
         """
-        return with_values(self, by_name(values))
+        return with_values(self, last_values(values) or by_name(values))
 
     def declaration_set_by(self, name: str) -> str:
         """The declared name that a value for `name`, which may be a member or an alias, goes to."""
         name = self.start_params.get(name) or self.aliases.get(name, name)
-        return name if name in self.families else name.partition("[")[0]
+        return name if name in self.families else split_name(name)[0]
 
     def check(self) -> None:
         """Refuses values that no network can have."""

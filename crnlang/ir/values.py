@@ -17,7 +17,7 @@ from crnlang.ir.columns import Column, Ints
 from crnlang.ir.events import Events
 from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, leaves
 from crnlang.ir.family import Family, IndexSet, show_number
-from crnlang.ir.labels import by_member, is_labelled
+from crnlang.ir.labels import Reached, by_member, is_labelled
 
 if TYPE_CHECKING:
     from crnlang.ir.network import Block, Network
@@ -133,10 +133,15 @@ def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Float
     """The family that a name belongs to, the slots that are set, and their values."""
     if network.declaration_set_by(name) in network.structural:
         raise CrnError(f"`{name}` shapes the network, so it can only be set as a whole, when the file is loaded")
-    family, slot = network.locate(network.start_params.get(name, name))
+    # What an imported file worked out from a start value does not follow the state that a run has reached.
+    family, slot = network.locate(name if isinstance(value, Reached) else network.start_params.get(name, name))
     if family.kind is Kind.DERIVED:
         raise CrnError(f"`{name}` is a derived quantity and cannot be set")
     slots, shape = family.slot_array(slot), family.index_set.shape if slot is None else ()
+    if isinstance(value, Reached):
+        if value.members is family.index_set or not (shape or value.members.shape):
+            return family, slots, value.values
+        value = dict(zip(value.members.texts(), value.values))
     if has_labels := bool(shape) and is_labelled(value):
         found = by_member(family.name, family.index_set, value)
         slots, value, shape = slots[list(found)], list(found.values()), (len(found),)

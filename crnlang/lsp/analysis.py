@@ -18,8 +18,9 @@ from crnlang.syntax.parser import parse
 
 
 class Definition(NamedTuple):
-    kind: str  # the keyword that declares it, or `label`, `index` or `argument`
+    kind: str  # the keyword that declares it, or `label`, `index`, `argument`, `instance` or `reaction`
     span: Span
+    module: str | None = None  # of an instance
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Analysis:
     network: Network | None = None  # only without errors
     diagnostics: list[Diagnostic] = field(default_factory=list)
     definitions: dict[str, Definition] = field(default_factory=dict)
+    modules: dict[str, tuple[Source, tree.Module]] = field(default_factory=dict)
     used: dict[str, tree.Use] = field(default_factory=dict)  # by path, the statement here that leads to each file
     stored_in: dict[Source, Path] = field(default_factory=dict)  # of used texts that are translated or unpacked
 
@@ -40,7 +42,8 @@ def analyze(source: Source, earlier: Analysis | None = None) -> Analysis:
         analysis.statements = parse(source)
     except CrnError as error:
         analysis.diagnostics = error.diagnostics
-        analysis.definitions = earlier.definitions if earlier else {}
+        if earlier:
+            analysis.definitions, analysis.modules = earlier.definitions, earlier.modules
         return analysis
     _find_definitions(analysis)
     try:
@@ -51,20 +54,6 @@ def analyze(source: Source, earlier: Analysis | None = None) -> Analysis:
     return analysis
 
 
-def body_of(node: tree.Statement) -> list[tree.Statement]:
-    if isinstance(node, tree.Conditional):
-        return node.body + node.otherwise
-    return node.body if isinstance(node, tree.Loop | tree.Subnetwork | tree.Event) else []
-
-
-def statements_in(statements: Sequence[tree.Statement]) -> Iterator[tree.Statement]:
-    """These statements and all that they hold, in the order of the file."""
-    pending = list(reversed(statements))
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(body_of(node))
-
-
 def _find_definitions(analysis: Analysis) -> None:
     """A name is defined by its declaration, or else where it first stands as a species or a label."""
     declared: dict[str, Definition] = {}
@@ -73,11 +62,13 @@ def _find_definitions(analysis: Analysis) -> None:
         (analysis.source, analysis.statements, None)
     ]
     for source, statements, entry in files:
-        for node in statements_in(statements):
+        for node in tree.statements_in(statements, into_modules=False):
+            if isinstance(node, tree.Module):
+                analysis.modules.setdefault(node.name.text, (source, node))
             for kind, name, is_declared in _names_in(node):
                 table = declared if is_declared else mentioned
                 if name.text not in table:
-                    table[name.text] = Definition(kind, Span(source, name.start, name.end))
+                    table[name.text] = Definition(kind, Span(source, name.start, name.end), _module_of(node))
             if isinstance(node, tree.Use) and (path := used_file(source, node)) and _key(path) not in analysis.used:
                 analysis.used[_key(path)] = entry or node
                 with suppress(CrnError):  # the compiler reports it
@@ -87,6 +78,19 @@ def _find_definitions(analysis: Analysis) -> None:
                     if used.source.path != str(path) or path.suffix != ".crn":
                         analysis.stored_in[used.source] = path
     analysis.definitions = mentioned | declared
+
+
+def module_names(source: Source, module: tree.Module) -> dict[str, Definition]:
+    """Its private names."""
+    found: dict[str, Definition] = {}
+    for node in tree.statements_in(module.body):
+        for kind, name, _ in filter(lambda one: one[2] or one[0] == "reaction", _names_in(node)):
+            found.setdefault(name.text, Definition(kind, Span(source, name.start, name.end), _module_of(node)))
+    return found
+
+
+def _module_of(node: tree.Statement) -> str | None:
+    return node.module.text if isinstance(node, tree.Instance) else None
 
 
 def used_file(source: Source, node: tree.Use) -> Path | None:
@@ -101,10 +105,13 @@ def _key(path: Path | str) -> str:
 
 
 def place_here(analysis: Analysis, diagnostic: Diagnostic) -> Span:
-    """Where to show a message: one about another file is shown at the `use` that leads there."""
+    """Where to show a message: one about another file is shown at the instance or `use` that leads there."""
     place = diagnostic.place
     if isinstance(place, Span) and place.source is analysis.source:
         return place
+    for instance in place.instances() if isinstance(place, Span) else ():
+        if instance.span.source is analysis.source:
+            return instance.span
     use = analysis.used.get(_key(place.source.path if isinstance(place, Span) else place or ""))
     return Span(analysis.source, use.start, use.end) if use else Span(analysis.source, 0, 0)
 
@@ -112,7 +119,13 @@ def place_here(analysis: Analysis, diagnostic: Diagnostic) -> Span:
 def _names_in(node: tree.Statement) -> Iterator[tuple[str, tree.Name, bool]]:
     match node:
         case tree.Reaction():
-            yield from (("species", term.species, False) for term in (*node.reactants, *node.products, *node.catalysts))
+            yield from (("species", name, False) for name in node.species)
+            if node.name:
+                yield "reaction", node.name, False
+        case tree.Instance():
+            if node.name:
+                yield "instance", node.name, True
+            yield from (("species", one.value, False) for one in node.arguments if isinstance(one.value, tree.Name))
         case tree.StartValue() | tree.RateRule():
             yield "species", node.species, False
         case tree.Function():

@@ -17,7 +17,7 @@ from pygls.lsp.server import LanguageServer
 from crnlang import __version__
 from crnlang.diagnostics import CrnError, Diagnostic, Source, Span
 from crnlang.lsp import queries
-from crnlang.lsp.analysis import Analysis, analyze, place_here, statements_in
+from crnlang.lsp.analysis import Analysis, analyze, place_here
 from crnlang.syntax import tree
 from crnlang.syntax.formatter import format_source
 
@@ -26,6 +26,7 @@ _MOST_COMPLETIONS = 1000
 _KINDS = {
     "keyword": types.CompletionItemKind.Keyword,
     "function": types.CompletionItemKind.Function,
+    "module": types.CompletionItemKind.Module,
     "param": types.CompletionItemKind.Constant,
     "built-in": types.CompletionItemKind.Constant,
     "set": types.CompletionItemKind.Enum,
@@ -89,10 +90,11 @@ class Server(LanguageServer):
 
     def _diagnostic(self, analysis: Analysis, diagnostic: Diagnostic) -> types.Diagnostic:
         span = place_here(analysis, diagnostic)
+        is_plain = span is diagnostic.place and not span.within
         message = diagnostic.message + (f"\nhint: {diagnostic.hint}" if diagnostic.hint else "")
         return types.Diagnostic(
             range=self.range(span),
-            message=message if span is diagnostic.place else str(diagnostic),
+            message=message if is_plain else str(diagnostic),
             severity=types.DiagnosticSeverity[diagnostic.severity.capitalize()],
             source="crnlang",
         )
@@ -115,7 +117,7 @@ def changed(params: types.DidChangeTextDocumentParams) -> None:
 def saved(params: types.DidSaveTextDocumentParams) -> None:
     """`use` reads from the disk, so a save may change what other files mean."""
     for uri, analysis in server.latest.items():
-        if any(isinstance(node, tree.Use) for node in statements_in(analysis.statements)):
+        if any(isinstance(node, tree.Use) for node in tree.statements_in(analysis.statements)):
             server.refresh(uri)
 
 
@@ -147,7 +149,7 @@ async def definition(params: types.DefinitionParams) -> types.Location | None:
     return types.Location(uri, server.range(span))
 
 
-@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=["@"]))
+@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=["@", "."]))
 async def completion(params: types.CompletionParams) -> types.CompletionList:
     """Answers at once, from the last version that parsed."""
     uri, source = params.text_document.uri, server.source(params.text_document.uri)

@@ -88,6 +88,10 @@ class Definitions:
     def __getitem__(self, slots: Column) -> Column:
         network = self._network
         family = network.family_at(Kind.DERIVED, int(np.min(slots)) if np.size(slots) else 0)
+        if np.size(slots) and np.any(later := slots >= family.slots.stop):  # the flux of separate statements
+            values = np.empty(slots.shape + self._shape)
+            values[later], values[~later] = self[slots[later]], self[slots[~later]]
+            return values
         if family.name not in self._known:
             orders: dict[str, list[str]] = network.structure.get(Definitions, dict)
             if family.name not in orders:

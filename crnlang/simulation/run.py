@@ -13,27 +13,46 @@ import numpy as np
 from crnlang.diagnostics import CrnError, UnknownName, counted
 from crnlang.files import FilePath, csv_lines, write_text
 from crnlang.ir import Call, Column, Expr, Family, Floats, Ints, Kind, Network, Ref
+from crnlang.ir.family import find_member
+from crnlang.ir.fluxes import Fluxes
+from crnlang.ir.labels import Reached
 from crnlang.ir.usage import Usage
 from crnlang.simulation.history import History, Sensitivities, Slopes
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MEASURE = re.compile(r"(amount|concentration|count|value)\((.+)\)")
+_MEASURE = re.compile(r"(amount|concentration|count|value|flux)\((.+)\)")
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """What a name such as `P`, `P[3]` or `amount(P)` asks for."""
+    """What a name such as `P`, `P[3]`, `amount(P)` or `flux(R)` asks for."""
 
     family: Family
     slot: int | None
     measure: str | None
+    flux: Expr | None = None  # if the family is one of reactions
 
     @classmethod
     def named(cls, network: Network, name: str) -> Quantity:
         match = None if name in network.families else _MEASURE.fullmatch(name)
-        return cls(*network.locate(match[2] if match else name), match[1] if match else None)
+        measure, name = match.groups() if match else (None, name)
+        reactions = network.reaction_names
+        if measure != "flux" and (
+            measure or name not in reactions or name in network.families or name in network.aliases
+        ):
+            return cls(*network.locate(name), measure)
+        family, slot = find_member(reactions, name, f"the name of a reaction of {network.name}")
+        return cls(family, slot, "flux", Fluxes(network).of(family.slot_array(slot)))
+
+    @property
+    def expr(self) -> Expr:
+        """With a row for each member."""
+        return self.flux or Ref(self.family.kind, self.slots)
+
+    def name_of(self, slot: int) -> str:
+        return f"{self.measure}({self.family.name_of(slot)})" if self.measure else self.family.name_of(slot)
 
     @property
     def slots(self) -> Ints:
@@ -60,7 +79,7 @@ def params_needed(network: Network, select: Sequence[str] | None) -> Ints:
 def _usage(network: Network, select: Sequence[str]) -> Usage:
     quantities = [Quantity.named(network, name) for name in select]
     homes = [one.family.compartment for one in quantities if one.family.compartment]
-    return Usage(network, [*(Ref(one.family.kind, one.slots) for one in quantities), *homes])
+    return Usage(network, [*(one.expr for one in quantities), *homes])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,10 +154,22 @@ class Run:
         """What was selected: by default every species, derived quantity and param that an event sets, by family."""
         if self.select is not None:
             return list(self.select)
-        network = self.network
-        params = network.of_kind(Kind.PARAM) if network.events else []
-        changed = [family for family in params if network.event_targets[Kind.PARAM][family.slots].any()]
-        return [family.name for family in (*network.of_kind(Kind.SPECIES), *network.of_kind(Kind.DERIVED), *changed)]
+        families = (*self.network.of_kind(Kind.SPECIES), *self.network.of_kind(Kind.DERIVED), *self._set_params())
+        return [family.name for family in families]
+
+    def _set_params(self) -> list[Family]:
+        params = self.network.of_kind(Kind.PARAM) if self.network.events else []
+        return [family for family in params if self.network.event_targets[Kind.PARAM][family.slots].any()]
+
+    def last_values(self) -> dict[str, Reached]:
+        """Where the species, and the params that events set, end. `Network.with_values` goes on from there."""
+        if self.states.ndim > 2 and len(self.states) > 1:
+            raise CrnError(f"these {len(self.states):,} runs end in different states", hint="go on from a single run")
+        families = [family for family in (*self.network.of_kind(Kind.SPECIES), *self._set_params()) if family.size]
+        return {
+            one.name: Reached(one.index_set, self._course(one.kind, one.slot_array())[..., -1, :].ravel())
+            for one in families
+        }
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -214,11 +245,16 @@ class Run:
     def _course(self, kind: Kind, slots: Ints) -> Floats:
         if kind is Kind.SPECIES:
             return self.states[..., self._history.columns(kind, slots)]
-        values = np.broadcast_to(self._history.ref(kind, slots), (len(slots), len(self._history.moments)))
+        return self._evaluated(Ref(kind, slots), len(slots))
+
+    def _evaluated(self, expr: Expr, rows: int) -> Floats:
+        values = np.broadcast_to(self._history(expr), (rows, len(self._history.moments)))
         return values.T.reshape(*self.states.shape[:-1], -1)
 
     def _values(self, quantity: Quantity) -> Floats:
         family = quantity.family
+        if quantity.flux:
+            return self._evaluated(quantity.flux, len(quantity.slots))
         values = self._course(family.kind, quantity.slots)
         if quantity.measure in (None, "value", family.measure):
             return values
@@ -248,7 +284,7 @@ class Run:
     def _slopes_of(self, quantity: Quantity) -> Floats:
         """(time, member, direction)"""
         family, shape = quantity.family, (len(quantity.slots), len(self.t), len(self._found().directions.names))
-        expr: Expr = Ref(family.kind, quantity.slots)
+        expr = quantity.expr
         if family.compartment and quantity.measure not in (None, "value", family.measure):
             expr = Call("/" if family.as_amount else "*", (expr, family.compartment))
         return np.broadcast_to(self._slopes.of(expr), shape).swapaxes(0, 1)

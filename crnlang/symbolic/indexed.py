@@ -13,7 +13,7 @@ from crnlang.ir import Block, Call, Expr, Family, Ints, Kind, Label, Name, Netwo
 from crnlang.ir.algebra import LOGICAL, with_explicit_truth
 from crnlang.ir.columns import varies
 from crnlang.ir.derivatives import Derivatives
-from crnlang.ir.expr import leaves
+from crnlang.ir.expr import UNWRITTEN, leaves
 from crnlang.symbolic.algebra import combine, literal, time_symbol
 from crnlang.symbolic.expanded import algebra_of, contributions, require_no_events
 
@@ -82,7 +82,7 @@ def _is_described(network: Network, block: Block) -> bool:
     changed = [term.species.slots for term in block.terms if _changes(network, term)]
     return (
         (bool(block.clauses) or (block.size == 1 and not block.variables))
-        and all(map(has_form, (block.rate, *counts)))
+        and all(map(has_form, (block.rate, *counts, *block.clauses, *(term.species for term in block.terms))))
         and not any(np.any(network.constant[slots]) for slots in changed)
     )
 
@@ -93,10 +93,12 @@ def has_form(expr: Expr) -> bool:
         case Call(_, operands):
             return all(map(has_form, operands))
         case Sum(term=term, clauses=clauses):
-            return has_form(term) and (bool(clauses) or isinstance(term, Ref))
+            return all(map(has_form, (term, *clauses))) and (bool(clauses) or isinstance(term, Ref))
         case Number(value, written):
-            return written is not None or not varies(value)
-    return not isinstance(expr, Ref) or bool(expr.family)
+            return not varies(value) if written is None else has_form(written)
+        case Ref(family=family, indices=indices):
+            return bool(family) and all(map(has_form, indices))
+    return expr != UNWRITTEN
 
 
 def _index_symbols(network: Network, family: Family, terms: list[Term]) -> list[Any]:

@@ -28,8 +28,12 @@ def _operation(operator: str, *operands: tree.Expression) -> tree.Operation:
     return tree.Operation(start, end, operator, list(operands))
 
 
-def _flatten(statements: Parts) -> list[tree.Statement]:
-    return [one for item in statements for one in (item if isinstance(item, list) else (item,))]
+def _ends(term: tree.Term | tree.Listed) -> tuple[tree.Node, tree.Node]:
+    return (term.count or term.species, term.species) if isinstance(term, tree.Term) else (term, term)
+
+
+def _flatten(items: Parts) -> Parts:
+    return [one for item in items for one in (item if isinstance(item, list) else (item,))]
 
 
 def _binder(node: tree.Expression) -> tree.Binder:
@@ -55,20 +59,31 @@ class Builder(Transformer[Token, Any]):
     def items(self, parts: Parts) -> Parts:
         return parts
 
-    names = settings = indices = items
+    names = settings = indices = parameters = arguments = items
 
     def setting(self, parts: Parts) -> tuple[tree.Name, tree.Expression]:
         return parts[0], parts[1]
 
-    def reaction(self, parts: Parts) -> tree.Reaction:
-        reactants, arrow, products, catalysts, rates = parts
-        start = (reactants[0].count or reactants[0].species).start if reactants else arrow.start_pos
-        last = catalysts or products
-        end = rates.end if rates else last[-1].species.end if last else arrow.end_pos
-        return tree.Reaction(start, end, reactants, products, catalysts or [], arrow == "<=>", rates)
+    parameter = setting
 
-    def side(self, parts: Parts) -> list[tree.Term]:
-        return [] if parts and isinstance(parts[0], Token) else parts
+    def reaction(self, parts: Parts) -> tree.Reaction:
+        reverse, name, reactants, arrow, products, catalysts, rates = parts
+        first, last = name or (reactants and _ends(reactants[0])[0]), catalysts or products
+        start = first.start if first and not reverse else (reverse or arrow).start_pos
+        end = rates.end if rates else _ends(last[-1])[1].end if last else arrow.end_pos
+        is_reversible = arrow == "<=>"
+        return tree.Reaction(
+            start, end, reactants, products, catalysts or [], is_reversible, rates, name, bool(reverse)
+        )
+
+    def side(self, parts: Parts) -> tree.Side:
+        return [] if parts and isinstance(parts[0], Token) else _flatten(parts)
+
+    def listed(self, parts: Parts) -> list[tree.Listed]:
+        """One list for each term inside, so that none holds another."""
+        keyword, terms, _, clauses, close = parts
+        inner: Parts = [(one, []) if isinstance(one, tree.Term) else (one.term, one.clauses) for one in terms]
+        return [tree.Listed(keyword.start_pos, close.end_pos, term, (clauses or []) + own) for term, own in inner]
 
     def term(self, parts: Parts) -> tree.Term:
         count, species = parts
@@ -93,9 +108,24 @@ class Builder(Transformer[Token, Any]):
         return parts[1:]
 
     def declaration(self, parts: Parts) -> tree.Declaration:
-        name, _, clauses, _, compartment, as_amount, value = parts
+        (name, clauses), compartment, as_amount, value = parts
         end = (value or name).end
-        return tree.Declaration(name.start, end, "", name, clauses or [], compartment, bool(as_amount), value)
+        return tree.Declaration(name.start, end, "", name, clauses, compartment, bool(as_amount), value)
+
+    def declared(self, parts: Parts) -> tuple[tree.Name, list[tree.Clause]]:
+        names, groups = parts[::4], [clauses or [] for clauses in parts[2::4]]
+        counts = [sum(len(one.names) or 1 for one in clauses if isinstance(one, tree.Binder)) for clauses in groups]
+        path = tuple((name.text, count) for name, count in zip(names[:-1], counts))
+        text = ".".join(name.text for name in names)
+        return tree.Name(names[0].start, names[-1].end, text, (), path), _flatten(groups)
+
+    def module(self, parts: Parts) -> tree.Module:
+        name, parameters, close, body = parts
+        return tree.Module(name.start, close.end_pos, name, parameters or [], body)
+
+    def instance(self, parts: Parts) -> tree.Instance:
+        name, module, arguments, close = parts
+        return tree.Instance((name or module).start, close.end_pos, name, module, arguments or [])
 
     def function(self, parts: Parts) -> tree.Function:
         name, parameters, body = parts
@@ -183,6 +213,11 @@ class Builder(Transformer[Token, Any]):
         return _string(parts[0])
 
     def reference(self, parts: Parts) -> tree.Name:
+        if len(parts) > 4:
+            names = [self.reference(parts[first : first + 4]) for first in range(0, len(parts), 4)]
+            text, indices = ".".join(name.text for name in names), [one for name in names for one in name.indices]
+            path = tuple((name.text, len(name.indices)) for name in names[:-1])
+            return tree.Name(names[0].start, names[-1].end, text, tuple(indices), path)
         token, _, indices, close = parts
         return _name(token, tuple(indices), close.end_pos) if indices else _name(token)
 
@@ -191,6 +226,9 @@ class Builder(Transformer[Token, Any]):
 
     def name(self, parts: Parts) -> tree.Name:
         return _name(parts[0])
+
+    def dotted(self, parts: Parts) -> tree.Name:
+        return self.reference([part for token in parts for part in (token, None, None, None)])
 
     def apply(self, parts: Parts) -> tree.Apply:
         function, arguments, close = parts

@@ -19,8 +19,6 @@ def event_hint(word: str, before: str, following: str, expected: set[str]) -> st
         return _in_head(word, head["word"], expected)
     if (assignment := _ASSIGNMENT.match(statement)) and (hint := _in_assignment(assignment, word, following)):
         return hint
-    if expected == {"AT", "WHEN"}:
-        return "only events have names; to name reactions, put them in `subnetwork name { ... }`"
     if word == "else" and before.rstrip().endswith("}"):
         return "only `if` takes an `else`; after `when`, write a second event for the opposite condition"
     if "ARROW" in expected and statement.strip() in _OTHER_WORDS and (word[:1].isalnum() or word in ("{", "[", "(")):

@@ -18,8 +18,8 @@ _WIDEST_ALIGNED = 72  # a longer line does not push its neighbours' comments out
 
 # Besides the grammar's kinds of token, the layout tells SIGN, CALL, BLOCK and UNBLOCK apart.
 _OPENERS = {"INDEX", "OPEN", "LPAR", "CALL", "BRACE"}
-_NO_SPACE_AFTER = {*_OPENERS, "SIGN", "POWER"}
-_NO_SPACE_BEFORE = {*CLOSERS, "INDEX", "CALL", "COMMA", "COLON", "SEMICOLON", "POWER"}
+_NO_SPACE_AFTER = {*_OPENERS, "SIGN", "POWER", "_DOT"}
+_NO_SPACE_BEFORE = {*CLOSERS, "INDEX", "CALL", "COMMA", "COLON", "SEMICOLON", "POWER", "_DOT"}
 _EXPONENT = re.compile(r"[eE][0-9]")
 
 
@@ -91,7 +91,7 @@ class _Layout:
         match token.type:
             case "PLUS" | "MINUS" if self.kind not in OPERAND_ENDS:
                 return "SIGN"
-            case "LPAR" if self.kind == "NAME":
+            case "LPAR" if self.kind in ("NAME", "SUM"):
                 return "CALL"
             case "BRACE" if not self.brackets and self.kind in BEFORE_BLOCK:
                 return "BLOCK"

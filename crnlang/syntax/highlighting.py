@@ -36,6 +36,6 @@ class CrnLexer(RegexLexer):
             (rf"{NAME}|`[^`\n]+`", Name),
             (r"([0-9]+(\.(?!\.)[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+(?!\w))?|∅", Number),
             (r"\.\.|[-+*/%^<>=!]", Operator),
-            (r"[][(){},:;]", Punctuation),
+            (r"[][(){},.:;]", Punctuation),
         ]
     }

@@ -8,6 +8,7 @@ from lark import UnexpectedInput, UnexpectedToken
 
 from crnlang.diagnostics import Diagnostic, Source, Span, suggest
 from crnlang.syntax.event_mistakes import event_hint
+from crnlang.syntax.module_mistakes import module_hint
 from crnlang.syntax.words import KEYWORDS
 
 _WORD = re.compile(r"[^\W\d][\w']*|[0-9.]+|->|<=>|.", re.DOTALL)
@@ -89,7 +90,7 @@ def _describe(source: Source, error: UnexpectedInput, offset: int, before: str) 
     text = source.text
     word = match[0] if (match := _WORD.match(text, offset)) else ""
     place = Span(source, offset, offset + len(word))
-    expected = error.interactive_parser.accepts()
+    expected = error.interactive_parser.accepts() - {"_DOT"}
     statement = _statement(before)
 
     for arrow in _ARROW.finditer(text, max(0, offset - 3), offset + 4):
@@ -112,15 +113,16 @@ def _describe(source: Source, error: UnexpectedInput, offset: int, before: str) 
     wanted = [phrase for kind, phrase in _EXPECTED.items() if kind in expected]
     if "NUMBER" in expected:
         wanted = ["a value"]
+    elif "AT" in expected and "PARAM" not in expected:
+        wanted = ["a reaction, an event or an instance of a module"]
     elif "ARROW" in expected:
         wanted = [phrase for phrase in wanted if phrase != _EXPECTED["EQUAL"]]
     elif "PARAM" in expected:
         wanted = ["a reaction or a declaration"]
     message = f"expected {' or '.join(wanted[:3])}, found {found}" if wanted else f"unexpected {found}"
     following = text[place.end : place.end + 1]
-    return Diagnostic(
-        message, place, event_hint(word, before, following, expected) or _hint(word, before, following, expected)
-    )
+    hints = (hint(word, before, following, expected) for hint in (module_hint, event_hint, _hint))
+    return Diagnostic(message, place, next(filter(None, hints), None))
 
 
 def _shown(word: str) -> str:
@@ -203,8 +205,6 @@ def _at_start(word: str, before: str, statement: list[str]) -> str | None:
         return "a rate rule reads `d/dt A = ...`"
     if is_lone and first in ("var", "float", "double", "int"):
         return "declare a number with `param`, a species with `species`, and a formula with `let`"
-    if is_lone and word == "(":
-        return f"a start value reads `{first} @initial 10`, and a function `function {first}(x) = ...`"
     if word in ("-", ".") and not before[-1].isspace():
         return _ODD_NAME
     if word == "*" or word[:1].isalpha():

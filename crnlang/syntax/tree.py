@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 
@@ -24,8 +24,11 @@ class String(Node):
 
 @dataclass(slots=True)
 class Name(Node):
+    """`stage[i].X[j]` has the text `stage.X`, the indices i and j, and the path `(("stage", 1),)`."""
+
     text: str
     indices: tuple[Expression, ...] = ()
+    path: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(slots=True)
@@ -75,6 +78,17 @@ class Term:
 
 
 @dataclass(slots=True)
+class Listed(Node):
+    """`sum(term for clauses)` in a reaction. With no clauses, the term names a whole family."""
+
+    term: Term
+    clauses: list[Clause]
+
+
+Side = list[Term | Listed]
+
+
+@dataclass(slots=True)
 class Rate:
     key: Name | None
     value: Expression
@@ -87,11 +101,18 @@ class Rates(Node):
 
 @dataclass(slots=True)
 class Reaction(Node):
-    reactants: list[Term]
-    products: list[Term]
-    catalysts: list[Term]
+    reactants: Side
+    products: Side
+    catalysts: Side
     reversible: bool
     rates: Rates | None
+    name: Name | None = None
+    is_reverse: bool = False  # it counts against the flux of that name
+
+    @property
+    def species(self) -> list[Name]:
+        terms = (*self.reactants, *self.products, *self.catalysts)
+        return [(term if isinstance(term, Term) else term.term).species for term in terms]
 
 
 @dataclass(slots=True)
@@ -186,8 +207,39 @@ class Assignment(Node):
     value: Expression
 
 
-Declaring = Declaration | Function | Alias | Use | Units
-Statement = Reaction | StartValue | RateRule | Declaring | Loop | Conditional | Subnetwork | Event | Assignment
+@dataclass(slots=True)
+class Module(Node):
+    name: Name
+    parameters: list[tuple[Name, Expression | None]]  # each with its default
+    body: list[Statement]
+
+
+@dataclass(slots=True)
+class Instance(Node):
+    name: Name | None
+    module: Name
+    arguments: list[Rate]
+
+
+Declaring = Declaration | Function | Alias | Use | Units | Module
+Statement = (
+    Reaction | StartValue | RateRule | Declaring | Loop | Conditional | Subnetwork | Event | Assignment | Instance
+)
+
+
+def body_of(node: Statement) -> list[Statement]:
+    if isinstance(node, Conditional):
+        return node.body + node.otherwise
+    return node.body if isinstance(node, Loop | Subnetwork | Event | Module) else []
+
+
+def statements_in(statements: Sequence[Statement], into_modules: bool = True) -> Iterator[Statement]:
+    """These statements and all that they hold, in the order of the file."""
+    pending = list(reversed(statements))
+    while pending:
+        yield (node := pending.pop())
+        if into_modules or not isinstance(node, Module):
+            pending += reversed(body_of(node))
 
 
 def components(node: Expression) -> list[Expression]:

@@ -8,7 +8,7 @@ KEYWORDS = frozenset(
     ("param", "set", "species", "constant", "let", "subnetwork", "for", "in", "if", "else", "by", "and", "or", "not")
 )
 # Special only where they start a statement or follow a `use`, and so free as names.
-SOFT_KEYWORDS = frozenset(("compartment", "variable", "function", "alias", "units", "use", "with"))
+SOFT_KEYWORDS = frozenset(("compartment", "variable", "function", "alias", "units", "use", "with", "module", "reverse"))
 # Special only in the head of an event, where each stands before an expression.
 EVENT_WORDS = frozenset(("at", "every", "until", "when"))
 

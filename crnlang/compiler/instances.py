@@ -1,0 +1,129 @@
+"""The end of the first pass: goes through loops and into instances, to find their private names and named reactions."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from crnlang.compiler import events, loops, modules, private, sites
+from crnlang.compiler.scope import Scope
+from crnlang.compiler.sites import Site
+from crnlang.compiler.symbols import Entry
+from crnlang.diagnostics import check_limit
+from crnlang.ir import Family, Kind
+from crnlang.syntax import tree
+
+if TYPE_CHECKING:
+    from crnlang.compiler.outline import Outline
+
+MAX_NESTED = 50_000  # statements inside modules that make instances, written out
+
+Passage = tuple[Scope, Sequence[tree.Statement]]
+
+
+def gives_names(node: tree.Statement) -> bool:
+    """Whether an instance or a named reaction is in the statement."""
+    inside = tree.statements_in([node])
+    return any(isinstance(one, tree.Instance) or (isinstance(one, tree.Reaction) and one.name) for one in inside)
+
+
+class Instances:
+    def __init__(self, plan: Outline) -> None:
+        self.plan, self.symbols = plan, plan.symbols
+        self.declared: dict[str, list[private.Declared]] = {}
+        self._reactions: dict[str, list[Site]] = defaultdict(list)
+        self._nested = 0
+
+    def find(self, passages: Sequence[Passage]) -> None:
+        """An error inside ends the search in that instance, since one that recurs would repeat it many times."""
+        for group in self._level(passages):
+            scope = group[0][0]
+            assert scope.instance
+            with self.plan.report.attempt(scope.instance.span):
+                self._descend(group)
+        offset = 0
+        for name, own in self._reactions.items():
+            span = own[0].scope.span(own[0].name)
+            with self.plan.report.attempt(span):
+                hint = f"in a loop, a name takes indices: `{name.rpartition('.')[2]}[i]: ...`"
+                members, path, _ = sites.gather(own, "the name of a reaction", hint)
+                self.symbols.reactions[name] = Family(name, Kind.DERIVED, offset, members, span=span, path=path)
+                offset += members.size
+
+    def _descend(self, passages: Sequence[Passage]) -> None:
+        for group in self._level(passages):
+            self._descend(group)
+
+    def _level(self, passages: Sequence[Passage]) -> list[list[Passage]]:
+        """The insides of the instances that these statements make, by name.
+
+        Loops and conditions wait until the declarations around them are entered, since they may read those.
+        """
+        found: dict[str, list[Passage]] = defaultdict(list)
+        waiting = deque((scope, node) for scope, statements in passages for node in self._entered(scope, statements))
+        while waiting:
+            scope, node = waiting.popleft()
+            self.symbols.expression_size = 0
+            inside: list[Passage] = []
+            match node:
+                case tree.Loop(clauses=clauses, body=body):
+                    inside = [(loops.bind(scope, loops.named(scope, clauses))[0], body)]
+                case tree.Conditional():
+                    inside = list(loops.branches(scope, node))
+                case tree.Reaction(name=tree.Name() as name):
+                    inner, places = modules.indexed(scope, name)
+                    known = scope.private(name)
+                    self._reactions[known.text].append(Site(inner, known, places, node.is_reverse))
+                case tree.Instance():
+                    self._nested += bool(scope.instance)
+                    check_limit(self._nested, MAX_NESTED, "statements that make nested instances", scope.span(node))
+                    self.symbols.note_labels(node.arguments)
+                    inner, body = modules.enter(scope, node)
+                    assert inner.instance
+                    found[inner.instance.name].append((inner, body))
+            waiting += ((inner, one) for inner, body in inside if inner.size for one in self._entered(inner, body))
+        for text, group in found.items():
+            self.plan.subnetworks[text] = None
+            hint = f"each needs a name of its own; in a loop, give it indices: `{text.rpartition('.')[2]}[i]: ...`"
+            sites.gather([_as_site(scope) for scope, _ in group], "the name of an instance", hint)
+        return list(found.values())
+
+    def _entered(self, scope: Scope, statements: Sequence[tree.Statement]) -> list[tree.Statement]:
+        """Enters what needs no value to be known, and returns the other statements that matter here."""
+        rest: list[tree.Statement] = []
+        for node in statements:
+            if scope.instance:
+                self._enter(scope, node)
+            if isinstance(node, tree.Subnetwork):
+                rest += self._entered(scope, node.body)
+            elif gives_names(node) or (scope.instance and isinstance(node, tree.Loop | tree.Conditional)):
+                rest.append(node)
+        return rest
+
+    def _enter(self, scope: Scope, node: tree.Statement) -> None:
+        match node:
+            case tree.Declaration() if node.keyword != "set":
+                name = scope.private(node.name).text
+                if name not in self.declared or self.symbols.entries[name].symbol:
+                    own = self.declared[name] = []
+                    resolve = partial(private.resolve, own, self.plan.overrides.get(name))
+                    self.symbols.declare(name, Entry(node.keyword, scope.span(node.name), resolve))
+                self.declared[name].append((scope, node))
+            case tree.Subnetwork(name=subnetwork):
+                self.plan.subnetworks[scope.private(subnetwork).text] = None
+            case tree.Assignment():
+                raise events.stray_assignment(scope, node)
+            case _:
+                self.plan.note_uses(scope, node)
+
+
+def _as_site(inner: Scope) -> Site:
+    """The statement that makes these instances."""
+    instance = inner.instance
+    assert instance
+    span, within = instance.span, instance.within
+    name = tree.Name(span.start, span.end, within.name, (), within.path)
+    return Site(replace(inner, source=span.source, instance=instance.parent), name, instance.places)
