@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
 
-from crnlang import dwell
+from crnlang import dwell, plot
 
 # The four heaviest components of the paper's equation 2. It prints no transitions or dwell times, so those are ours.
 FOUR_MEANS, FOUR_VARIANCES = [38.82, 52.26, 55.05, 59.87], [1.68, 1.18, 6.13, 1.83]
@@ -39,7 +39,7 @@ def patch(seed, size=20_000, channels=5, drift=0.0):
     """
     random = np.random.default_rng([channels, seed])
     closed = [dwell.Branch(20, [random.uniform(2, 4)]), dwell.Branch(1, [random.uniform(40, 120)])]
-    gate = dwell.Model([0, 1], [1, 1], dwell.chains([closed, [dwell.Branch(1, [random.uniform(7, 12)])]]))
+    gate = dwell.Model([0, 1], [1, 1], dwell.chains([closed, [dwell.Branch(1, [random.uniform(12, 16)])]]))
     truth = sum(gate.sample(size, random)[1] for _ in range(channels))
     along = np.linspace(0, 1, size)
     slow = np.sin(2 * np.pi * (random.uniform(0.5, 2) * along + random.random())) + random.uniform(-2, 2) * along
@@ -119,6 +119,15 @@ def patches(seeds=10):
         print(f"{name:14}{np.mean(right):8.2%}, worst of {seeds} {min(right):.2%}")
 
 
+def pictures():
+    """Redraws those of the manual."""
+    signal, folder = patch(0, 100_000, drift=0.5)[0], Path(__file__).parent.parent / "docs/images"
+    profile = dwell.fit(signal, 6, rate=10_000)
+    plot.plot_trace(signal, dwell.decode(signal, profile), profile, folder / "signal-trace.png")
+    plot.plot_amplitudes(signal, profile, folder / "signal-amplitudes.png")
+    plot.plot_transitions(profile, folder / "signal-transitions.png")
+
+
 def chemistry():
     signal = two_levels().sample(2000, 0)[0]
     network = dwell.network(*dwell.starting_point(signal, 2, emissions=[(45, 20), (50, 20)]))
@@ -165,7 +174,7 @@ def five_channels(corpus):
 
 
 def main():
-    sections = {run.__name__: run for run in (decoders, levels, classification, patches, chemistry, scale)}
+    sections = {run.__name__: run for run in (decoders, levels, classification, patches, chemistry, scale, pictures)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, help="the folder of public files; adds `channels` and `five_channels`")
     parser.add_argument("section", nargs="*", help=f"default: all of {', '.join(sections)}")

@@ -64,6 +64,20 @@ def test_states_of_a_level_share_its_gaussian():
     assert np.array_equal(model.step(signal)[0].means, [45, 50])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_samples_forced_to_a_far_level_match_hmmlearn_in_logarithms(seed):
+    model = Model([0, 1], [1e-4, 4e-4], dwell.chains([[Branch(1, [2] * 3)], [Branch(1, [2] * 4)]]))
+    random, peer = np.random.default_rng(seed), peer_of(model)
+    signal, peer.implementation = np.append(random.uniform(-0.2, 1.2, 60), 9), "log"
+    score, gamma = peer.score_samples(signal[:, None], [25, 36])
+    runs, member = [signal[:25], signal[25:]], np.eye(2)[model.topology.levels]
+    assert model.log_likelihood(runs) == pytest.approx(score, rel=1e-12)
+    np.testing.assert_allclose(model.expectations(runs).emissions, gamma @ member, atol=1e-9)
+    assert np.array_equal(model.viterbi(runs), model.topology.levels[peer.predict(signal[:, None], [25, 36])])
+    stepped = model.step(runs)[0].topology.matrix()
+    np.testing.assert_allclose(stepped, peer.fit(signal[:, None], [25, 36]).transmat_, atol=1e-8)
+
+
 def test_chains_give_mixtures_of_negative_binomials():
     topology = dwell.chains([[Branch(0.7, [4] * 3), Branch(0.3, [20] * 2)], [Branch(1, [5])]])
     durations = np.arange(1, 100)

@@ -40,6 +40,7 @@ COUNT = np.arange(len(SIGNAL))
         ("time,current", 500 + COUNT / 50, 50, None),
         ("Time (ms),I (pA)", COUNT / 20, 20_000, "pA"),
         ("t [µs],I [nA]", COUNT * 100, 10_000, "nA"),
+        ("TIME (MS),channel A", COUNT / 20, 20_000, None),
         ("t_s,V_m", COUNT, 1, None),
         ("t,I\nms,pA", COUNT, 1000, "pA"),
         ("time (min),A", COUNT / 600, 10, None),
@@ -60,6 +61,8 @@ def test_a_time_column_gives_the_rate(header, times, rate, unit):
 def test_uneven_times_give_no_rate_and_a_given_rate_stands():
     with pytest.warns(CrnWarning, match="column 1 are not evenly spaced"):
         assert table("time,I", (COUNT + 50 * (COUNT > 3000)) / 1000).rate is None
+    with pytest.warns(CrnWarning, match="`frames`, which is no known unit"):
+        assert table("time (frames),I", COUNT / 2).rate is None
     assert dwell.read_signal("s.csv", 2, rate=250)[0].rate == 250
 
 

@@ -24,7 +24,7 @@ _BETWEEN_RUNS = 1e-3  # of the stiffness
 _ROUNDS = 20
 _BINS_IN_NOISE = 6
 _MOST_BINS = 2**16
-_SHARPER = 0.02  # the entropy that tracking must take off each sample
+_SHARPER = 0.012  # the entropy that tracking must take off each sample, beyond the price of its shifts
 
 
 class Baseline(NamedTuple):
@@ -94,16 +94,22 @@ def tracked(signals: Signals) -> Baseline:
     if not (width := max(noise, float(np.median(spreads)) / 4) / _BINS_IN_NOISE) or low == high:
         return STEADY
     bins = ((np.clip(values, 2 * low - high, 2 * high - low) - (2 * low - high)) / width).astype(np.int64)
-    track = _joined(width * _shifts(bins, edges, _BINS_IN_NOISE), signals, edges)
-    if _entropy(bins) - _entropy(bins - np.round(track / width).astype(np.int64)) < _SHARPER:
-        return STEADY
-    return Baseline(track - track.mean())
+    best, to_beat = STEADY, _entropy(bins) - _SHARPER
+    # Tracking can slip by a level, but seldom at both paces and in both directions.
+    for cuts in (edges, _blocks(signals, _BLOCK // 2)):
+        backwards = _shifts(bins[::-1].copy(), len(bins) - cuts[::-1], _BINS_IN_NOISE)[::-1]
+        for shifts in (_shifts(bins, cuts, _BINS_IN_NOISE), backwards):
+            entropy = _entropy(bins - np.repeat(shifts.astype(np.int64), np.diff(cuts))) + 2 * len(cuts) / len(bins)
+            if entropy < to_beat:
+                track = _joined(width * shifts, signals, cuts)
+                best, to_beat = Baseline(track - track.mean()), entropy
+    return best
 
 
-def _blocks(signals: Signals) -> NDArray[np.int64]:
+def _blocks(signals: Signals, length: int = _BLOCK) -> NDArray[np.int64]:
     """The edges of blocks of about equal length, none of which spans two runs."""
     runs = [
-        np.linspace(start, end, max(1, (end - start) // _BLOCK), endpoint=False).astype(np.int64)
+        np.linspace(start, end, max(1, (end - start) // length), endpoint=False).astype(np.int64)
         for start, end in pairwise(signals.bounds)
     ]
     return np.concatenate([*runs, signals.bounds[-1:]])

@@ -15,7 +15,7 @@ from crnlang.dwell.em import learn
 from crnlang.dwell.lines import Lines
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals
-from crnlang.dwell.topology import Branch, chains
+from crnlang.dwell.topology import RAREST, Branch, chains
 from crnlang.hmm import chain as core
 
 FAINT = 0.01  # of the variance of a level: weaker lines are ignored
@@ -52,7 +52,8 @@ def _with_long_chains(model: Model, signals: Signals, dwells: Floats) -> Model:
     dwells = np.clip(dwells, 2, len(signals.values))
     stages = np.minimum(dwells // 1.5, _STAGES).astype(int)
     branches = [[Branch(1, [dwell / count] * count)] for dwell, count in zip(dwells, stages)]
-    start = Model(model.means, model.variances, chains(branches, model.topology.jumps()))
+    # Long chains force samples to the wrong level. A trace of outliers bounds what each of those costs.
+    start = Model(model.means, model.variances, chains(branches, model.topology.jumps()), RAREST)
     return learn(signals.excerpt(_CHAIN_SAMPLES), start, None, _CHAIN_ITERATIONS).model
 
 

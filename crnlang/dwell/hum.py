@@ -23,6 +23,8 @@ from crnlang.dwell.model import Model
 from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Signals
 from crnlang.dwell.signs import dwells_at, edge_frequencies, has_levels, keeps_step
+from crnlang.dwell.topology import RAREST
+from crnlang.hmm import chain as core
 
 CHOICES = ("auto", "remove", "keep")
 
@@ -115,10 +117,11 @@ def _likeliest(
 
 def _best_of(profiles: Sequence[Profile], signals: Signals) -> Model:
     """The likeliest, with room for any more noise that these signals have."""
-    models = [replace(profile.chains, outliers=0) for profile in profiles]
+    models = [replace(profile.chains, outliers=RAREST) for profile in profiles]
     model = max(models, key=lambda each: each.log_likelihood(signals)) if len(models) > 1 else models[0]
-    seen = model.step(signals, model.variances.min())[0]
-    return Model(model.means, seen.variances + (seen.means - model.means) ** 2, model.topology)
+    shares = core.expectations(model.topology.chain, replace(model, outliers=0).evidence(signals)[0]).emissions
+    seen = model.with_emissions_of(signals, shares, np.ones(len(shares)), model.variances.min())
+    return Model(model.means, seen.variances + (seen.means - model.means) ** 2, model.topology, RAREST)
 
 
 def _guesses(signals: Signals, lines: Lines, as_given: Reading) -> Iterator[Guess]:

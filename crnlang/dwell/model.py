@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from crnlang.arguments import require_count
 from crnlang.arrays import Floats
 from crnlang.diagnostics import MAX_TABLE, CrnError, check_limit, warn
+from crnlang.dwell import logspace
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import Topology
 from crnlang.hmm import chain as core
@@ -20,7 +21,9 @@ from crnlang.jit import kernel
 Path = NDArray[np.int64]
 
 # No level is less likely than e^-200 times the likeliest, so that no sample is impossible where a level is forced.
+# With outliers, that is part of the model. Without them, a result that rests on it is worked out again in logarithms.
 _LEAST_LOG_RATIO = -200.0
+_LEAST_RATIO = math.exp(_LEAST_LOG_RATIO + 1e-9)
 _REACH = 3  # standard deviations beyond the outermost means, where the range of the levels ends
 _FAR = 3  # half ranges from its middle
 
@@ -66,7 +69,9 @@ class Model:
             warn(f"{found}; are the column and the units right?", stacklevel=3)
 
     def log_likelihood(self, signals: SignalsLike) -> float:
-        evidence, scale = self.evidence(Signals.of(signals))
+        evidence, scale = self.evidence(signals := Signals.of(signals))
+        if self._has_bounds(evidence):
+            return self.attribution(signals)[0].log_likelihood
         return core.log_likelihood(self.topology.chain, evidence)[0] + scale
 
     def expectations(self, signals: SignalsLike) -> Expectations:
@@ -77,12 +82,26 @@ class Model:
         """The E-step, and the probability that each sample is no outlier."""
         evidence, scale, regular = self._weighed(signals)
         found = core.expectations(self.topology.chain, evidence)
+        if self._has_bounds(evidence) and found.emissions.sum(where=evidence.table <= _LEAST_RATIO) > 1e-13:
+            return logspace.expectations(self.topology, self._logs(signals), signals.bounds), regular
         return found._replace(log_likelihood=found.log_likelihood + scale), regular
 
     def viterbi(self, signals: SignalsLike) -> Path:
         """The levels along the likeliest path of states, all signals end to end."""
-        states, _ = core.viterbi(self.topology.chain, self.evidence(Signals.of(signals))[0])
-        return self.topology.levels.astype(np.int64)[states]
+        evidence, levels = self.evidence(signals := Signals.of(signals))[0], self.topology.levels.astype(np.int64)
+        path = levels[core.viterbi(self.topology.chain, evidence)[0]]
+        if self._has_bounds(evidence) and evidence.table[evidence.rows, path].min() <= _LEAST_RATIO:
+            return levels[logspace.viterbi(self.topology, self._logs(signals), signals.bounds)]
+        return path
+
+    def _has_bounds(self, evidence: Evidence) -> bool:
+        """Whether some of the evidence only bounds a likelihood that should be exact."""
+        return not self.outliers and evidence.table.min() <= _LEAST_RATIO
+
+    def _logs(self, signals: Signals) -> Floats:
+        return -0.5 * (
+            np.log(2 * np.pi * self.variances) + (signals.values[:, None] - self.means) ** 2 / self.variances
+        )
 
     def step(
         self, signals: SignalsLike, variance_floor: float | None = None, shared: bool = False

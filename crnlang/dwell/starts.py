@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from crnlang.arrays import Floats
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals
-from crnlang.dwell.topology import Branch, chains
+from crnlang.dwell.topology import Branch, chains, geometric
 
 _ITERATIONS = 40
 _SAMPLES = 200_000
@@ -27,24 +28,47 @@ def chain_model(signals: Signals, first: Model, chain: int, mixture: int | None)
     `mixture` is given, the levels that have both kinds then get two chains.
     """
     first = first.in_order()
-    levels, lengths, cut = signals.dwells(first.viterbi(signals))
-    jumps = first.topology.jumps() + 1e-4 * (1 - np.eye(len(first.means)))
-    dwells = []
-    for level in range(len(first.means)):
-        # A dwell that was cut short says little, unless there are hardly any others.
-        whole, every = lengths[(levels == level) & ~cut], lengths[levels == level]
-        dwells.append(whole if len(whole) >= 5 else np.append(every, 2 * chain))
+    jumps, excerpt = first.topology.jumps() + 1e-4 * (1 - np.eye(len(first.means))), signals.excerpt(_SAMPLES)
+    plain = replace(
+        first, topology=geometric(list(first.topology.mean_dwells().clip(_BRIEF, len(signals.values))), jumps)
+    )
+    dwells, calmer = _dwells(signals, first, chain), _dwells(excerpt, plain, chain)
+
+    def fitted(seen: NDArray[np.int64], mixtures: Sequence[int]) -> list[Branch]:
+        return max((_branches(seen, chain, count) for count in mixtures), key=lambda fit: fit[1])[0]
 
     def model(*mixtures: int) -> Model:
-        fits = [max((_branches(each, chain, count) for count in mixtures), key=lambda fit: fit[1]) for each in dwells]
-        return replace(first, topology=chains([branches for branches, _ in fits], jumps))
+        """The first model's brief states may flicker with the noise, so calmer dwells may give longer chains."""
+        branches = [fitted(each, mixtures) for each in dwells]
+        best, score = replace(first, topology=chains(branches, jumps)), None
+        for level, each in enumerate(calmer):
+            if _shortest(longer := fitted(each, mixtures)) > _shortest(branches[level]):
+                others = [*branches[:level], longer, *branches[level + 1 :]]
+                other, score = replace(first, topology=chains(others, jumps)), score or best.log_likelihood(excerpt)
+                if (its_score := other.log_likelihood(excerpt)) > score:
+                    branches, best, score = others, other, its_score
+        return best
 
     if mixture or chain == 1:
         return model(mixture or 1)
-    single, mixed, excerpt = model(1), model(1, 2), signals.excerpt(_SAMPLES)
+    single, mixed = model(1), model(1, 2)
     if np.array_equal(single.topology.levels, mixed.topology.levels):
         return single
     return mixed if np.any(_entries(mixed, excerpt) > (1 + _OVERLOOKED) * _entries(single, excerpt) + 0.5) else single
+
+
+def _dwells(signals: Signals, model: Model, chain: int) -> list[NDArray[np.int64]]:
+    levels, lengths, cut = signals.dwells(model.viterbi(signals))
+    dwells = []
+    for level in range(len(model.means)):
+        # A dwell that was cut short says little, unless there are hardly any others.
+        whole, every = lengths[(levels == level) & ~cut], lengths[levels == level]
+        dwells.append(whole if len(whole) >= 5 else np.append(every, 2 * chain))
+    return dwells
+
+
+def _shortest(branches: list[Branch]) -> int:
+    return min(len(branch.stages) for branch in branches)
 
 
 def _entries(model: Model, signals: Signals) -> Floats:

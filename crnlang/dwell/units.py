@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from crnlang.diagnostics import CrnError
 
@@ -21,15 +21,21 @@ def measure(unit: str) -> tuple[float, str] | None:
     return (_PREFIXES[match[1]], match[2]) if match else _LONG_TIMES.get(unit)
 
 
-def unit_in(names: Iterable[str]) -> str | None:
-    """The unit that a column's headings end in, as in `I (pA)`, `time/ms`, `t_s` or a row of units."""
-    for number, name in enumerate(names):
+def label_in(names: Sequence[str]) -> str | None:
+    """What a column's headings give as its unit, known or not: as in `I (pA)`, `time/ms`, `t_s` or a row of units."""
+    for number, name in reversed(list(enumerate(names))):
+        if bracketed := re.search(r"[(\[]([^()\[\]]+)[)\]]$", name):
+            return bracketed[1].replace(" ", "")
         *before, last = re.findall(r"[^\W_]+", name) or [""]
-        # One bare letter is more often a column's name, and `V_m` is a membrane's voltage.
-        is_marked = number or name.endswith((")", "]")) or len(last) > 1 or (before and last != "m")
-        if is_marked and measure(last):
+        # One bare letter is more often part of a name, as in `channel A` and `V_m`.
+        if measure(last) and (len(last) > 1 or (last == "s" if before else number)):
             return str(last)
     return None
+
+
+def unit_in(names: Sequence[str]) -> str | None:
+    label = label_in(names)
+    return label if label and measure(label) else None
 
 
 def factor(unit: str | None, wanted: str | None, what: str) -> float:
