@@ -12,6 +12,7 @@ from crnlang import hmm
 from crnlang.cli.common import (
     Commands,
     Options,
+    add_imperfections,
     assignment,
     command,
     count,
@@ -21,17 +22,22 @@ from crnlang.cli.common import (
     output_path,
     picture_path,
     positive,
+    print_counts,
     progress_bar,
     table_path,
     whole,
 )
-from crnlang.cli.networks import add_output_options, print_info, write_network
+from crnlang.cli.networks import add_output_options, write_network
 from crnlang.cli.parallel import add_parallel
 from crnlang.files import csv_lines
 
 if TYPE_CHECKING:
     from crnlang.arrays import Floats
-    from crnlang.ir import Network
+    from crnlang.hmm.design import Design
+    from crnlang.hmm.observations import Observations
+
+_NETWORK_METHODS = ("bw3", "bw2", "bw1", "stream")
+_ARCHIVED_ROUNDS = 20
 
 
 def register(commands: Commands) -> None:
@@ -40,22 +46,26 @@ def register(commands: Commands) -> None:
     commands = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     parser = command(commands, "compile", compile_network)
-    _add_network_options(parser, wiring="paper")
+    _add_network_options(parser, _NETWORK_METHODS, wiring="paper")
     parser.add_argument("--primed", action="store_true", help="learn into separate species, as BW1 and BW2 do")
     add_output_options(parser)
 
     parser = command(commands, "info", info)
-    _add_network_options(parser, wiring="paper")
+    _add_network_options(parser, _NETWORK_METHODS, wiring="paper")
     parser.add_argument("--primed", action="store_true", help="learn into separate species, as BW1 and BW2 do")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
     parser = command(commands, "learn", learn)
-    _add_network_options(parser, wiring="leaderless")
-    parser.add_argument("--method", choices=("bw3", "bw2", "bw1", "classical"), default="bw3", help="default bw3")
-    parser.add_argument("--until", metavar="T", type=positive, help="for bw3: run to this time")
+    _add_network_options(parser, (*_NETWORK_METHODS, "classical"), wiring="leaderless")
+    parser.add_argument("--until", metavar="T", type=positive, help="for bw3 and stream: run to this time")
     parser.add_argument("--iterations", metavar="N", type=whole, help="for the other methods: run this many")
+    add_imperfections(parser, with_seed=False)
+    parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
+    parser.add_argument("--volume", metavar="N", type=positive, help="molecules in each group (default 1000)")
     parser.add_argument("--restarts", metavar="N", type=count, default=1, help="keep the best of N starts")
-    parser.add_argument("--rtol", metavar="R", type=positive, default=1e-6, help="the solver's relative tolerance")
+    parser.add_argument(
+        "--rtol", metavar="R", type=positive, help="relative tolerance (default 1e-6; for stream up to 1e-2)"
+    )
     parser.add_argument("--atol", metavar="A", type=positive, help="an absolute tolerance for all species")
     parser.add_argument("-o", "--output", metavar="MODEL.json", type=output_path, help="write the learned model")
     parser.add_argument("--json", action="store_true", help="print the model and its status as JSON")
@@ -105,7 +115,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="MODEL.json", required=True, help="a model file")
 
 
-def _add_network_options(parser: argparse.ArgumentParser, wiring: str) -> None:
+def _add_network_options(parser: argparse.ArgumentParser, methods: Sequence[str], wiring: str) -> None:
     _add_sequences(parser)
     start = parser.add_mutually_exclusive_group(required=True)
     start.add_argument("--hidden", metavar="N", type=count, help="start at a random model with N states")
@@ -116,8 +126,13 @@ def _add_network_options(parser: argparse.ArgumentParser, wiring: str) -> None:
     parser.add_argument(
         "--pseudocount", metavar="C", type=not_negative, default=0, help="add this to each expected count (default 0)"
     )
-    parser.add_argument("--seed", metavar="S", type=whole, default=0, help="for random starts (default 0)")
-    parser.add_argument("--wiring", choices=("paper", "leaderless"), default=wiring, help=f"default {wiring}")
+    parser.add_argument("--seed", metavar="S", type=whole, default=0, help="for all that is random (default 0)")
+    parser.add_argument("--method", choices=methods, default="bw3", help="default bw3")
+    hold = "how long a symbol is shown to stream (default 100), or a round of bw1 or bw2 lasts"
+    parser.add_argument("--hold", metavar="T", type=positive, help=hold)
+    parser.add_argument("--memory", metavar="N", type=positive, help="for stream: in symbols (default: it grows)")
+    parser.add_argument("--repeats", metavar="N", type=count, help="for stream: how often the data are shown")
+    parser.add_argument("--wiring", choices=("paper", "leaderless"), help=f"default {wiring}")
     parser.add_argument(
         "--aux", choices=("e-step", "uniform"), default="e-step", help="how alpha to xi start (default e-step)"
     )
@@ -158,61 +173,91 @@ def _given_symbols(options: Options) -> list[str] | None:
 
 
 def _network_options(options: Options) -> dict[str, Any]:
-    return {
-        "wiring": options.wiring,
-        "aux": options.aux,
-        "learn_pi": options.learn_pi,
-        "pseudocount": options.pseudocount,
-        "leaders": (options.leader_state, options.leader_symbol),
-        "speeds": dict(options.speed),
-    }
+    names = ("method", "aux", "learn_pi", "pseudocount", "hold", "memory", "repeats")
+    for name in ("memory", "repeats"):
+        if getattr(options, name) and options.method != "stream":
+            options.usage_error(f"--{name} needs --method stream")
+    if options.hold and options.method in ("bw3", "classical"):
+        options.usage_error("--hold needs --method stream, bw1 or bw2")
+    leaders = options.leader_state, options.leader_symbol
+    return {name: getattr(options, name) for name in names} | {"leaders": leaders, "speeds": dict(options.speed)}
 
 
-def _describe(sequences: Sequence[Sequence[str]], model: hmm.HMM) -> str:
-    from crnlang.diagnostics import counted
+def _problem(options: Options) -> tuple[Design, Observations, hmm.HMM]:
+    """What `compile` and `info` are asked about."""
+    from crnlang.hmm.design import Design, default_wiring
+    from crnlang.hmm.observations import encode
+    from crnlang.hmm.sizes import describe_problem
 
-    sizes = f"H = {len(model.hidden)}, V = {len(model.symbols)}, L = {sum(map(len, sequences)):,}"
-    return sizes if len(sequences) == 1 else f"{sizes} in {counted(len(sequences), 'sequence')}"
-
-
-def _network(options: Options, **changes: Any) -> Network:
+    wiring = options.wiring or default_wiring(options.method)
+    design = Design(wiring=wiring, primed=options.primed, **_network_options(options))
     sequences, model = _read(options, options.start)
-    network = hmm.network(sequences, model, primed=options.primed, **_network_options(options) | changes)
-    note(f"{options.wiring} wiring, {_describe(sequences, model)}")
-    return network
+    data = encode(sequences, model.symbols)
+    kind = "streaming network" if design.method == "stream" else f"{wiring} wiring"
+    note(f"{kind}, {describe_problem(data, model)}")
+    return design, data, model
 
 
 def compile_network(options: Options) -> None:
     """Write the network that learns from these sequences."""
-    write_network(_network(options), options)
+    from crnlang.formats.writing import options_for
+    from crnlang.hmm import networks, streaming
+    from crnlang.hmm.outlook import outlook
+
+    design, data, model = _problem(options)
+    until = design.hold and _ARCHIVED_ROUNDS * design.hold
+    if design.method == "stream":
+        showing = streaming.Showing.of(design, len(data.codes))
+        until = showing.duration(len(data.codes))
+        note(f"{showing.describe(len(data.codes))}; run it to t = {until:.15g}")
+    if "until" in options_for(options.output):
+        options.until = options.until or until
+    write_network(networks.build(design, data, model), options)
+    if not (getattr(options, "spread", 0) or getattr(options, "leak", 0)) and (verdict := outlook(design, data, model)):
+        note(verdict)
 
 
 def info(options: Options) -> None:
-    """Count the species and reactions of that network."""
-    print_info(_network(options, aux="uniform"), options.json)
+    """Count the species and reactions of that network, however large."""
+    from crnlang.hmm.sizes import size_of
+
+    design, data, model = _problem(options)
+    size = size_of(design, data, model)
+    print_counts(design.file, size.species, size.reactions, size.events, size.subnetworks, True, options.json)
 
 
 def learn(options: Options) -> None:
     """Learn a model, by the network or classically.
 
-    With no limit, it runs until it has converged or stalled. Ctrl-C keeps the best model so far.
+    With no limit, it runs until it has converged or stalled, or its stream has ended.
+    Ctrl-C keeps the best model so far.
     """
-    if options.iterations is not None and options.method == "bw3":
-        options.usage_error("bw3 runs in continuous time: limit it with --until, or choose another --method")
-    if options.until is not None and options.method != "bw3":
-        options.usage_error(f"{options.method} counts iterations: limit it with --iterations")
+    from crnlang.hmm.fit import TIMED_METHODS
+    from crnlang.hmm.observations import encode
+    from crnlang.hmm.sizes import describe_problem
+
+    method, is_timed = options.method, options.method in TIMED_METHODS
+    if options.iterations is not None and is_timed:
+        limit = "--until or --repeats" if method == "stream" else "--until"
+        options.usage_error(f"{method} runs in continuous time: limit it with {limit}, or choose another --method")
+    if options.until is not None and not is_timed:
+        options.usage_error(f"{method} counts iterations: limit it with --iterations")
+    if options.volume and not options.stochastic:
+        options.usage_error("--volume needs --stochastic")
+    names = ["until", "iterations", "restarts", "seed", "rtol", "atol", "workers", "scheduler"]
+    names += ["spread", "leak", "stochastic", "volume"]
+    settings = {name: getattr(options, name) for name in names} | _network_options(options)
     sequences, model = _read(options, options.start)
-    note(f"learning {_describe(sequences, model)}")
-    names = ("method", "until", "iterations", "restarts", "seed", "rtol", "atol", "workers", "scheduler")
+    data = encode(sequences, model.symbols)
+    note(f"learning {describe_problem(data, model)}")
     with progress_bar("learning", options.until or options.iterations) as report:
 
         def progress(number: int, clock: float, log_likelihood: float) -> None:
             which = f"start {number + 1}, " if options.restarts > 1 else ""
-            when = f"t = {clock:.3g}" if options.method == "bw3" else f"iteration {clock}"
+            when = f"t = {clock:.3g}" if is_timed else f"iteration {clock:.0f}"
             report(clock, f"{which}{when}, log-likelihood {log_likelihood:.4f}")
 
-        settings = {name: getattr(options, name) for name in names} | _network_options(options)
-        fit = hmm.learn(sequences, model, progress=progress, **settings)
+        fit = hmm.learn(data, model, wiring=options.wiring or "leaderless", progress=progress, **settings)
     note(fit.summary() if fit.status == "converged" else f"{fit.summary()}\n{fit.reason}")
     if options.output:
         note(str(fit.model))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import json
 import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from crnlang.diagnostics import CrnError
+from crnlang.diagnostics import CrnError, counted
 from crnlang.files import PICTURE_FORMATS, is_device, picture_format, write_text
 
 if TYPE_CHECKING:
@@ -139,6 +140,20 @@ def emit(pieces: Iterable[str], path: str | None) -> None:
         write_text(path, pieces)
     else:
         sys.stdout.writelines(pieces)
+
+
+def print_counts(
+    name: str, species: int, reactions: int, events: int, subnetworks: Mapping[str, int], catalytic: bool, as_json: bool
+) -> None:
+    """What `info` prints."""
+    counts = {"species": species, "reactions": reactions} | ({"events": events} if events else {})
+    if as_json:
+        print(json.dumps({**counts, "subnetworks": subnetworks, "catalytic_monomolecular": catalytic}))
+        return
+    print(f"{name}: {', '.join(map(counted, counts.values(), ('species', 'reaction', 'event')))}")
+    for subnetwork, size in subnetworks.items():
+        print(f"  {subnetwork:<{max(map(len, subnetworks))}}  {size:>{len(f'{reactions:,}')},}")
+    print(f"catalytic mono-molecular: {'yes' if catalytic else 'no'}")
 
 
 def note(message: str) -> None:

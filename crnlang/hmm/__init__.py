@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from crnlang.hmm.learning import learn
     from crnlang.hmm.model import HMM
     from crnlang.hmm.networks import network
+    from crnlang.hmm.readback import model_from
     from crnlang.hmm.sequence_files import read_sequences
 
-__all__ = ["HMM", "Fit", "decode", "learn", "network", "posteriors", "read_sequences", "sample", "score"]
+__all__ = ["HMM", "Fit", "decode", "learn", "model_from", "network", "posteriors", "read_sequences", "sample", "score"]
 
 __getattr__ = lazy_names(
     __name__,
@@ -21,6 +22,7 @@ __getattr__ = lazy_names(
         "Fit": "fit",
         "HMM": "model",
         "learn": "learning",
+        "model_from": "readback",
         "network": "networks",
         "read_sequences": "sequence_files",
     },

@@ -80,6 +80,12 @@ class Course:
         return all(np.abs(self.parameters[i] - latest).max() < distance for i in range(first, len(self.clock)))
 
 
+def checks(end: float) -> list[float]:
+    """Times that grow geometrically, since learning spans many scales of time."""
+    times = (min(_FIRST_CHECK, end / 100) * 10 ** (k / _CHECKS_PER_DECADE) for k in count())
+    return [*takewhile(lambda t: t < 0.99 * end, times), end]
+
+
 def trajectory(
     network: Network,
     slots: Ints,
@@ -88,12 +94,11 @@ def trajectory(
     atol: float | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> States:
-    """These species' values at times that grow geometrically, since learning spans many scales of time."""
+    """These species' values at each check."""
     from crnlang.solver import Integrator
 
     end = until or LONGEST_TIME
-    times = (min(_FIRST_CHECK, end / 100) * 10 ** (k / _CHECKS_PER_DECADE) for k in count())
     yield 0.0, network.x0[slots]
     with Integrator(network, end, rtol, atol, progress) as integrator:
-        for t in (*takewhile(lambda t: t < 0.99 * end, times), end):
+        for t in checks(end):
             yield t, integrator.state(t, slots)

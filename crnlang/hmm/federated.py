@@ -7,7 +7,6 @@ subnetworks, and returns only sums. The sums then catalyse the learning subnetwo
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
@@ -16,7 +15,10 @@ import numpy as np
 
 from crnlang.arrays import Floats
 from crnlang.hmm.convergence import States
-from crnlang.hmm.networks import leading_state
+from crnlang.hmm.design import Design
+from crnlang.hmm.leaders import leaders_of
+from crnlang.hmm.model import HMM
+from crnlang.hmm.networks import build
 from crnlang.hmm.observations import Observations
 from crnlang.hmm.schedules import STAGES, parameter_slots, stage_of
 from crnlang.ir import Network
@@ -26,8 +28,6 @@ from crnlang.simulation.parallel import cluster
 # The split depends on the data alone, so the sums are added in the same order on every cluster.
 _MOST_SITES = 32
 _SYMBOLS_PER_SITE = 2000
-
-Build = partial[Network]  # `networks.network` with every argument but the sequences
 
 
 class _Sums(NamedTuple):
@@ -45,8 +45,8 @@ class _Site:
     sums: _Sums | None = None
 
     @classmethod
-    def of(cls, build: Build, data: Observations) -> _Site:
-        network = build(data)
+    def of(cls, design: Design, data: Observations, model: HMM) -> _Site:
+        network = build(design, data, model)
         return cls(data, network, stage_of(network, STAGES["bw2"][0]), network.x0)
 
     def after_round(self, parameters: Floats) -> _Site:
@@ -65,12 +65,12 @@ class _Site:
         return 40 * self.network.n_reactions
 
 
-def federated_rounds(build: Build, data: Observations, limit: int, scheduler: str) -> States:
+def federated_rounds(design: Design, data: Observations, model: HMM, limit: int, scheduler: str) -> States:
     """As `schedules.rounds` for BW2."""
     # A stand-in sequence with a position for each symbol of the data, whose gamma and xi will hold the sums.
     present = np.unique(data.codes)
     codes = np.resize(present, max(len(present), min(2, data.lengths.max())))
-    centre = build(Observations(codes, np.array([0, len(codes)])), aux="uniform")
+    centre = build(replace(design, aux="uniform"), Observations(codes, np.array([0, len(codes)])), model)
     rates, start = stage_of(centre, ["theta", "psi"]), stage_of(centre, ["pi"])
     held, learned = parameter_slots(centre), parameter_slots(centre, "'")
     x = centre.x0.copy()
@@ -78,13 +78,12 @@ def federated_rounds(build: Build, data: Observations, limit: int, scheduler: st
     xi = x[centre.families["xi"].slots].reshape(-1, centre.families["theta"].size)
     gamma[:], xi[:] = 0, 0
 
-    if build.keywords["wiring"] == "paper":
+    if leaders := leaders_of(design, data, model):
         # Every site has the same leading state. The leading symbol matters only here, and a site may not have seen it.
-        state = leading_state(data, build.keywords["model"], build.keywords["leaders"][0], keeps_zeros=True)
-        build = partial(build, leaders=(state, None))
+        design = replace(design, leaders=(leaders[0], None))
 
     with cluster(scheduler) as client:
-        sites = [client.submit(_Site.of, build, part, pure=False) for part in _split(data)]
+        sites = [client.submit(_Site.of, design, part, model, pure=False) for part in _split(data)]
         yield 0, x[held]
         for iteration in range(1, limit + 1):
             sites = client.map(_Site.after_round, sites, parameters=x[held], pure=False)

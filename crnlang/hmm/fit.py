@@ -9,12 +9,14 @@ from typing import Any
 from crnlang.arrays import Floats
 from crnlang.hmm.model import HMM
 
+TIMED_METHODS = ("bw3", "stream")  # the others count iterations
+
 
 @dataclass(frozen=True)
 class History:
     """The run at each check. The columns of `parameters` are named by `HMM.parameter_names`."""
 
-    clock: Floats  # time for bw3, and otherwise iterations
+    clock: Floats  # time, or iterations
     log_likelihood: Floats
     parameters: Floats
 
@@ -44,13 +46,13 @@ class Fit:
             "reason": self.reason,
             "method": self.method,
             "wiring": self.wiring,
-            **({"time": self.clock} if self.method == "bw3" else {"iterations": int(self.clock)}),
+            **({"time": self.clock} if self.method in TIMED_METHODS else {"iterations": int(self.clock)}),
             "restarts": list(map(_finite, self.restarts)),
         }
 
     def summary(self) -> str:
         method = self.method + (f", {self.wiring} wiring" if self.wiring else "")
-        when = f"at t = {self.clock:.4g}" if self.method == "bw3" else f"at iteration {int(self.clock):,}"
+        when = f"at t = {self.clock:.4g}" if self.method in TIMED_METHODS else f"at iteration {int(self.clock):,}"
         return f"{method}: {self.status} {when}, log-likelihood {self.log_likelihood:.4f}, residual {self.residual:.1e}"
 
     def _repr_html_(self) -> str:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
-from crnlang.hmm.convergence import States
-from crnlang.hmm.networks import SUBNETWORKS
+from crnlang.hmm.chemistry import Vessel
+from crnlang.hmm.convergence import States, checks
+from crnlang.hmm.design import SUBNETWORKS
 from crnlang.ir import Ints, Network
 from crnlang.simulation.equilibrium import Equilibrium
 
@@ -37,3 +40,18 @@ def rounds(network: Network, method: str, limit: int) -> States:
             stage.settle(x)
         x[held] = x[learned]
         yield iteration, x[held]
+
+
+def timed_rounds(vessel: Vessel, hold: float, limit: int) -> States:
+    """BW1 or BW2 on a network whose own events run the rounds."""
+    slots = parameter_slots(vessel.network)
+    for iteration in range(limit + 1):
+        yield iteration, (vessel.run(hold) if iteration else vessel.state)[slots]
+
+
+def sampled_trajectory(vessel: Vessel, until: float) -> States:
+    """BW3 in single molecules."""
+    slots = parameter_slots(vessel.network)
+    yield 0.0, vessel.state[slots]
+    for before, t in pairwise((0.0, *checks(until))):
+        yield t, vessel.run(t - before)[slots]

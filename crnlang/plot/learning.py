@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from crnlang.files import FilePath
 from crnlang.hmm.classical import decode, posteriors
-from crnlang.hmm.fit import Fit
+from crnlang.hmm.fit import TIMED_METHODS, Fit
 from crnlang.hmm.model import HMM
 from crnlang.hmm.observations import Sequences
 from crnlang.plot.figure import NAMED_LINES, finish, legend, literal, panels
@@ -56,9 +56,10 @@ def draw_likelihood(panel: Axes, fit: Fit) -> None:
 
 
 def _clock_axis(panel: Axes, fit: Fit) -> None:
-    """Logarithmic, but for a short stretch that holds the start."""
-    is_time = fit.method == "bw3"
-    panel.set_xscale("symlog", linthresh=0.01 if is_time else 1, linscale=0.5)
+    """Logarithmic, but for a short stretch that holds the start. A stream comes at an even pace."""
+    is_time = fit.method in TIMED_METHODS
+    if fit.method != "stream":
+        panel.set_xscale("symlog", linthresh=0.01 if is_time else 1, linscale=0.5)
     panel.set(xlim=(0, fit.history.clock[-1] or 1), xlabel="time" if is_time else "iteration")
 
 
