@@ -10,12 +10,12 @@ from crnlang.diagnostics import CrnError, suggest
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
-    if not (isinstance(value, Integral) and int(value) >= least):
+    if not (isinstance(value, (int, Integral)) and int(value) >= least):
         raise CrnError(f"`{name}` must be a whole number from {least} up, not {value!r}")
 
 
 def require_positive(name: str, value: object) -> None:
-    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+    if not (isinstance(value, (int, float, Real)) and 0 < float(value) < math.inf):
         raise CrnError(f"`{name}` must be a positive number, not {value!r}")
 
 

@@ -8,6 +8,8 @@ import pytest
 import crnlang
 from crnlang import hmm, plot
 from crnlang.ir.slopes import Directions
+from crnlang.numeric.sharing import shared
+from crnlang.solver.system import System
 from networks import random_problem
 
 
@@ -138,3 +140,11 @@ def test_the_command_and_the_plot(cli, tmp_path):
         crnlang.simulate(crnlang.load(tmp_path / "a.crn"), 1, sensitivities=["k", "j", "A"])
     )
     assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == ["j", "k", "A"]
+
+
+def test_a_network_that_needs_gmres():
+    pairs = np.random.default_rng(1).integers(300, size=(1500, 2))
+    lines = [f"S{a} <=> S{b} [k, {1 + b % 3}]" for a, b in pairs if a != b]
+    network = crnlang.loads("\n".join(["param k = 1", *lines, "S0 @i 1"]))
+    assert not shared(network, System).pattern.exact
+    assert_agrees(network, ["k"], 1, ["S0", "S1"])

@@ -183,3 +183,8 @@ def test_exact_equilibria_refuse_feedback():
 @pytest.mark.parametrize("arguments", [(np.uint32,), (tuple[int, ...], np.dtype[np.uint32])])
 def test_arrays_are_typed_as_either_numpy_spells_them(arguments):
     assert numba_type(GenericAlias(np.ndarray, arguments)) == numba.uint32[::1]
+
+
+def test_the_jacobian_at_zero_is_the_slope_from_above():
+    f = crnlang.rhs(crnlang.loads("A -> [rate = A]; -> B by A [3]"))
+    assert f.jacobian(0, [0, 0]).toarray().tolist() == [[-1, 0], [3, 0]]

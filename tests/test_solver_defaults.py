@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+import accuracy
+import biomodels
 import hard_networks
 import numpy as np
 import pytest
@@ -142,18 +144,18 @@ def test_stochastic_runs_stop_at_every_switch():
 
 COAGULATION = """
 import crnlang
-crnlang.simulate(crnlang.loads("A -> B; A @i 1"), 1)
-network = crnlang.loads('''
-    param N = 2000
-    species P[1..N] = 1
-    for i in 1..N, j in i..N - i { P[i] + P[j] -> P[i + j] }
-''')
-crnlang.simulate(network, 1e-12)
+from crnlang.numeric.sharing import shared
+from crnlang.solver.system import System
+text = "param N; species P[1..N] = 1; for i in 1..N, j in i..N - i { P[i] + P[j] -> P[i + j] }"
+crnlang.simulate(crnlang.loads(text, {"N": 5}), 1)
+network = crnlang.loads(text, {"N": 2000})
+shared(network, System)
 print(flush=True)
 try:
-    crnlang.simulate(network, 1e9, rtol=1e-12, progress=lambda t: None)
+    crnlang.simulate(network, 1e9)
 except KeyboardInterrupt:
-    print("stopped", flush=True)
+    import threading
+    print("a kernel is still at work:", threading.active_count() > 1)
 """
 
 
@@ -162,7 +164,7 @@ def test_ctrl_c_does_not_wait_for_a_long_factoring():
         process.stdout.readline()
         time.sleep(0.3)
         process.send_signal(signal.SIGINT)
-        assert process.communicate()[0] == "stopped\n" and process.returncode == 0
+        assert process.communicate()[0] == "a kernel is still at work: True\n" and process.returncode == 0
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
@@ -190,3 +192,14 @@ def test_sundials_is_found_where_the_user_says(tmp_path, monkeypatch):
         (tmp_path / f"libsundials_{name}.7.so").symlink_to(Path(path))
     with pytest.raises(crnlang.CrnError, match="answered CVodeSetMaxStep with the code -21"):
         sundials.library.__wrapped__().CVodeSetMaxStep(None, 1.0)
+
+
+def test_published_models(corpus, tmp_path):
+    paths = {int(path.stem[-4:]): path for path in biomodels.quarter(corpus, tmp_path)}
+    # Two long oscillations and two deep cascades, and a tenth of the rest.
+    for number in {113, 893, 53, 105, *list(paths)[3::10]}:
+        reference = accuracy.firm_reference(paths[number])
+        assert reference or number not in (113, 893, 53, 105)
+        assert not reference or accuracy.error(paths[number], reference) < 0.01, number
+    for number, until, name, right in ((763, 56, "N_Tumour", 0.007294), (288, 100, "zpp", 0.68467)):
+        assert crnlang.simulate(crnlang.load(paths[number]), until)[name][-1] == pytest.approx(right, rel=1e-3)

@@ -6,12 +6,14 @@ from crnlang.cli.common import (
     Commands,
     Options,
     add_file,
+    add_imperfections,
     add_run_options,
     command,
     count,
     emit,
     load,
     note,
+    perturbed,
     picture_path,
     positive,
     progress_bar,
@@ -43,6 +45,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--volume", metavar="V", type=positive, help="molecules to each unit of amount (default 1)")
     parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default 1)")
     parser.add_argument("--seed", metavar="S", type=whole, help="makes the runs repeatable (default: a new one)")
+    add_imperfections(parser, with_seed=False)
     add_parallel(parser)
 
 
@@ -51,11 +54,11 @@ def simulate(options: Options) -> None:
     from crnlang import simulation
 
     for name in ("volume", "runs", "seed", "workers", "scheduler"):
-        if getattr(options, name) is not None and not options.stochastic:
+        if getattr(options, name) is not None and not (options.stochastic or (name == "seed" and options.spread)):
             options.usage_error(f"--{name} needs --stochastic")
     if options.scaled and not options.sensitivity:
         options.usage_error("--scaled needs --sensitivity")
-    network = load(options)
+    network = perturbed(load(options), options)
     with progress_bar("simulating", options.until) as report:
         run = simulation.simulate(
             network,
@@ -69,7 +72,7 @@ def simulate(options: Options) -> None:
             stochastic=options.stochastic,
             volume=options.volume,
             runs=options.runs,
-            seed=options.seed,
+            seed=options.seed if options.stochastic else None,
             workers=options.workers,
             scheduler=options.scheduler,
             progress=lambda t: report(t, f"{t / options.until:.0%}" if options.runs else f"t = {t:.4g}"),

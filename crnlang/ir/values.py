@@ -13,9 +13,9 @@ import numpy as np
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Diagnostic, Span
 from crnlang.ir.algebra import Values
-from crnlang.ir.columns import Column, Ints
+from crnlang.ir.columns import Bools, Column, Ints
 from crnlang.ir.events import Events
-from crnlang.ir.expr import Call, Expr, Kind, Number, Ref, leaves
+from crnlang.ir.expr import ZERO, Call, Expr, Kind, Number, Ref, leaves
 from crnlang.ir.family import Family, IndexSet, show_number
 from crnlang.ir.labels import Reached, by_member, is_labelled
 
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MOST_KEPT = 8
+_MOST_KEPT = 16
+_STRUCTURAL = ("event_targets", "changing_params")  # cached properties that no value has a part in
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -106,27 +107,40 @@ def _with_own_values(network: Network, values: Mapping[str, Any]) -> Network:
             params[family.name] = replace(family, definition=definition)
 
     affected = network.structure.readers(network).of(params) if params else _Affected()
-    changed = replace(network, families={**network.families, **params}, starts=(*network.starts, *starts))
-    state = vars(changed)
+    changed = object.__new__(type(network))  # as `replace` would make it, in a fifth of the time
+    state, old = vars(changed), vars(network)
+    state.update({name: old[name] for name in network.__match_args__})
+    state.update(families={**network.families, **params}, starts=(*network.starts, *starts))
     # The formula of a param that follows an event is a part of the program.
     if not (network.events and any(_follows_events(network, family) for family in params.values())):
-        state["structure"] = network.structure
+        state.update({name: old[name] for name in _STRUCTURAL if name in old}, structure=network.structure)
     state["param_values"] = table = network.param_values.copy() if params else network.param_values
-    families = [changed.families[name] for name in affected.params]
+    families, evaluate = [changed.families[name] for name in affected.params], Values({Kind.PARAM: table})
     for family in families:
         assert family.definition is not None
-        table[family.slots] = Values({Kind.PARAM: table})(family.definition)
-    if not affected.starts:
+        table[family.slots] = evaluate(family.definition)
+    if not (affected.starts or starts):
+        state["x0"] = network.x0
+    elif not affected.starts:
         state["x0"] = x0 = network.x0.copy()
         for start in starts:
             x0[start.slots] = changed.value_of(start.value)
         x0.flags.writeable = False
-    check(changed, families, affected.blocks, network.events if params else (), affected.starts or bool(starts))
+    check(changed, families, affected.blocks, affected.events, affected.starts or bool(starts))
     return changed
 
 
+def affected_params(network: Network, names: Iterable[str]) -> Bools:
+    """For each param, whether values for these names may change it."""
+    families = [network.locate(network.start_params.get(name, name))[0] for name in names]
+    affected = np.zeros(network.count(Kind.PARAM), bool)
+    for name in network.structure.readers(network).of(one.name for one in families if one.kind is Kind.PARAM).params:
+        affected[network.families[name].slots] = True
+    return affected
+
+
 def _follows_events(network: Network, param: Family) -> bool:
-    return bool((network.changing_params & ~network.event_targets[Kind.PARAM])[param.slots].any())
+    return bool(np.count_nonzero(network.changing_params[param.slots] > network.event_targets[Kind.PARAM][param.slots]))
 
 
 def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Floats]:
@@ -137,6 +151,8 @@ def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Float
     family, slot = network.locate(name if isinstance(value, Reached) else network.start_params.get(name, name))
     if family.kind is Kind.DERIVED:
         raise CrnError(f"`{name}` is a derived quantity and cannot be set")
+    if isinstance(value, float) and not family.index_set.axes:
+        return family, np.array([family.offset]), np.array([value])
     slots, shape = family.slot_array(slot), family.index_set.shape if slot is None else ()
     if isinstance(value, Reached):
         if value.members is family.index_set or not (shape or value.members.shape):
@@ -174,6 +190,7 @@ def overridden(formula: Expr | None, index_set: IndexSet, members: Ints, given: 
 class _Affected:
     params: list[str] = field(default_factory=list)  # in order of dependence
     blocks: list[Block] = field(default_factory=list)
+    events: list[Events] = field(default_factory=list)
     starts: bool = False
 
 
@@ -184,10 +201,11 @@ class _Readers:
         params = network.of_kind(Kind.PARAM)
         self._rank = {family.name: rank for rank, family in enumerate(params)}
         self._direct: dict[str, _Affected] = defaultdict(_Affected)
+        self._known: dict[tuple[str, ...], _Affected] = {}
         owners = np.repeat(np.arange(len(params)), [family.size for family in params])
 
         def read_by(expr: Expr | None) -> list[_Affected]:
-            slots = [leaf.slots for leaf in leaves(expr) if isinstance(leaf, Ref)] if expr else []
+            slots = [leaf.slots for leaf in leaves(expr or ZERO) if isinstance(leaf, Ref) and leaf.kind is Kind.PARAM]
             ranks = {rank for column in slots for rank in np.ravel(owners[column]).tolist()}
             return [self._direct[params[rank].name] for rank in ranks]
 
@@ -200,17 +218,26 @@ class _Readers:
         for block in network.blocks:
             for readers in read_by(block.rate if block.mass_action else None):
                 readers.blocks.append(block)
+        for events in network.events:
+            for readers in (one for expr in events.exprs() for one in read_by(expr)):
+                readers.events.append(events)
 
     def of(self, names: Iterable[str]) -> _Affected:
         """These params, and all that follows from them."""
-        found, waiting, starts = set(names), list(names), False
-        blocks: dict[Block, None] = {}
-        while waiting:
-            if direct := self._direct.get(waiting.pop()):
-                waiting += set(direct.params) - found
-                found.update(direct.params)
-                blocks, starts = blocks | dict.fromkeys(direct.blocks), starts or direct.starts
-        return _Affected(sorted(found, key=self._rank.__getitem__), list(blocks), starts)
+        if (key := tuple(names)) not in self._known:
+            found, waiting, reached = set(key), list(key), []
+            while waiting:
+                if direct := self._direct.get(waiting.pop()):
+                    waiting += set(direct.params) - found
+                    found.update(direct.params)
+                    reached.append(direct)
+            self._known[key] = _Affected(
+                sorted(found, key=self._rank.__getitem__),
+                list(dict.fromkeys(block for one in reached for block in one.blocks)),
+                list(dict.fromkeys(events for one in reached for events in one.events)),
+                any(one.starts for one in reached),
+            )
+        return self._known[key]
 
 
 def check(
@@ -230,7 +257,8 @@ def check(
             message = f"the start value of `{family.name_of(slot)}` is {_flaw(network.x0[slot])}"
             errors.append(Diagnostic(message, start.span))
     for block in blocks:
-        if block.mass_action and (failing := _is_flawed(k := np.asarray(network.value_of(block.rate)))).any():
+        k = np.asarray(network.value_of(block.rate) if block.mass_action else 0.0)
+        if np.count_nonzero(failing := _is_flawed(k)):
             errors += block.error(f"the rate constant is {_flaw(k[failing][0])}", failing).diagnostics
     if errors:
         raise CrnError.of(errors)

@@ -36,8 +36,7 @@ class DenseRightHandSide(RightHandSide):
         unknowns = self._lowered.unknowns
         inner = np.flatnonzero(unknowns >= self._size)
         tables = rows, columns, np.arange(len(rows), dtype=np.uint32), inner[np.argsort(unknowns[inner])]
-        # With n = 0, no species counts as cut off at 0, where stability depends on its slope from above.
-        return self._lowered.program._replace(n=0), tables
+        return self._lowered.program, tables
 
 
 @hot_kernel

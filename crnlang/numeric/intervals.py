@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.tape import ABS, COS, COSH, DIV, EQ, FACTORIAL, IF, NE, POW, SIN, TAN, execute
+from crnlang.numeric.tape import ABS, ADD, COS, COSH, DIV, EQ, FACTORIAL, IF, MUL, NE, NEG, POW, SIN, TAN, execute
 from crnlang.numeric.types import F64
 
 Interval = tuple[float, float]
@@ -13,8 +13,21 @@ Interval = tuple[float, float]
 _LOWEST_FACTORIAL = 0.4616321449683623
 
 
-@hot_kernel
+@inline
 def operator_range(code: int, a: Interval, b: Interval, c: float) -> Interval:
+    if code == ADD:
+        return a[0] + b[0], a[1] + b[1]
+    if code == NEG:
+        return -a[1], -a[0]
+    if code == MUL and a[0] >= 0 and b[0] >= 0 and a[1] + b[1] < math.inf:
+        return a[0] * b[0], a[1] * b[1]
+    if code == DIV and a[0] >= 0 and b[0] > 0 and a[1] < math.inf:
+        return a[0] / b[1], a[1] / b[0]
+    return _range_from_corners(code, a, b, c)
+
+
+@hot_kernel
+def _range_from_corners(code: int, a: Interval, b: Interval, c: float) -> Interval:
     """Between its turning points and poles an operator is monotone in each operand, so the corners bound it."""
     if code == IF:
         return a if c else b

@@ -56,7 +56,9 @@ def lower(network: Network, blocks: Sequence[Block], moving: Bools, integrating:
     results = formulas.flowing[1::WIDTH]
     results = results[formulas.flags[results] & stages.STATE != 0]
     first_with_state = len(formulas.flowing) - WIDTH * len(results)
-    program = Program(formulas.flowing, pack(sums), pack(fluxes), n, first_with_state, first_sum, end_of_sums)
+    program = Program(
+        formulas.flowing, pack(sums), pack(fluxes, in_any_order=True), n, first_with_state, first_sum, end_of_sums
+    )
     with_state = np.concatenate([np.arange(n), results, np.arange(first_sum, end_of_sums)])
     unknowns = np.full(cells.size, -1, np.int32)
     unknowns[with_state] = np.arange(len(with_state))
@@ -69,7 +71,7 @@ class _Tables:
     """Collects the reactions, batch by batch."""
 
     def __init__(self, network: Network, blocks: Sequence[Block], moving: Bools, integrating: bool) -> None:
-        self.recorder = recorder = Recorder(network, moving)
+        self.recorder = recorder = Recorder(network, moving, clips=integrating)
         recorder.prepare(block.rate for block in blocks if not block.mass_action)
         self.fluxes: list[Table] = []
         self.transfers: list[Transfers] = []
@@ -84,7 +86,6 @@ class _Tables:
         self._has_volumes = not recorder.is_one(self._volumes)
         species = network.of_kind(Kind.SPECIES)
         self._is_k_fixed = all(not one.compartment or one.compartment.kind is Kind.PARAM for one in species)
-        self._clips = integrating
         may_be_negative = any(family.signed for family in species) or network.events
         self._restores = integrating and not may_be_negative and all(block.mass_action for block in blocks)
 
@@ -148,7 +149,7 @@ class _Tables:
         backwards and restores it. Any other counts as 0, so that the error cannot feed on itself.
         """
         for j in columns:
-            keeps_sign = not self._clips or batch.right[j] < batch.left[j]
+            keeps_sign = batch.right[j] < batch.left[j]
             cells = self.recorder.of_species if keeps_sign else self.recorder.as_read
             yield from [cells[batch.species[:, j]]] * int(batch.left[j]) if batch.left[j] else ()
 

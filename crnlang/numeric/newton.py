@@ -70,8 +70,8 @@ def factor(matrix: Newton, program: Program, w: F64, gammas: F64) -> bool:
     total = 0.0
     for i in range(matrix.border, len(inverse)):
         total += inverse[i]
-    for value in matrix.schur:
-        total += value
+    for i in range(matrix.border):
+        total += matrix.schur[i * matrix.border + i]
     return np.isfinite(total)
 
 
@@ -124,9 +124,11 @@ def _factor_border(matrix: Newton) -> None:
         pivot[k] = 1 / pivot[k]
         for i in range(k + 1, size):
             row = schur[i * size : (i + 1) * size]
-            row[k] *= pivot[k]
-            for j in range(k + 1, size):
-                row[j] -= row[k] * pivot[j]
+            row[k] = share = row[k] * pivot[k]
+            if share:
+                rest, above = row[k + 1 :], pivot[k + 1 :]
+                for j in range(len(rest)):
+                    rest[j] -= share * above[j]
 
 
 @inline
@@ -161,19 +163,23 @@ def _sweep(matrix: Newton, firsts: U32, b: F64, z: F64) -> None:
 def _solve(matrix: Newton, b: F64, z: F64) -> None:
     """Only the species' rows of b are ever written, so the others stay 0."""
     size, schur = matrix.border, matrix.schur
-    if size:
+    is_sparse = size < len(matrix.place)
+    if size and is_sparse:
         _sweep(matrix, matrix.inner, b, z)
-        for i in range(size):
-            total = _less_row(matrix, get_row(b, i), matrix.inner[i], matrix.starts[i + 1], z)
-            for j in range(i):
-                total = minus_product(total, schur[i * size + j], get_row(z, j))
-            set_row(z, i, 1.0, total)
-        for i in range(size - 1, -1, -1):
-            total = get_row(z, i)
-            for j in range(i + 1, size):
-                total = minus_product(total, schur[i * size + j], get_row(z, j))
-            set_row(z, i, schur[i * size + i], total)
-    _sweep(matrix, matrix.starts, b, z)
+    for i in range(size):
+        total, row = get_row(b, i), schur[i * size :]
+        if is_sparse:
+            total = _less_row(matrix, total, matrix.inner[i], matrix.starts[i + 1], z)
+        for j in range(i):
+            total = minus_product(total, row[j], get_row(z, j))
+        set_row(z, i, 1.0, total)
+    for i in range(size - 1, -1, -1):
+        total, row = get_row(z, i), schur[i * size :]
+        for j in range(size - 1, i, -1):  # the newest value last, so that rows overlap in the processor
+            total = minus_product(total, row[np.uint64(j)], get_row(z, j))
+        set_row(z, i, row[i], total)
+    if is_sparse:
+        _sweep(matrix, matrix.starts, b, z)
 
 
 @hot_kernel

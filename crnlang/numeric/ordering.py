@@ -65,6 +65,9 @@ def analyse(lowered: Lowered, free_work: int = _FREE_WORK) -> Newton:
 def _blocks(graph: Graph, groups: I32) -> I32:
     """Each unknown's block, or -1 in the border. A border is kept only if it breaks up the largest block."""
     size = len(graph.starts) - 1
+    if 0 < len(groups) ** 2 <= len(graph.targets) and len(groups) <= _SMALL_BLOCK:
+        # With every species in the border, a solve is dense and small, and passes over the intermediate values.
+        return strong_components(graph, np.arange(size) < len(groups))
     whole = strong_components(graph, np.zeros(size, bool))
     largest = np.bincount(whole).max(initial=0)
     if largest > _SMALL_BLOCK:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.types import F64, I64, U32, joined
 
 HEADER = 7
+_SHORT = 100  # rows
 
 Span = tuple[int, int]  # the first cell, and the end
 
@@ -35,7 +37,25 @@ class Products(NamedTuple):
     weights: F64
 
 
-def pack(tables: Sequence[Table]) -> Products:
+def _merged(tables: Sequence[Table]) -> list[Table]:
+    """Starting a table costs as much as several rows do, so short ones of one kind are joined."""
+    kinds: dict[object, list[Table]] = defaultdict(list)
+    for place, table in enumerate(tables):
+        kind = table.factors.shape[1], tuple(table.weights), table.has_constant, table.restoring
+        kinds[kind if len(table.factors) < _SHORT else place].append(table)
+    return [
+        first._replace(
+            factors=np.vstack([one.factors for one in alike]), targets=np.vstack([one.targets for one in alike])
+        )
+        if len(alike) > 1
+        else first
+        for alike in kinds.values()
+        for first in alike[:1]
+    ]
+
+
+def pack(tables: Sequence[Table], in_any_order: bool = False) -> Products:
+    tables = _merged(tables) if in_any_order else tables
     sizes = np.array([(*table.factors.shape, len(table.weights)) for table in tables], np.int64).reshape(-1, 3)
     rows, factors, targets = sizes.T
     lengths = np.stack([rows * (factors + targets), targets], axis=1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from crnlang.jit import hot_kernel
+from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.cells import load_state
 from crnlang.numeric.products import Products, add_products, differentiate_products
 from crnlang.numeric.tape import WIDTH, differentiate_tape, run_tape
@@ -32,11 +32,16 @@ def load(program: Program, tape: U32, w: F64, t: float, y: F64) -> None:
     add_products(program.sums, w, w)
 
 
+@inline
+def add_fluxes(program: Program, w: F64, out: F64) -> None:
+    out[:] = 0
+    add_products(program.fluxes, w, out)
+
+
 @hot_kernel
 def derivative(program: Program, tape: U32, w: F64, t: float, y: F64, out: F64) -> None:
     load(program, tape, w, t, y)
-    out[:] = 0
-    add_products(program.fluxes, w, out)
+    add_fluxes(program, w, out)
 
 
 @hot_kernel

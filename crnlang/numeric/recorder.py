@@ -18,6 +18,7 @@ from crnlang.numeric.tape import ADD, CODE, WIDTH
 from crnlang.numeric.types import U32, joined
 
 _FEW_ROWS = 16  # among more, equal ones are searched for, and share a cell
+_MOST_REMEMBERED = 10_000  # rows of a column that is recognised when it comes again
 _ALL = slice(None), slice(None)
 
 
@@ -28,13 +29,14 @@ class Recorder(Algebra):
     is conserved, or for `counted` species the number of molecules that make a value of 1.
     """
 
-    def __init__(self, network: Network, moving: Bools, counted: bool = False) -> None:
-        """The `moving` species are the state."""
+    def __init__(self, network: Network, moving: Bools, counted: bool = False, clips: bool = False) -> None:
+        """The `moving` species are the state. If it `clips`, they are read as no less than their lowest values."""
         self.network = network
         self.cells = cells = Cells(int(moving.sum()))
         self._pieces: list[Column] = []
         self._single: list[int] = []  # instructions that are not yet in a piece
         self._known: dict[object, int] = {}
+        self._known_columns: dict[object, Ints] = {}
         self.shares_results = True  # whether equal instructions are written only once
         self.one = self.number(1.0)
         self.inputs = cells.take(network.count(Kind.PARAM))
@@ -42,7 +44,7 @@ class Recorder(Algebra):
         self.of_species = np.empty(network.n_species, np.int32)
         self.of_species[moving] = np.arange(cells.n)
         self.of_species[~moving] = cells.take(network.n_species - cells.n)
-        self.as_read = self.of_species if counted else self.of_species + np.int32(cells.n) * moving
+        self.as_read = self.of_species + np.int32(cells.n) * moving if clips else self.of_species
         self.is_counting, self._is_counted = counted, moving & counted
         self._holds_amount = _held_as_amounts(network)
         is_sized = self._is_counted | self._holds_amount
@@ -150,20 +152,26 @@ class Recorder(Algebra):
 
     def _emit(self, code: int, a: Column, b: Column, c: Column) -> Column:
         if not (varies(a) or varies(b) or varies(c)):
-            key = code, int(a), int(b), int(c)
-            if key not in self._known or not self.shares_results:
-                self._known[key] = self.cells.take_one()
-                self._single += code, self._known[key], *key[1:]
-            return self._known[key]
+            row = code, int(a), int(b), int(c)
+            if row not in self._known or not self.shares_results:
+                self._known[row] = self.cells.take_one()
+                self._single += code, self._known[row], *row[1:]
+            return self._known[row]
         shape = np.broadcast(a, b, c).shape
         rows = np.empty((*shape, WIDTH), np.int32)
         rows[..., :2], rows[..., 2], rows[..., 3], rows[..., 4] = code, a, b, c
         rows = rows.reshape(-1, WIDTH)
+        key = (shape, rows.tobytes()) if self.shares_results and len(rows) <= _MOST_REMEMBERED else None
+        if key in self._known_columns:
+            return self._known_columns[key]
         numbers, firsts = _distinct(rows) if self.shares_results else _ALL
         rows = rows[firsts]
         rows[:, 1] = results = self.cells.take(len(rows))
         self._append(rows)
-        return results[numbers].reshape(shape)
+        results = results[numbers].reshape(shape)
+        if key:
+            self._known_columns[key] = results
+        return results
 
     def _append(self, rows: Ints) -> None:
         self._pieces += (self._single, rows) if self._single else (rows,)

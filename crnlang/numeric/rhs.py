@@ -33,7 +33,6 @@ class RightHandSide:
         self._bound = formulas.cells.blank()
         formulas.bind(network, self._bound)
         formulas.refresh(self._bound)
-        self._bound[2 * n : 3 * n] = -np.inf
         self._idle: list[Floats] = []  # cells that no call is using
 
     def __call__(self, t: float, x: ArrayLike) -> Floats:

@@ -14,6 +14,7 @@ from crnlang.numeric.tape import (
     COS,
     COSH,
     DIV,
+    EXP,
     FLOOR,
     IF,
     LT,
@@ -24,6 +25,7 @@ from crnlang.numeric.tape import (
     NEG,
     POW,
     SIN,
+    SQRT,
     TAN,
 )
 from crnlang.numeric.types import I32, U32
@@ -31,8 +33,7 @@ from crnlang.numeric.types import I32, U32
 # What a cell moves with.
 STATE, TIME = 1, 2
 MOVES = STATE | TIME
-# What it is as a function of those. It may fall as they rise, or change its sign; it is no polynomial; it may have
-# a maximum or a minimum.
+# What it is as a function of those: it may be negative; it is no polynomial; it may have a maximum or a minimum.
 SIGNED, _CURVED, _TURNS = 4, 8, 16
 # What it is.
 SWITCH, PULSE = 32, 64
@@ -44,11 +45,11 @@ _SEVERAL = -2
 
 
 @hot_kernel
-def classify(tape: U32, flags: I32, sources: I32, frozen: int) -> None:
+def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> None:
     """Spreads the inputs' flags forwards through the rows of the tape, and the results' flags backwards.
 
-    `sources` gives each moving input a number of its own, and is -1 elsewhere. Only jumps in something that moves
-    with what is `frozen` become switches.
+    `sources` and `bases` start as each moving input's own cell, and -1 elsewhere. They become the one input that a cell
+    depends on, and the cell that it is a linear function of. Only jumps in what moves with `frozen` become switches.
     """
     for row in range(len(tape)):
         code, result, a, b = tape[row, 0], tape[row, 1], tape[row, 2], tape[row, 3]
@@ -61,7 +62,10 @@ def classify(tape: U32, flags: I32, sources: I32, frozen: int) -> None:
             first, second = sources[a], sources[b]
             is_shared = first == second != _SEVERAL
             sources[result] = first if is_shared or second == -1 else second if first == -1 else _SEVERAL
-            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared)
+            is_linear = (second == -1 and code in (ADD, MUL, DIV, NEG)) or (first == -1 and code in (ADD, MUL))
+            bases[result] = max(bases[a], bases[b]) if is_linear else result
+            is_saturation = code == DIV and bases[a] == bases[b]  # x / (K + x) is monotone in x
+            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not is_saturation)
     for row in range(len(tape) - 1, -1, -1):
         own = flags[tape[row, 1]]
         if (own & SWITCH and own & NEEDED) or (own & PULSE and own & FLOWING):
@@ -79,11 +83,9 @@ def _shape(code: int, a: int, b: int, is_shared: bool) -> int:
     can rise and fall unseen.
     """
     is_polynomial = code in (ADD, MUL, NEG, IF) or (not b & MOVES and (code == DIV or (code == POW and not a & _TURNS)))
-    turns = (
-        code in (ABS, MIN, MAX, SIN, COS, TAN, COSH)
-        or (code == POW and a & SIGNED != 0)
-        or (is_shared and a & b & SIGNED != 0 and code != IF)
-    )
-    added = (0 if is_polynomial else SIGNED | _CURVED) | (_TURNS if turns else 0)
+    may_cancel = is_shared and code != IF and a & (SIGNED | _CURVED) != 0 and b & (SIGNED | _CURVED) != 0
+    turns = may_cancel or code in (ABS, MIN, MAX, SIN, COS, TAN, COSH) or (code == POW and a & SIGNED != 0)
+    is_signed = not is_polynomial and code not in (DIV, POW, EXP, SQRT, ABS, MIN, MAX)
+    added = (0 if is_polynomial else _CURVED) | (_TURNS if turns else 0) | (SIGNED if is_signed else 0)
     is_pulse = (a | b | added) & (_CURVED | _TURNS) == _CURVED | _TURNS and (turns or not is_polynomial)
     return added | (PULSE if is_pulse else 0)

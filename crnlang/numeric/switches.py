@@ -24,7 +24,7 @@ _UNSEEN_SHARE = 0.1  # of a value: how far it may pass those at the ends
 # Bounds that never tighten, as those of `x - x`, would have the halving go on for ever.
 _MOST_HALVINGS = 400
 # Rounding makes a condition on the state flicker as it changes, so the switch is put this share of a step later.
-_OVERSHOOT = 1e-10
+_OVERSHOOT = 1e-11
 
 
 class Watch(NamedTuple):

@@ -25,6 +25,12 @@ EPSILON = 2.0**-52
 
 
 @inline
+def _power(a: float, b: float) -> float:
+    """Hill coefficients are mostly small whole numbers, for which `pow` takes five times as long."""
+    return a * a if b == 2 else a if b == 1 else a * a * a if b == 3 else (a * a) * (a * a) if b == 4 else a**b
+
+
+@inline
 def execute(code: int, a: float, b: float, c: float) -> tuple[float, float, float]:
     """An operator's value, and its slopes in the first two operands."""
     if code == MUL:
@@ -36,7 +42,7 @@ def execute(code: int, a: float, b: float, c: float) -> tuple[float, float, floa
     if code == NEG:
         return -a, -1.0, 0.0
     if code == POW:
-        return a**b, b * a ** (b - 1), a**b * math.log(a)
+        return _power(a, b), b * _power(a, b - 1), _power(a, b) * math.log(a)
     if code == EXP:
         return math.exp(a), math.exp(a), 0.0
     return _execute_rare(code, a, b, c)

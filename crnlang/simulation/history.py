@@ -32,6 +32,8 @@ class History(WithAxes):
         self._species = states.reshape(len(self.moments), len(species)).T
         self._params = params and params[1].reshape(len(self.moments), -1).T
         self._derived = Definitions(network, self, self.moments.shape)
+        self.changing = network.changing_params.copy()  # from moment to moment
+        self.changing[self.recorded[Kind.PARAM]] = True
 
     def ref(self, kind: Kind, slots: Column) -> Column:
         if kind is Kind.PARAM:
@@ -51,8 +53,8 @@ class History(WithAxes):
         return places
 
     def with_changes(self, at_start: Column, slots: Column, courses: Floats | None) -> Column:
-        """Params' values or slopes, with the recorded courses of those that events change."""
-        if courses is None or not self.network.events or not (changes := self.network.changing_params[slots]).any():
+        """Params' values or slopes, with the recorded courses of those that change."""
+        if courses is None or not np.any(changes := self.changing[slots]):
             return at_start
         values = np.array(np.broadcast_to(at_start, np.shape(slots) + courses.shape[1:]))
         values[changes] = courses[self.columns(Kind.PARAM, np.asarray(slots)[changes])]

@@ -12,7 +12,7 @@ import numpy as np
 
 from crnlang.diagnostics import CrnError, UnknownName, counted
 from crnlang.files import FilePath, csv_lines, write_text
-from crnlang.ir import Call, Column, Expr, Family, Floats, Ints, Kind, Network, Ref
+from crnlang.ir import Bools, Call, Column, Expr, Family, Floats, Ints, Kind, Network, Ref
 from crnlang.ir.family import find_member
 from crnlang.ir.fluxes import Fluxes
 from crnlang.ir.labels import Reached
@@ -69,11 +69,13 @@ def species_needed(network: Network, select: Sequence[str] | None) -> Ints:
     return np.flatnonzero(_usage(network, select).slots[Kind.SPECIES])
 
 
-def params_needed(network: Network, select: Sequence[str] | None) -> Ints:
-    """Likewise the params, of which only those that events change are recorded."""
-    if not network.events:
+def params_needed(network: Network, select: Sequence[str] | None, varied: Bools | bool = False) -> Ints:
+    """Likewise the params, of which only those that events change, or that are `varied`, are recorded."""
+    if varied is False and not network.events:
         return np.zeros(0, np.intp)
-    return np.flatnonzero(network.changing_params & (select is None or _usage(network, select).slots[Kind.PARAM]))
+    return np.flatnonzero(
+        (network.changing_params | varied) & (select is None or _usage(network, select).slots[Kind.PARAM])
+    )
 
 
 def _usage(network: Network, select: Sequence[str]) -> Usage:
@@ -97,7 +99,7 @@ class Run:
     stats: Mapping[str, int] = field(default_factory=dict)
     volume: float | None = None  # of a stochastic run, as is the seed
     seed: int | None = None
-    params: tuple[Ints, Floats] | None = None  # the slots of those that events change, and their values as in `states`
+    params: tuple[Ints, Floats] | None = None  # the slots of those that change, and their values as in `states`
     sensitivities: Sensitivities | None = None
 
     def __getitem__(self, name: str) -> Floats:
@@ -234,11 +236,11 @@ class Run:
         return names + more, np.hstack([values, slopes])
 
     def _measures_differ(self, family: Family) -> bool:
-        return self.network.varies_in_size(family.compartment) or self._volume(family) != 1
+        return self.network.varies_in_size(family.compartment) or bool(np.any(self._volume(family) != 1))
 
     def _volume(self, family: Family) -> Column:
         home = family.compartment
-        if home and self.network.varies_in_size(home):
+        if home and (home.kind is not Kind.PARAM or self._history.changing[home.slots]):
             return self._course(home.kind, np.array([home.slots]))
         return self.network.value_of(home) if home else 1.0
 

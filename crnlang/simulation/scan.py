@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,14 +14,18 @@ import numpy as np
 
 from crnlang.diagnostics import CrnError, UnknownName, check_limit, counted, warn
 from crnlang.files import FilePath, csv_lines, write_text
-from crnlang.ir import Floats, Kind, Network
+from crnlang.ir import Floats, Ints, Kind, Network
 from crnlang.ir.family import show_number
+from crnlang.ir.values import affected_params
 from crnlang.simulation.parallel import parallel_map
-from crnlang.simulation.run import Quantity, import_pandas, species_needed
-from crnlang.simulation.solve import MAX_RECORDED, simulate
+from crnlang.simulation.run import Quantity, Run, import_pandas, params_needed, species_needed
+from crnlang.simulation.solve import MAX_RECORDED, output_times
 from crnlang.simulation.steady import steady_state
+from crnlang.solver import Integrator
 
 MAX_COMBINATIONS = 1_000_000
+
+_TASKS = 64
 
 Values = Mapping[str, Any]
 Loader = Callable[[Values], Network]
@@ -119,41 +124,40 @@ def scan(
     combinations = [dict(zip(varied, one)) for one in product(*varied.values())]
     networks, tasks = _plan(network, combinations)
     selections = [_selection(one, networks, select) for one in networks]
-    width = max(
-        one.n_species if select is None else len(species_needed(one, own)) for one, own in zip(networks, selections)
-    )
+    t = None if until is None else output_times(until, 2 if points is None else points, None, 1)[-(points or 1) :]
+    setups = [_Setup.of(one, own, varied) for one, own in zip(networks, selections)]
+    width = max(len(one.species) + len(one.params) for one in setups)
     check_limit(len(tasks) * (points or 1) * width, MAX_RECORDED, "values to record", hint="select fewer species")
 
-    run = partial(_run, networks, selections, until, points, rtol, atol)
-    labels: dict[int, list[str]] = {}
+    # A task is several runs, since handing one to a thread takes as long as a small run does.
+    size = -(-len(tasks) // _TASKS)
+    chunks = [tasks[first : first + size] for first in range(0, len(tasks), size)]
     results: list[_Result | CrnError] = []
-    for (structure, _), result in zip(tasks, parallel_map(run, tasks, workers, scheduler)):
-        if isinstance(result, _Result):
-            # A name says what it measures only where a compartment's size is not 1, and that size may be varied.
-            labels[structure] = [max(pair, key=len) for pair in zip(labels.get(structure, result.names), result.names)]
-            result = result._replace(names=[])
-        results.append(result)
+    for chunk in parallel_map(partial(_run_all, setups, t, rtol, atol), chunks, workers, scheduler):
+        results += chunk
         if progress:
             progress(len(results))
-    if not labels:
-        raise next(result for result in results if isinstance(result, CrnError))
-
-    names = list(dict.fromkeys(name for own in sorted(labels.values(), key=len, reverse=True) for name in own))
-    places = {name: place for place, name in enumerate(names)}
-    columns = {structure: np.array([places[name] for name in own], int) for structure, own in labels.items()}
-    table, residuals = np.full((len(tasks), points or 1, len(names)), np.nan), np.full(len(tasks), np.nan)
-    failures = []
+    done: dict[int, dict[int, _Result]] = defaultdict(dict)
+    failures, residuals = [], np.full(len(tasks), np.nan)
     for place, ((structure, _), result) in enumerate(zip(tasks, results)):
         if isinstance(result, CrnError):
             failures.append(f"{describe(combinations[place])}: {result.diagnostics[0].message}")
         else:
-            table[place][:, columns[structure]], residuals[place] = result.values, result.residual
+            done[structure][place], residuals[place] = result, result.residual
+    if not done:
+        raise next(result for result in results if isinstance(result, CrnError))
+
+    tables = {structure: setups[structure].table(list(own.values())) for structure, own in done.items()}
+    labels = sorted((own for own, _ in tables.values()), key=len, reverse=True)
+    columns = {name: place for place, name in enumerate(dict.fromkeys(name for own in labels for name in own))}
+    names, table = list(columns), np.full((len(tasks), points or 1, len(columns)), np.nan)
+    for structure, (own, found) in tables.items():
+        table[np.ix_(list(done[structure]), range(points or 1), [columns[name] for name in own])] = found
     if failures:
         message = f"{len(failures):,} of {counted(len(tasks), 'run')} failed; the first was at {failures[0]}"
         warn(message, stacklevel=2)
-    if until is None:
+    if t is None:
         return Scan(networks, varied, None, names, table, residuals.reshape(*map(len, varied.values())), failures)
-    t = np.linspace(0, until, points) if points else np.array([until], float)
     return Scan(networks, varied, t, names, table, None, failures)
 
 
@@ -166,31 +170,54 @@ def show_value(value: Any) -> str:
 
 
 class _Result(NamedTuple):
-    names: list[str]
-    values: Floats  # (time, name)
+    t: Floats
+    species: Floats  # (time, member)
+    params: Floats
     residual: float
 
 
-def _run(
-    networks: list[Network],
-    selections: list[Sequence[str] | None],
-    until: float | None,
-    points: int | None,
-    rtol: float,
-    atol: float | None,
-    task: tuple[int, Values],
-) -> _Result | CrnError:
-    structure, values = task
-    try:
-        network, select = networks[structure].with_values(values), selections[structure]
-        if until is None:
-            state = steady_state(network, rtol, atol, select=select)
-            return _Result(*state.run.table(), state.residual)
-        names, table = simulate(network, until, 2 if points is None else points, rtol, atol, select=select).table()
-        return _Result(names, table if points else table[-1:], math.nan)
-    except CrnError as error:
-        # Without its traceback, which would keep the run's memory alive.
-        return CrnError.of(error.diagnostics)
+class _Setup(NamedTuple):
+    """What the runs of one structure record."""
+
+    network: Network
+    select: Sequence[str] | None
+    species: Ints
+    params: Ints
+
+    @classmethod
+    def of(cls, network: Network, select: Sequence[str] | None, varied: Iterable[str]) -> _Setup:
+        names = [name for name in varied if network.declaration_set_by(name) not in network.structural]
+        changed = affected_params(network, [name for name in names if _find(network, name)])
+        return cls(network, select, species_needed(network, select), params_needed(network, select, changed))
+
+    def run(self, values: Values, t: Floats | None, rtol: float, atol: float | None) -> _Result:
+        network = self.network.with_values(values) if values else self.network
+        if t is None:
+            state = steady_state(network, rtol, atol)
+            return _Result(
+                state.run.t, state.x[None, self.species], network.param_values[None, self.params], state.residual
+            )
+        with Integrator(network, float(t[-1]), rtol, atol) as integrator:
+            species, params = integrator.record(t, self.species, self.params)
+        return _Result(t, species, params, math.nan)
+
+    def table(self, results: Sequence[_Result]) -> tuple[list[str], Floats]:
+        """Derived quantities are worked out for all the runs at once."""
+        t, species, params, _ = map(np.array, zip(*results))
+        return Run(self.network, t, self.species, species, self.select, params=(self.params, params)).table()
+
+
+def _run_all(
+    setups: list[_Setup], t: Floats | None, rtol: float, atol: float | None, tasks: list[tuple[int, Values]]
+) -> list[_Result | CrnError]:
+    results: list[_Result | CrnError] = []
+    for structure, values in tasks:
+        try:
+            results.append(setups[structure].run(values, t, rtol, atol))
+        except CrnError as error:
+            # Without its traceback, which would keep the run's memory alive.
+            results.append(CrnError.of(error.diagnostics))
+    return results
 
 
 def _checked(values: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
@@ -215,6 +242,8 @@ def _plan(source: Network | Loader, combinations: Sequence[Values]) -> tuple[lis
                 hint = "in place of the network, pass `lambda params: crnlang.load(FILE, params)`"
                 raise CrnError(f"`{name}` shapes the network, which must be compiled for each value", hint=hint)
             source.locate(name)
+        if source.derivation:  # its transform may give each combination another structure
+            return [source.with_values(values) for values in combinations], [(n, {}) for n in range(len(combinations))]
         return [source], [(0, values) for values in combinations]
     if not callable(source):
         raise CrnError(f"expected a network, found {source!r}", hint="load it first, with crnlang.load")
@@ -240,7 +269,7 @@ def _plan(source: Network | Loader, combinations: Sequence[Values]) -> tuple[lis
 def _needs_loading(network: Network, name: str) -> bool:
     """Whether only the loader can give this name another value."""
     family = network.families.get(network.declaration_set_by(name))
-    if family is None or family.name in network.structural:
+    if family is None or family.name in network.structural or network.derivation:
         return True
     # A value for a whole family would undo what the loader has given to single members.
     return name == family.name and family.size > 1

@@ -59,7 +59,7 @@ def simulate(
     if sensitivities and not isinstance(sensitivities, Directions):
         directions = Directions.of(network, sensitivities)
     copies = 1 + len(directions.names) if directions else int(runs or 1)
-    t = _output_times(until, points, times, (len(recorded) + len(params)) * copies)
+    t = output_times(until, points, times, (len(recorded) + len(params)) * copies)
     running = network if only is None else network.only([only] if isinstance(only, str) else only)
     if stochastic:
         from crnlang.simulation.ensemble import Ensemble
@@ -77,7 +77,7 @@ def simulate(
         return Run(network, t, recorded, states, select, integrator.counters(), None, None, (params, values), found)
 
 
-def _output_times(until: float | None, points: int, times: ArrayLike | None, width: int) -> Floats:
+def output_times(until: float | None, points: int, times: ArrayLike | None, width: int) -> Floats:
     if (until is None) == (times is None):
         raise CrnError("give either `until` or `times`")
     if until is not None:

@@ -13,7 +13,7 @@ from numba import types
 from crnlang.jit import c_callback, inline
 from crnlang.numeric.lanes import LANES
 from crnlang.numeric.newton import factor, solve, solve_many
-from crnlang.numeric.program import derivative, load
+from crnlang.numeric.program import add_fluxes, load
 from crnlang.numeric.switches import TERMS, Stretch, find_switch, time_at
 from crnlang.numeric.tangents import carry, carry_through_tape, load_tangents
 from crnlang.solver.pointers import call, numbers_at, word_at
@@ -22,14 +22,18 @@ from crnlang.solver.tolerances import estimate_noise, probe, set_sensitivity_wei
 from crnlang.solver.workspace import (
     cells_of,
     copy,
+    derivative_at,
     extras_of,
+    factor_at,
     linear_of,
     numbers_of,
+    probe_of,
     program_of,
     scales_of,
     search_of,
     sensitivities_of,
     sensitivity_of,
+    solve_for,
     states_of,
     status_of,
     watch_of,
@@ -51,19 +55,43 @@ def _is_finite(values: Any) -> bool:
     return math.isfinite(total)
 
 
+@_callback(_POINTER, _REAL, _POINTER, _POINTER, _POINTER)
+def evaluator(run: int, t: float, y: int, out: int, is_live: int) -> int:
+    """Fills the cells and, unless `out` is null, gives the derivative."""
+    program, w = program_of(run), cells_of(run)
+    tape = program.tape
+    if is_live and len(watch_of(run).tape):
+        copy(w, extras_of(run).spare)
+        tape, w = extras_of(run).whole_tape, extras_of(run).spare
+    load(program, tape, w, t, numbers_at(y, program.n))
+    if out:
+        add_fluxes(program, w, numbers_at(out, program.n))
+    return 0
+
+
+@_callback(_POINTER, _REAL, _POINTER, _POINTER)
+def factorer(run: int, t: float, y: int, for_probe: int) -> int:
+    program, w, (matrix, gammas) = program_of(run), cells_of(run), probe_of(run).linear if for_probe else linear_of(run)
+    call(status_of(run).evaluator, (run, t, y, 0, 0))
+    return factor(matrix, program, w, gammas)
+
+
+@_callback(_POINTER, _POINTER, _POINTER, _POINTER)
+def solver(run: int, b: int, x: int, for_probe: int) -> int:
+    n = program_of(run).n
+    solve((probe_of(run).linear if for_probe else linear_of(run)).matrix, numbers_at(b, n), numbers_at(x, n))
+    return 0
+
+
 @inline
 def _evaluate(offset: float, y: int, out: int, run: int) -> int:
-    status, program, w, rates = status_of(run), program_of(run), cells_of(run), numbers_of(run, out)
-    tape, t = program.tape, status.origin + offset
+    status, state, rates = status_of(run), numbers_of(run, y), numbers_of(run, out)
     status.evaluations += 1
-    for is_held in (True, False):
-        derivative(program, tape, w, t, numbers_of(run, y), rates)
-        if not len(tape) or _is_finite(rates):
+    # A branch may be undefined past its own switch, as in `sqrt(1 - x) if x < 1 else 0`.
+    for is_live in (False, True):
+        derivative_at(run, status.origin + offset, state, rates, is_live)
+        if not len(program_of(run).tape) or _is_finite(rates):
             return 0
-        if is_held:
-            # A branch may be undefined past its own switch, as in `sqrt(1 - x) if x < 1 else 0`.
-            copy(w, extras_of(run).spare)
-            tape, w = extras_of(run).whole_tape, extras_of(run).spare
     return _RETRY
 
 
@@ -108,17 +136,17 @@ def error_weights(y: int, weights: int, run: int) -> int:
 
 @inline
 def _set_up(offset: float, y: int, is_current: Any, gamma: float, run: int) -> int:
-    status, program, w, (matrix, gammas) = status_of(run), program_of(run), cells_of(run), linear_of(run)
-    is_current[0], gammas[:], status.gamma = 1, gamma, gamma
+    status = status_of(run)
+    is_current[0], linear_of(run).gammas[:], status.gamma = 1, gamma, gamma
     status.factorings += 1
-    load(program, program.tape, w, status.origin + offset, numbers_of(run, y))
+    is_factored = factor_at(run, status.origin + offset, numbers_of(run, y), for_probe=False)
     if len(extras_of(run).law_terms) and not status.atol:
         estimate_noise(run, status.origin + offset)
-    return 0 if factor(matrix, program, w, gammas) else _RETRY
+    return 0 if is_factored else _RETRY
 
 
 @_callback(_POINTER)
-def solver_type(solver: int) -> int:
+def solver_type(linear_solver: int) -> int:
     return DIRECT
 
 
@@ -132,7 +160,7 @@ def set_up_solver(
 @inline
 def _solve_all(run: int, b: int, x: int) -> int:
     matrix, sensitivity = linear_of(run).matrix, sensitivity_of(run)
-    solve(matrix, numbers_of(run, b), numbers_of(run, x))
+    solve_for(run, numbers_of(run, b), numbers_of(run, x), for_probe=False)
     solve_many(
         matrix, sensitivity.tangents.directions, sensitivities_of(run, b), sensitivities_of(run, x), sensitivity.room
     )
@@ -140,14 +168,14 @@ def _solve_all(run: int, b: int, x: int) -> int:
 
 
 @_callback(_POINTER, _POINTER, _POINTER, _POINTER, _REAL)
-def apply_solver_with_sensitivities(solver: int, unused: int, x: int, b: int, tolerance: float) -> int:
-    return _solve_all(word_at(solver), b, x)
+def apply_solver_with_sensitivities(linear_solver: int, unused: int, x: int, b: int, tolerance: float) -> int:
+    return _solve_all(word_at(linear_solver), b, x)
 
 
 @_callback(_POINTER, _POINTER, _POINTER, _POINTER, _REAL)
-def apply_solver(solver: int, unused: int, x: int, b: int, tolerance: float) -> int:
-    run = word_at(solver)
-    solve(linear_of(run).matrix, numbers_of(run, b), numbers_of(run, x))
+def apply_solver(linear_solver: int, unused: int, x: int, b: int, tolerance: float) -> int:
+    run = word_at(linear_solver)
+    solve_for(run, numbers_of(run, b), numbers_of(run, x), for_probe=False)
     return 0
 
 
@@ -158,6 +186,14 @@ def set_up_preconditioner(t: float, y: int, f: int, reuse: int, is_current: Any,
 
 @_callback(_REAL, _POINTER, _POINTER, _POINTER, _POINTER, _REAL, _REAL, _INT, _POINTER)
 def apply_preconditioner(
+    t: float, y: int, f: int, b: int, x: int, gamma: float, delta: float, side: int, run: int
+) -> int:
+    solve_for(run, numbers_of(run, b), numbers_of(run, x), for_probe=False)
+    return 0
+
+
+@_callback(_REAL, _POINTER, _POINTER, _POINTER, _POINTER, _REAL, _REAL, _INT, _POINTER)
+def apply_preconditioner_with_sensitivities(
     t: float, y: int, f: int, b: int, x: int, gamma: float, delta: float, side: int, run: int
 ) -> int:
     return _solve_all(run, b, x)

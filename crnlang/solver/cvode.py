@@ -73,6 +73,11 @@ class Cvode:
     def _set_up(self, is_exact: bool) -> None:
         self._lib = lib = sundials.library()
         status = self.status
+        status.evaluator, status.factorer, status.solver = (
+            callbacks.evaluator(),
+            callbacks.factorer(),
+            callbacks.solver(),
+        )
         self._cleanup = ExitStack()
         weakref.finalize(self, self._cleanup.close).atexit = False
         for name in C_FUNCTIONS:
@@ -120,4 +125,4 @@ class Cvode:
         solver = lib.SUNLinSol_SPGMR(self.status.y_vector, sundials.RIGHT_PRECONDITIONER, vectors, self._context)
         self._cleanup.callback(lib.SUNLinSolFree, solver)
         lib.CVodeSetLinearSolver(memory, solver, None)
-        lib.CVodeSetPreconditioner(memory, callbacks.set_up_preconditioner(), callbacks.apply_preconditioner())
+        lib.CVodeSetPreconditioner(memory, callbacks.set_up_preconditioner(), self._callback("apply_preconditioner"))

@@ -15,20 +15,19 @@ import math
 import numpy as np
 
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.cells import load_state
-from crnlang.numeric.newton import factor, solve
-from crnlang.numeric.program import derivative, load
 from crnlang.numeric.stages import SWITCH
-from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding, run_tape
+from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding
 from crnlang.numeric.types import F64
 from crnlang.solver.workspace import (
     cells_of,
-    copy,
+    derivative_at,
     extras_of,
+    factor_at,
     probe_of,
     program_of,
     scales_of,
     sensitivity_of,
+    solve_for,
     status_of,
     watch_of,
 )
@@ -138,9 +137,8 @@ def probe(run: int, t: float, y: F64) -> int:
     One long implicit Euler step carries the errors on, with the other species held. Species near 0 only make each
     other, so the result is positive unless some of them grow by themselves.
     """
-    status, scales, program, w = status_of(run), scales_of(run), program_of(run), cells_of(run)
-    (matrix, gammas), vectors = probe_of(run)
-    n, ages, longest = program.n, scales.ages, 0.0
+    status, scales, ((_, gammas), vectors) = status_of(run), scales_of(run), probe_of(run)
+    n, ages, longest = len(y), scales.ages, 0.0
     state, errors, rates = vectors[:n], vectors[n : 2 * n], vectors[2 * n :]
     for i in range(n):
         # One that has risen since the last probe may have done so from an error.
@@ -153,10 +151,9 @@ def probe(run: int, t: float, y: F64) -> int:
         longest = max(longest, gammas[i])
     if not longest:
         return HARMLESS
-    load(program, program.tape, w, t, state)
-    if not factor(matrix, program, w, gammas):
+    if not factor_at(run, t, state, for_probe=True):
         return HARMLESS
-    solve(matrix, errors, errors)
+    solve_for(run, errors, errors, for_probe=True)
     for i in range(n):
         if gammas[i] and errors[i] < -_ROUNDING * scales.atols[i]:
             status.detail = i
@@ -164,13 +161,10 @@ def probe(run: int, t: float, y: F64) -> int:
         state[i] = min(abs(errors[i]), RESOLVED * scales.atols[i]) if ages[i] else y[i]
 
     # A difference of rates, and not a slope, since a law may saturate or switch far below the tolerance.
-    extras = extras_of(run)
-    tape = extras.whole_tape if len(watch_of(run).tape) else program.tape
-    copy(w, extras.spare)
-    derivative(program, tape, extras.spare, t, state, rates)
+    derivative_at(run, t, state, rates, is_live=True)
     for i in range(n):
         state[i] = _nearly_zero(scales.atols[i]) if ages[i] else y[i]
-    derivative(program, tape, extras.spare, t, state, errors)
+    derivative_at(run, t, state, errors, is_live=True)
     for i in range(n):
         # An unresolved species feels its own error as a loss, which does no harm.
         effect = longest * (rates[i] - errors[i] if ages[i] else abs(rates[i] - errors[i]))
@@ -185,14 +179,14 @@ def _hides_threshold(run: int, t: float, y: F64) -> bool:
     """Whether some switch lies among the values that are unresolved, apart from 0 itself."""
     watch, atols, spare = watch_of(run), scales_of(run).atols, extras_of(run).spare
     (_, gammas), state = probe_of(run)
-    totals = state[len(y) :]
+    rates, seen = state[len(y) :], 0.0
     for side in range(2):
         for i in range(len(y)):
             state[i] = y[i] if not gammas[i] else RESOLVED * atols[i] if side else _nearly_zero(atols[i])
-        load_state(spare, t, state[: len(y)])
-        run_tape(watch.tape, spare)
+        derivative_at(run, t, state, rates, is_live=True)
         # Weights with no simple ratio keep two changes from cancelling.
-        totals[side] = 0
+        total = 0.0
         for row in range(len(watch.flags)):
-            totals[side] += spare[watch.tape[row * WIDTH + 1]] / (row + math.pi) if watch.flags[row] & SWITCH else 0
-    return abs(totals[0] - totals[1]) > 0
+            total += spare[watch.tape[row * WIDTH + 1]] / (row + math.pi) if watch.flags[row] & SWITCH else 0
+        seen = total - seen
+    return abs(seen) > 0

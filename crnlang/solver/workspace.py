@@ -22,6 +22,8 @@ C_FUNCTIONS = (
     *("CVode", "CVodeReInit", "CVodeSetStopTime", "CVodeGetDky", "CVodeGetLastOrder", "CVodeGetNumLinConvFails"),
     "N_VGetArrayPointer",
 )
+# Callbacks of our own. Code that reaches them through a pointer is not compiled again with a copy of them.
+PARTS = ("evaluator", "factorer", "solver", "searcher", "prober", "loader")
 COUNTERS = ("steps", "evaluations", "factorings", "unfinished_solves")
 
 
@@ -44,10 +46,7 @@ class Status(Structure):
         ("detail", c_int64),  # of an outcome: CVODE's code, an instruction, or a place in the state
         ("row", c_int64),  # the next to record
         *((name, c_int64) for name in (*COUNTERS, "unfinished_at_restart")),
-        *(
-            (name, c_int64)
-            for name in ("memory", "y_vector", "sample_vector", "searcher", "prober", "loader", *C_FUNCTIONS)
-        ),
+        *((name, c_int64) for name in ("memory", "y_vector", "sample_vector", *PARTS, *C_FUNCTIONS)),
     )
 
 
@@ -137,6 +136,22 @@ def sensitivities_of(run: int, vector: int) -> F64:
     n = program_of(run).n
     first = call(status_of(run).N_VGetArrayPointer, (vector,)) + 8 * n
     return numbers_at(first, n * sensitivity_of(run).tangents.directions)
+
+
+@inline
+def derivative_at(run: int, t: float, y: F64, out: F64, is_live: bool) -> None:
+    """If it `is_live`, the switches follow the state, and the spare cells are used."""
+    call(status_of(run).evaluator, (run, t, y.ctypes.data, out.ctypes.data, np.int64(is_live)))
+
+
+@inline
+def factor_at(run: int, t: float, y: F64, for_probe: bool) -> bool:
+    return np.int32(call(status_of(run).factorer, (run, t, y.ctypes.data, np.int64(for_probe)))) != 0
+
+
+@inline
+def solve_for(run: int, b: F64, x: F64, for_probe: bool) -> None:
+    call(status_of(run).solver, (run, b.ctypes.data, x.ctypes.data, np.int64(for_probe)))
 
 
 @inline
