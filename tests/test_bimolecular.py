@@ -8,6 +8,7 @@ from sympy import Symbol, lambdify
 
 import crnlang
 from crnlang.ir.batches import batches
+from crnlang.transform.bimolecular import default_fast
 
 
 def error(network, fast, until):
@@ -84,6 +85,50 @@ def test_the_default_is_fast_enough_at_any_scale(size, k):
     assert 0 < error(network, None, 5 / (k * size**2)) < 2e-3 * size
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3A -> B; A @i 2",
+        "2A + 2B -> C + A [1e27]; C -> 2B; A @i 2e-9; B @i 1e-9",
+        "A + B -> 1.5 C by E + F; A @i 1; B @i 2; E @i 0.5; F @constant 2",
+        "species X[1..3] = 1; for i in 1..3, j in 1..3 { X[1] + X[i] + X[j] -> 2X[3] [k = i / j] }",
+        "compartment c = 1e-15, d = 3e-15; species A in c = 1, B in d = 2, C in c; 2A + B <=> C",
+        "compartment c = 1 + time; species A in c = 2, B in c; 3A -> B",
+        "param k = 0, j = 2 * k; 2A + B -> C [j]; A @i 1; at 0.52 { k = 100; B = 1 }",
+    ],
+)
+def test_a_reaction_may_use_up_several_molecules(text):
+    network = crnlang.loads(text)
+    assert all(sum(batch.left) <= 2 for batch in batches(crnlang.make_bimolecular(network).blocks))
+    coarse, fine = (error(network, default_fast(network) * factor, 2) for factor in (1, 10))
+    assert coarse < 1e-2 * network.x0.max() and coarse / fine == pytest.approx(10, rel=0.15)
+
+
+def test_complexes_keep_the_stochastic_law_of_a_few_molecules():
+    """Of five molecules three react, at 5 · 4 · 3 / 5², and the last two never do."""
+    network = crnlang.make_bimolecular(crnlang.loads("3A -> B; A @i 1"), 300)
+    counts = crnlang.simulate(network, 1, 3, stochastic=True, volume=5, runs=2000, seed=0, workers=1).count("B")
+    assert counts.max() == 1
+    np.testing.assert_allclose(counts.mean(axis=0), 1 - np.exp(-2.4 * np.array([0, 0.5, 1])), atol=0.04)
+
+
+@pytest.mark.filterwarnings("error")
+def test_it_runs_stochastically_at_the_volume_of_the_original_also_from_a_file(tmp_path):
+    network = crnlang.loads("X -> Y by A + B + C [100]; 2Y + A -> Z; X @i 1; A @i 0.2; B @i 0.1; C @i 0.1")
+    crnlang.save(crnlang.make_bimolecular(network, 1000), path := tmp_path / "out.crn", plain=True)
+    theirs, ours = (
+        crnlang.simulate(one, 2, 2, stochastic=True, volume=10, runs=400, seed=0, workers=1)["X"][:, -1]
+        for one in (network, crnlang.load(path))
+    )
+    assert ours.mean() == pytest.approx(theirs.mean(), abs=4 * theirs.std() / 200**0.5)
+
+
+@pytest.mark.parametrize("text", ["-> H by A; H -> [2]", "-> H by H; H ->; -> B by A", "-> H by A; H + A -> A + B"])
+def test_a_start_value_that_is_no_helpers_still_needs_a_molecule(text):
+    with pytest.raises(crnlang.CrnError, match="`H` would start with 0"):
+        crnlang.simulate(crnlang.loads(f"A @constant 0.01; H @i 0.01; {text}"), 1, stochastic=True, volume=10)
+
+
 def test_taken_names_are_left_alone(tmp_path):
     network = crnlang.make_bimolecular(crnlang.loads("helper -> fast by helper_1 + B; helper @i 1; B @i 1"))
     for name in ("model.xml", "model.crn"):
@@ -94,7 +139,7 @@ def test_taken_names_are_left_alone(tmp_path):
 @pytest.mark.parametrize(
     ("reaction", "reason"),
     [
-        ("A + B -> C by E", "uses up more than one"),
+        ("200 A -> B", "the limit is"),
         ("A -> B by C + D [rate = A]", "not mass action"),
         ("A -> B by 1.5 C", "not whole"),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 
 from crnlang.diagnostics import CrnError, warn
 from crnlang.ir import Bools, Floats, Ints, Network
+from crnlang.stochastic.followers import followers
 
 MAX_COUNT = 10**15  # with room to grow, below where a float stops counting in ones
 
@@ -25,6 +26,7 @@ def start_counts(network: Network, counted: Bools, volume: float) -> Floats:
     counts = wanted.round()
     wanted = np.where(np.isclose(wanted, counts, rtol=1e-12, atol=0), counts, wanted)
     if (wanted != counts).any():
+        wanted = np.where(followers(network), counts, wanted)
         totals = _Totals(network)
         totals.keep(wanted, counts)
         _check(network, volume, totals, wanted, counts)
