@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from crnlang.ir import Network
     from crnlang.numeric.rhs import rhs
     from crnlang.simulation import Run, simulate
+    from crnlang.simulation.bill import dna_bill
     from crnlang.simulation.scan import scan
     from crnlang.simulation.steady import steady_state
     from crnlang.simulation.steady.branch import branch
     from crnlang.simulation.steady.search import steady_states
     from crnlang.symbolic import indexed_odes, odes
-    from crnlang.transform import fold_constants, make_bimolecular, perturb
+    from crnlang.transform import fold_constants, make_bimolecular, make_dna, perturb
 
 __version__ = "0.1.0"
 
@@ -28,11 +29,13 @@ _HOMES = {
     "analyze": "analysis",
     "branch": "simulation.steady.branch",
     "conservation_laws": "analysis",
+    "dna_bill": "simulation.bill",
     "fold_constants": "transform",
     "indexed_odes": "symbolic",
     "load": "formats",
     "loads": "formats",
     "make_bimolecular": "transform",
+    "make_dna": "transform",
     "odes": "symbolic",
     "perturb": "transform",
     "rhs": "numeric.rhs",
@@ -50,11 +53,13 @@ __all__ = [
     "analyze",
     "branch",
     "conservation_laws",
+    "dna_bill",
     "fold_constants",
     "indexed_odes",
     "load",
     "loads",
     "make_bimolecular",
+    "make_dna",
     "odes",
     "perturb",
     "rhs",

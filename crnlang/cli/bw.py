@@ -48,7 +48,7 @@ def register(commands: Commands) -> None:
     parser = command(commands, "compile", compile_network)
     _add_network_options(parser, _NETWORK_METHODS, wiring="paper")
     parser.add_argument("--primed", action="store_true", help="learn into separate species, as BW1 and BW2 do")
-    add_output_options(parser)
+    add_output_options(parser, with_seed=False)
 
     parser = command(commands, "info", info)
     _add_network_options(parser, _NETWORK_METHODS, wiring="paper")

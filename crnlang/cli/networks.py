@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import argparse
 import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crnlang.cli.common import (
     Commands,
     Options,
     add_file,
+    add_imperfections,
     command,
     load,
     note,
     output_path,
+    perturbed,
     positive,
     two_or_more,
 )
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 # COPASI and libRoadRunner take a time that is about quadratic in the reactions, and a few seconds at this many.
 _SLOW_TO_LOAD = 1000
 _FORMAT_OPTIONS = ("plain", "indexed", "compact", "until", "points", "rtol", "atol", "select")
+_BILL_OPTIONS = ("until", "lab_fuel", "lab_rate")
 
 
 def register(commands: Commands) -> None:
@@ -40,10 +44,10 @@ def register(commands: Commands) -> None:
     add_output_options(parser)
 
 
-def add_output_options(parser: argparse.ArgumentParser) -> None:
+def add_output_options(parser: argparse.ArgumentParser, with_seed: bool = True) -> None:
     formats = (
         ".xml for SBML, .omex for a COMBINE archive, .crn for flat text, .py for a stand-alone right-hand side, "
-        ".tex or .txt for the ODEs"
+        ".tex or .txt for the ODEs, .pil for the domains of DNA"
     )
     parser.add_argument("-o", "--output", metavar="OUT", type=output_path, required=True, help=formats)
     parser.add_argument("--fold-constants", action="store_true", help="move constant species into the rate constants")
@@ -54,6 +58,13 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--compact", action="store_true", help="for .xml and .omex: a form that loads faster elsewhere")
     parser.add_argument("--plain", action="store_true", help="for .crn: the dialect of nuskell and crnsimulator")
     parser.add_argument("--indexed", action="store_true", help="for .tex and .txt: one equation a family, with sums")
+    dna = parser.add_argument_group("DNA strand displacement; with --until, the bill includes a run")
+    dna.add_argument("--dna", action="store_true", help="write the gates that implement the network, and print a bill")
+    fuel = "each gate's start value over the largest start value (default 1e4, and more with helpers)"
+    dna.add_argument("--fuel", metavar="RATIO", type=positive, help=fuel)
+    dna.add_argument("--lab-fuel", metavar="M", type=positive, help="each gate's concentration in M (default 1e-5)")
+    dna.add_argument("--lab-rate", metavar="K", type=positive, help="the fastest displacement in /M/s (default 1e6)")
+    add_imperfections(parser, with_seed)
     course = parser.add_argument_group("the time course in a .omex file")
     course.add_argument("--until", metavar="T", type=positive, help="default 100, and 1000 for a Baum-Welch network")
     course.add_argument("--points", metavar="N", type=two_or_more, help="rows of output (default 201)")
@@ -80,7 +91,7 @@ def info(options: Options) -> None:
 
 
 def compile_network(options: Options) -> None:
-    """Write a network as SBML, a COMBINE archive, flat text, Python or equations."""
+    """Write a network as SBML, a COMBINE archive, flat text, Python, equations or DNA."""
     write_network(load(options), options)
 
 
@@ -108,23 +119,53 @@ def print_info(network: Network, as_json: bool) -> None:
 
 def write_network(network: Network, options: Options) -> None:
     from crnlang.formats.writing import options_for, save
-    from crnlang.transform import fold_constants
 
     accepted = options_for(options.output)
-    chosen = {name: value for name in _FORMAT_OPTIONS if (value := getattr(options, name))}
-    for name in sorted(chosen.keys() - accepted):
-        options.usage_error(f"--{name} does not apply to {Path(options.output).suffix} files")
-    if options.fast and not options.bimolecular:
-        options.usage_error("--fast needs --bimolecular")
-    if options.fold_constants:
-        network = fold_constants(network)
-    if options.bimolecular:
-        network = _bimolecular(network, options.fast)
+    _check_usage(options, accepted)
+    chosen = _given(options, accepted & {*_FORMAT_OPTIONS, *_BILL_OPTIONS})
+    if options.bimolecular and not options.dna:
         chosen |= dict.fromkeys({"plain"} & accepted, True)
+    network = _transformed(network, options)
     save(network, options.output, **chosen)
     note(f"wrote {options.output}: {_size(network)}")
+    if options.dna:
+        from crnlang.simulation.bill import dna_bill
+
+        note(str(dna_bill(network, **_given(options, _BILL_OPTIONS))))
     if "compact" in accepted and network.n_reactions > _SLOW_TO_LOAD:
         _advise(network, options)
+
+
+def _given(options: Options, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name))}
+
+
+def _check_usage(options: Options, accepted: set[str]) -> None:
+    suffix = Path(options.output).suffix
+    if suffix.lower() == ".pil":
+        if not options.dna:
+            options.usage_error("a .pil file needs --dna")
+        for name in _given(options, ("spread", "leak")):
+            options.usage_error(f"--{name} does not apply to .pil files, which hold the design")
+    for name in _given(options, _FORMAT_OPTIONS):
+        if name not in accepted and not (options.dna and name in _BILL_OPTIONS):
+            options.usage_error(f"--{name} does not apply to {suffix} files")
+    if not options.dna:
+        for name in _given(options, ("fuel", "lab_fuel", "lab_rate")):
+            options.usage_error(f"--{name.replace('_', '-')} needs --dna")
+        if options.fast and not options.bimolecular:
+            options.usage_error("--fast needs --bimolecular or --dna")
+
+
+def _transformed(network: Network, options: Options) -> Network:
+    from crnlang.transform import fold_constants, make_dna
+
+    if options.dna:  # The flaws are those of the gates, so they come last.
+        return perturbed(make_dna(network, options.fuel, options.fast), options)
+    network = perturbed(network, options)
+    if options.fold_constants:
+        network = fold_constants(network)
+    return _bimolecular(network, options.fast) if options.bimolecular else network
 
 
 def _bimolecular(network: Network, fast: float | None) -> Network:
@@ -146,5 +187,7 @@ def _advise(network: Network, options: Options) -> None:
     note(f"note: COPASI and libRoadRunner are slow to load more than {_SLOW_TO_LOAD:,} reactions")
     if not options.compact and any(block.mass_action for block in network.blocks):
         note("  --compact writes catalysts as modifiers and shares rate laws, which loads faster")
-    if (folded := fold_constants(network).n_reactions) < network.n_reactions and not options.bimolecular:
+    if (folded := fold_constants(network).n_reactions) < network.n_reactions and not (
+        options.bimolecular or options.dna
+    ):
         note(f"  --fold-constants leaves {counted(folded, 'reaction')}")

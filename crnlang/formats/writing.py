@@ -18,6 +18,7 @@ WRITERS = {
     ".sbml": ("sbml_export", "sbml"),
     ".omex": ("sbml_export", "omex"),
     ".crn": ("crn_writer", "crn"),
+    ".pil": ("pil_writer", "pil"),
     ".py": ("python_writer", "python"),
     ".tex": ("ode_writer", "latex"),
     ".txt": ("ode_writer", "text"),
@@ -28,7 +29,8 @@ def save(network: Network, path: FilePath, **options: object) -> None:
     """Writes the format that the extension names. A failure leaves an existing file as it was.
 
     Options: `plain=True` for `.crn`; `indexed=True` for `.tex` and `.txt`; `compact=True` for `.xml` and `.omex`;
-    and for `.omex` the time course's `until`, `points`, `rtol` and `atol`, and the names to `select` for its plot.
+    `lab_fuel` and `lab_rate` for `.pil`; and for `.omex` the time course's `until`, `points`, `rtol` and `atol`,
+    and the names to `select` for its plot.
     """
     if unknown := options.keys() - options_for(path):
         raise CrnError(f"`{min(unknown)}` does not apply to {Path(path).suffix} files", str(path))

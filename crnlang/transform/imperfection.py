@@ -13,6 +13,7 @@ from crnlang.ir import Block, Network, Number, Term
 from crnlang.ir.batches import split
 from crnlang.ir.expr import product
 from crnlang.ir.values import derived
+from crnlang.transform.dna import gate_leaks
 
 
 def perturb(network: Network, spread: float = 0, leak: float = 0, seed: int = 0) -> Network:
@@ -34,7 +35,9 @@ def perturb(network: Network, spread: float = 0, leak: float = 0, seed: int = 0)
             raise block.error(message, np.ones(block.shape, bool), "spread and leak need mass action")
     generator = np.random.default_rng(seed)
     blocks = [_spread(block, spread, generator) if spread and not block.is_rule else block for block in network.blocks]
-    if leak:
+    if leak and (gates := gate_leaks(network, leak)) is not None:
+        blocks += gates
+    elif leak:
         blocks += [leaking for block in blocks if not block.is_rule for leaking in _leaks(block, leak)]
     result = replace(network, blocks=tuple(blocks))
     result.check()
