@@ -16,6 +16,7 @@ from crnlang.transform.strands import LAB_FUEL, LAB_RATE, LabUnits, complexes, l
 _LOW = 0.1  # a fuel runs low when this share of it is gone
 _POINTS = 200
 _RTOL = 1e-8
+_ATOL = 1e-13  # of the largest start value; following signals further down is slow once their fuel is gone
 _WITHOUT_TOEHOLD = 1.0  # about how fast a strand displaces with no toehold at all, in /M/s
 _HOURS_A_YEAR = 24 * 365.25
 
@@ -108,7 +109,7 @@ def _trial(network: Network, found: Implementation, until: float) -> Trial:
     # Strands are in excess at the moment when they are added, so the comparison avoids 0 and other round times.
     times = until * (np.arange(_POINTS) + 0.5**0.5) / _POINTS
     expected = simulate(found.formal, times=times, rtol=_RTOL).states
-    states = simulate(network, times=[*times, until], rtol=_RTOL).states
+    states = simulate(network, times=[*times, until], rtol=_RTOL, atol=_ATOL * found.circuit.scale).states
     errors = np.abs(states[:-1, : expected.shape[1]] - expected).max(axis=0)
     fuels = found.circuit.fuels
     used = 1 - states[:, fuels] / np.where(network.x0[fuels] > 0, network.x0[fuels], np.inf)
