@@ -67,7 +67,7 @@ class Circuit:
         self.fastest = 2 * max([self.full_load, *paces]) or 1.0
         self.gain = self.fastest / (self.fastest - self.full_load)
 
-        self._builder = Builder(replace(network, blocks=(), subnetworks=()))
+        self._builder = Builder(replace(network, blocks=(), subnetworks=(), reaction_names={}))
         words = [re.sub(r"\W+", "_", name).strip("_") for name in self.names]
         labels = [f"r{number}_{_label(one, words)}" for number, one in enumerate(self.reactions, 1)]
         of_order = [{r: labels[r] for r, one in enumerate(self.reactions) if len(one[0]) == n} for n in range(3)]
