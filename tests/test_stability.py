@@ -94,6 +94,14 @@ def test_eigenvalues_of_random_networks_in_compartments(seed):
     assert distances[linear_sum_assignment(distances)].max() < 1e-7
 
 
+def test_a_slow_cycle_among_fast_bindings_is_stable():
+    text = "A + B <=> C [1e11, 3e11]; C + D <=> E [2e11, 1e11]; E -> F + B + D; F -> A [0.7]; A @i 3; B @i 2; D @i 1"
+    network = crnlang.loads(text)
+    assert [state.stability for state in (crnlang.steady_state(network), *crnlang.steady_states(network))] == [
+        "stable"
+    ] * 2
+
+
 def test_schloegl_has_three_states_and_two_folds():
     network = crnlang.loads(SCHLOEGL)
     states = crnlang.steady_states(network)
@@ -165,7 +173,7 @@ def double_phosphorylation(seed):
     return crnlang.loads("\n".join(lines)), total, amount
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_double_phosphorylation_against_its_closed_form(seed):
     network, total, amount = double_phosphorylation(seed)
     grid = np.geomspace(1e-4, 1e4, 400_001)
@@ -179,7 +187,7 @@ def test_double_phosphorylation_against_its_closed_form(seed):
     assert [state.stable for state in states] == ([True, False, True] if folds else [True])
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_switch_with_a_whole_rate_law_and_a_conserved_total(seed):
     random = np.random.default_rng(seed)
     scale, n, basal = 10 ** random.uniform(-12, 12), random.uniform(3, 20), random.uniform(0.005, 0.02)

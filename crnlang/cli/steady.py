@@ -110,7 +110,7 @@ def steady(options: Options) -> None:
 
 
 def _all_states(network: Network, options: Options) -> None:
-    from crnlang.simulation.steady.search import steady_states
+    from crnlang.simulation.steady.search import NONE_FOUND, steady_states
     from crnlang.simulation.steady.state import table_lines
 
     with progress_bar("searching", None):
@@ -118,7 +118,7 @@ def _all_states(network: Network, options: Options) -> None:
             network, options.rtol, options.atol, select=options.select, starts=options.starts, seed=options.seed or 0
         )
     if not states:
-        raise CrnError("no steady state was found", network.name, "there may be none; --starts searches harder")
+        raise CrnError("no steady state was found", network.name, NONE_FOUND)
     if options.json:
         return emit([json.dumps({"states": [_fields(state, True) for state in states]}), "\n"], options.output)
     rows = [[state.stability, state.residual, *state.to_dict().values()] for state in states]

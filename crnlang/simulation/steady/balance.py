@@ -152,7 +152,7 @@ def nearby(balance: Balance, x: Floats) -> Floats:
     linear.excess[0, len(x) :] += (ROUNDING * linear.gross[0] * uneven(linear.gross.size))[len(x) :]
     with np.errstate(all="ignore"):
         step = np.nan_to_num(linear.steps(_SHIFT)[0], posinf=0, neginf=0)
-    return x + 4 * np.abs(step) + ROUNDING * x * uneven(len(x))
+    return x + 4 * np.abs(step)
 
 
 def uneven(count: int) -> Floats:

@@ -14,7 +14,7 @@ from crnlang.files import FilePath, write_text
 from crnlang.ir import Bools, Floats, Ints, Kind, Network
 from crnlang.simulation.run import import_pandas, species_needed
 from crnlang.simulation.steady.continuation import Tracer
-from crnlang.simulation.steady.search import Search
+from crnlang.simulation.steady.search import NONE_FOUND, Search
 from crnlang.simulation.steady.state import SteadyState, table_lines
 
 if TYPE_CHECKING:
@@ -67,10 +67,9 @@ class Branch:
     def table(self) -> tuple[list[str], Floats]:
         """A name for each selected member, and their values with a row for each point."""
         tables = [state.run.table() for state in self.states]
-        # Whether a name says that it is a concentration depends on its compartment's size, which may be what varies.
-        return max((names for names, _ in tables), key=lambda names: len("".join(names))), np.concatenate(
-            [values for _, values in tables]
-        )
+        # A name says that it is a concentration unless its compartment's size is 1, and that size may be what varies.
+        names = max((names for names, _ in tables), key=lambda names: len("".join(names)))
+        return names, np.concatenate([values for _, values in tables])
 
     def csv(self) -> Iterator[str]:
         names, table = self.table()
@@ -174,5 +173,5 @@ def _seeds(
         message = "every steady state that was found has a zero eigenvalue, so they need not lie on curves"
         raise CrnError(message, network.name, "`scan` gives the state that the start leads to, for each value")
     if not seeds:
-        raise CrnError(f"no steady state was found for `{name}` from {low:g} to {high:g}", network.name)
+        raise CrnError(f"no steady state was found for `{name}` from {low:g} to {high:g}", network.name, NONE_FOUND)
     return np.array(seeds)

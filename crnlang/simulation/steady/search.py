@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,13 +19,15 @@ from crnlang.simulation.steady.stability import spectrum
 from crnlang.simulation.steady.state import SteadyState
 
 MAX_SPECIES = 500
+NONE_FOUND = "a product that only piles up never rests, so make it `constant`; more starts search harder"
 
 _DECADES = 15  # on each side of 1, over which the starts are spread
 _ITERATIONS = 60
+_VANISHED = 1e-100  # a smaller value is 0, and one below the square root of this is tried at 0
 _MOST_ROUNDS = 8
 _TRAJECTORY_STEPS = 10_000
 _MOST_ENTRIES = 4_000_000  # of all matrices that are held at once
-_CONTINUUM = 5  # this many singular states with the same species present are not isolated
+_CONTINUUM = 3  # this many singular states with the same species present are not isolated
 
 
 class Found(NamedTuple):
@@ -86,8 +88,10 @@ class Search:
         with np.errstate(all="ignore"):
             with suppress(CrnError):
                 rest = settle(self.balance, rtol, atol, _TRAJECTORY_STEPS, None, visited)[1]
-                for x in [*self._roots(rest[None], np.zeros(1)), rest][:1]:
-                    self._add(x)
+                # Within a continuum, Newton's method may drift far from where the trajectory ends.
+                polished = self._roots(rest[None], np.zeros(1))
+                is_near = len(polished) and np.allclose(polished[0], rest, 1e-3, 1e-6 * np.abs(visited).max())
+                self._add(polished[0] if is_near else rest)
             known = np.array([*visited[-20:], *hints])
             self._try(np.concatenate([known, self._anywhere(self._starts), self._around(known, self._starts // 4)]))
             for _ in range(_MOST_ROUNDS):
@@ -129,21 +133,28 @@ class Search:
         batch = max(1, _MOST_ENTRIES // (len(self._signed) + self.balance.layout.n_laws) ** 2)
         for part in np.split(starts, range(batch, len(starts), batch)):
             roots = self._roots(part, 1.0 * (np.arange(len(part)) % 3 == 2))
+            looks: Counter[bytes] = Counter()
             while len(roots := roots[~_is_among(roots, self.found)]):
-                self._add(roots[0])
+                # Every start may end elsewhere on a continuum, so a few looks at each must do.
+                present = (roots[0] != 0).tobytes()
+                looks[present] += len(self._singular[present]) == _CONTINUUM
+                if looks[present] <= _CONTINUUM:
+                    self._add(roots[0])
                 roots = roots[1:]
 
     def _roots(self, x: Floats, damping: Floats) -> Floats:
         """The steady states that these starts converge to. What is still falling at the end is tried at 0."""
         roots = []
         for iteration in range(_ITERATIONS + _ITERATIONS // 4):
+            x = np.where(np.abs(x) > _VANISHED, x, 0)
             linear = self.balance.linearise(x)
             roots.append(x[is_done := linear.is_balanced()])
             moved = x + linear.steps(damping * 0.5**iteration * (iteration < _ITERATIONS * 2 // 3))
             limited = np.clip(moved, x / 100, np.minimum(np.where(x > 0, x * 1e4, np.inf), self._highest))
             moved = np.where(self._signed, moved, limited)
-            moved[np.abs(moved) <= (0.95 * np.abs(x) if iteration == _ITERATIONS else TINY)] = 0
-            goes_on = ~is_done & (np.abs(moved) < 1 / TINY).all(axis=1) & (moved != x).any(axis=1)
+            if iteration == _ITERATIONS:
+                moved[np.abs(moved) <= 0.95 * np.abs(x)] = 0
+            goes_on = ~is_done & (np.abs(moved) < 1 / _VANISHED).all(axis=1) & (moved != x).any(axis=1)
             x, damping = moved[goes_on], damping[goes_on]
             if not len(x):
                 break
@@ -156,7 +167,7 @@ class Search:
             return
         is_made = linear.gross[0, :size] > 1e50 * TINY
         is_unread = (np.abs(matrix[:, :size]).max(axis=0) < 100 * ROUNDING) & (is_made | balance.weights.any(axis=0))
-        cleaned = np.where(is_unread | (np.abs(x) <= np.abs(nearby(balance, x) - x)), 0, x)
+        cleaned = np.where(is_unread | (np.abs(x) <= np.abs(nearby(balance, x) - x) + _VANISHED**0.5), 0, x)
         if (cleaned != x).any() and balance.linearise(cleaned[None]).is_balanced()[0]:
             if not _is_among(cleaned[None], self.found)[0]:
                 self._add(cleaned)

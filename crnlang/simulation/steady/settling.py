@@ -29,7 +29,7 @@ _LEG = 2  # each look at the state is this many times later than the last
 _SOLVER_SHARE = 1e-2  # of the tolerance
 _CALM = 1e3  # in tolerances: a leg that moves less is worth the long step
 # In units of the fastest time scale. In a much longer step, rounding errors would pass for movement.
-_SHORTEST_RUN, _LONG_STEP = 1e3, 1e10
+_SHORTEST_RUN, _LONG_STEP = 1024, 1e10
 
 
 def steady_state(
@@ -84,7 +84,7 @@ def settle(
     with Integrator(network, _HORIZON, rtol * _SOLVER_SHARE, atol and atol * _SOLVER_SHARE, watch) as integrator:
         unrest = np.abs(slope) / (np.abs(x) + 1e-3 * (np.abs(network.x0).max() or 1))
         t = 1 / max(np.where(np.isfinite(unrest), unrest, 1).max(), jacobian_entries(balance, x).largest)
-        earliest = t * _SHORTEST_RUN
+        t, earliest = t * _SHORTEST_RUN / _LEG, t * _SHORTEST_RUN
         while t < _HORIZON:
             before, x = x, integrator.state(t, slots)
             visited.append(x)

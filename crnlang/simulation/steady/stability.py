@@ -45,8 +45,18 @@ def spectrum(balance: Balance, x: Floats, is_exact: bool = False) -> Spectrum:
     require_eigenvalues(balance.network)
     if not len(x):
         return Spectrum(np.zeros(0, complex), np.zeros(0))
-    other = x * (1 + ROUNDING * uneven(len(x))) if is_exact else nearby(balance, x)
-    jacobian, beside = np.nan_to_num(balance.f.linearise(balance.layout.slots, np.array([x, other]))[1])
+    found = _spectrum_at(balance, x)
+    if is_exact:
+        return found
+    # A bound from the entries would be far too wide: beside fast reactions, their changes all but cancel.
+    other = _spectrum_at(balance, nearby(balance, x))
+    return Spectrum(found.values, found.errors + np.abs(other.values.real - found.values.real))
+
+
+def _spectrum_at(balance: Balance, x: Floats) -> Spectrum:
+    """With the errors of rounding."""
+    states = np.array([x, x * (1 + ROUNDING * uneven(len(x)))])
+    jacobian, beside = np.nan_to_num(balance.f.linearise(balance.layout.slots, states)[1], posinf=0, neginf=0)
     doubt = np.abs(beside - jacobian) + ROUNDING * np.abs(jacobian)
     if balance.layout.n_laws:
         free, bound, link = _reduction(balance, x)
