@@ -40,6 +40,7 @@ def final(text, until, name):
         ("A ->; B -> [1.01]; -> C [rate = A / (A + B)]; A @i 1; B @i 1", 100, "C", 100 * math.log((1 + math.e) / 2)),
         # A scale that no start value shows
         ("-> A [rate = 1e-9 if 5 < time < 6 else 0]; A ->", 6, "A", 6.3212e-10),
+        ("-> A [rate = 1e-40 if 5 < time < 6 else 0]; A ->", 6, "A", 6.3212e-41),
         # Stretches that a long step passes over
         ("-> A [rate = max(0, sin(2 * pi * time / 24))]", 1680, "A", 534.76),
         ("-> T; -> A [rate = 1 if 50 < T < 60 else 0]", 100, "A", 10),
@@ -54,11 +55,16 @@ def final(text, until, name):
             "A",
             100 * (2 * 0.1025**0.5 - 2 * math.acos(1 / 1.05)),
         ),
+        ("param c = -24; -> T; -> A [rate = exp(-((T + c) / 0.1)^2) / (0.1 * sqrt(pi))]; A @i 1", 1e4, "A", 2),
+        ("-> A [rate = time * time - 100.1 * time + 2505 < 0]", 1e3, "A", 0.1),
+        ("-> A [rate = exp(-((time % 24 - 12) / 0.01)^2) / (0.01 * sqrt(pi))]", 2400, "A", 100),
         # Zero, and fractional powers near it
         ("S -> P [rate = S / (1e-6 + S)]; S @i 10", 100, "P", 10),
         ("A -> [5]; -> B [rate = A^2.5 / (0.5^2.5 + A^2.5)]; A @i 1", 100, "B", 0.151652),
         ("A -> B [rate = sqrt(A)]; A @i 1", 5, "B", 1),
         ("-> T; -> A [rate = sqrt(1 - T) if T < 1 else 0]", 5, "A", 2 / 3),
+        ("A -> B [rate = -A * log(A / 2)]; A @i 1", 30, "B", 1),
+        ("A -> B [rate = 2 * A / (1e-9 + A)]; -> A; A @i 1", 1e3, "B", 1001),
         # Large jumps
         ("A -> B [rate = 1000 * A if time > 86400 else 0]; A @i 1", 172800, "B", 1),
         ("-> A [rate = 1e6 if 50.37 < time < 50.370001 else 0]", 100, "A", 1),
@@ -73,10 +79,11 @@ def test_closed_forms(text, until, name, right):
     assert run.states.min() >= 0
 
 
-def test_a_window_made_of_two_steep_hill_functions():
-    law = "time^80 / (50^80 + time^80) * 52^80 / (52^80 + time^80)"
+@pytest.mark.parametrize("clock", ["time", "T"])
+def test_a_window_made_of_two_steep_hill_functions(clock):
+    law = "t^80 / (50^80 + t^80) * 52^80 / (52^80 + t^80)".replace("t", clock)
     right = quad(lambda t: 1 / (1 + (50 / t) ** 80) / (1 + (t / 52) ** 80), 30, 80)[0]
-    assert final(f"-> A [rate = {law}]; A @i 1", 5000, "A") == pytest.approx(1 + right, rel=1e-3)
+    assert final(f"-> T; -> A [rate = {law}]; A @i 1", 5000, "A") == pytest.approx(1 + right, rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(4 * len(hard_networks.KINDS)))

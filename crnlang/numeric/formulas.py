@@ -143,8 +143,9 @@ def collect(recorder: Recorder, laws: Sequence[Law], constants: Sequence[Column]
     is_signed = np.zeros(network.n_species, bool)
     for family in network.of_kind(Kind.SPECIES):
         is_signed[family.slots] = family.signed
-    is_signed = is_signed[recorder.of_species < n]
+    signed_cells, is_signed = recorder.of_species[is_signed], is_signed[recorder.of_species < n]
     flags = np.where(cells.blank() < 0, np.int32(stages.SIGNED), np.int32(0))
+    flags[signed_cells] = flags[recorder.inputs[(network.param_values < 0) | network.changing_params]] = stages.SIGNED
     flags[:n] = flags[n : 2 * n] = stages.STATE + stages.SIGNED * is_signed
     flags[cells.time] = stages.TIME | stages.SIGNED
     for column in (*(cells for _, cells in laws), *constants, sizes):

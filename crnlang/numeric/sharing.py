@@ -1,4 +1,4 @@
-"""Which networks can share a lowered program: those of one structure, unless a value switches reactions off."""
+"""Which networks can share a lowered program: those of one structure, unless a value is 0 or changes its sign."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ T = TypeVar("T")
 def shared(network: Network, build: Callable[[Network, Bools], T], varied: Bools | None = None) -> T:
     """What `build` makes of the network and of its *absent* species, which are 0 and which nothing changes.
 
-    It may drop the reactions that need those, and must read no other value. No `varied` species counts as absent.
+    It may drop the reactions that need those, and may read the params' signs, but no other value. No `varied` species
+    counts as absent.
     """
     gates = network.structure.get(_gates, lambda: _gates(network))
     is_shut = network.x0[gates] == 0
@@ -28,7 +29,7 @@ def shared(network: Network, build: Callable[[Network, Bools], T], varied: Bools
         absent[gates] = is_shut
         return build(network, absent)
 
-    return network.structure.get((build, is_shut.tobytes()), built)
+    return network.structure.get((build, is_shut.tobytes(), (network.param_values < 0).tobytes()), built)
 
 
 def _gates(network: Network) -> Ints:

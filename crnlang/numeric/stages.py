@@ -83,7 +83,8 @@ def _shape(code: int, a: int, b: int, is_shared: bool) -> int:
     can rise and fall unseen.
     """
     is_polynomial = code in (ADD, MUL, NEG, IF) or (not b & MOVES and (code == DIV or (code == POW and not a & _TURNS)))
-    may_cancel = is_shared and code != IF and a & (SIGNED | _CURVED) != 0 and b & (SIGNED | _CURVED) != 0
+    may_fall = SIGNED | _CURVED
+    may_cancel = is_shared and code != IF and a & may_fall != 0 and (b & may_fall != 0 or code == DIV)
     turns = may_cancel or code in (ABS, MIN, MAX, SIN, COS, TAN, COSH) or (code == POW and a & SIGNED != 0)
     is_signed = not is_polynomial and code not in (DIV, POW, EXP, SQRT, ABS, MIN, MAX)
     added = (0 if is_polynomial else _CURVED) | (_TURNS if turns else 0) | (SIGNED if is_signed else 0)

@@ -22,7 +22,8 @@ TERMS = 6  # of the polynomial that a species follows
 
 _UNSEEN_SHARE = 0.1  # of a value: how far it may pass those at the ends
 # Bounds that never tighten, as those of `x - x`, would have the halving go on for ever.
-_MOST_HALVINGS = 400
+# Past the limit, points are tested instead. Species that move alike are common, so their limit is low.
+_MOST_HALVINGS, _MOST_HALVINGS_IN_TIME = 400, 20_000
 # Rounding makes a condition on the state flicker as it changes, so the switch is put this share of a step later.
 _OVERSHOOT = 1e-11
 
@@ -95,6 +96,7 @@ def find_switch(watch: Watch, search: Search, stretch: Stretch) -> tuple[int, fl
     if _is_calm(watch, search):
         return NOTHING, end, 0
     _allow_between_ends(watch, search, stretch)
+    most = _MOST_HALVINGS if len(watch.species) else _MOST_HALVINGS_IN_TIME
     while at < end:
         to = min(at + width, end)
         if _test(watch, search, stretch, (at, to))[0] != NOTHING:
@@ -108,10 +110,10 @@ def find_switch(watch: Watch, search: Search, stretch: Stretch) -> tuple[int, fl
                     return found, later if _test(watch, search, stretch, (later, later))[0] == found else to, row
             if found == HIDDEN_PULSE or (found == SWITCHED and not can_halve):
                 return found, to, row
-            if found == SWITCHED or (can_halve and halvings < _MOST_HALVINGS):
+            if found == SWITCHED or (can_halve and halvings < most):
                 end, width, halvings = to if found else end, middle - at, halvings + 1
                 continue
-        at, width = to, 2 * width
+        at, width = to, width * (2 if halvings < most else 1.1)
     return NOTHING, stretch.end, 0
 
 

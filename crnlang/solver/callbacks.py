@@ -18,7 +18,7 @@ from crnlang.numeric.switches import TERMS, Stretch, find_switch, time_at
 from crnlang.numeric.tangents import carry, carry_through_tape, load_tangents
 from crnlang.solver.pointers import call, numbers_at, word_at
 from crnlang.solver.sundials import DIRECT
-from crnlang.solver.tolerances import estimate_noise, probe, set_sensitivity_weights, set_weights
+from crnlang.solver.tolerances import NEARLY_ZERO, estimate_noise, probe, set_sensitivity_weights, set_weights
 from crnlang.solver.workspace import (
     cells_of,
     copy,
@@ -60,9 +60,11 @@ def evaluator(run: int, t: float, y: int, out: int, is_live: int) -> int:
     """Fills the cells and, unless `out` is null, gives the derivative."""
     program, w = program_of(run), cells_of(run)
     tape = program.tape
-    if is_live and len(watch_of(run).tape):
+    if is_live and len(tape) + len(watch_of(run).tape):
         copy(w, extras_of(run).spare)
         tape, w = extras_of(run).whole_tape, extras_of(run).spare
+        for i in range(2 * program.n, 3 * program.n if t else 0):
+            w[i] += NEARLY_ZERO  # `x * log(x)` has a limit at 0, but no value
     load(program, tape, w, t, numbers_at(y, program.n))
     if out:
         add_fluxes(program, w, numbers_at(out, program.n))

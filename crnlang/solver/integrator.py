@@ -33,6 +33,7 @@ _STALLED_STEPS = 50_000  # in which time has not moved at all
 _MOST_EXACT_WORK = 200_000_000  # multiplications for one factoring, where GMRES has proved not to be enough
 _RELAXATIONS = (0.0, 1e-18, 1e-9, 1.0)  # after each failure in a row: the least atol, as a share of the largest
 _RELAXED_STEPS = 50
+_MOST_OVERSHOOTS = 100
 _HEAVY = 200_000  # entries of a matrix whose factoring may take long enough to keep Ctrl-C waiting
 _NO_PARAMS = np.zeros(0, np.intp)
 
@@ -136,7 +137,8 @@ class Integrator:
             scales = self._solver.scales
             scales.peaks[:] = scales.noise[:] = scales.ages[:] = 0
             status.floor = tolerances.FLOOR * min(float(self.network.x0.max(initial=0)) or 1, 1)
-        self._failures, self._failed_at, self._pace = 0, -math.inf, Pace(self.network, formulas, w)
+        self._overshoots = self._failures = 0
+        self._failed_at, self._pace = -math.inf, Pace(self.network, formulas, w)
         formulas.bind(self.network, w)
         w[formulas.cells.time] = 0
         formulas.refresh(w)
@@ -205,7 +207,10 @@ class Integrator:
         x, lowest = y[: self._n], w[2 * self._n : 3 * self._n]
         is_crossing = (x < lowest) & (self._rates(status.time, np.maximum(x, lowest)) < 0)
         lowest[is_crossing] = -math.inf
-        if is_crossing.any() or status.offset_before:
+        self._overshoots += not is_crossing.any()
+        if self._overshoots == _MOST_OVERSHOOTS and status.prober and (depth := next(self._depths, None)):
+            self._start(depth)  # the species rests below its tolerance, under a law that is steep there
+        elif is_crossing.any() or status.offset_before:
             self._step_back()
         else:
             self._resume(status.time, y)

@@ -68,7 +68,7 @@ def advance(run: int, times: F64, cells: I32, out: F64, most_steps: int) -> int:
     for _ in range(most_steps):
         outcome = _record(run, times, cells, out)
         is_done = status.row == len(times)
-        if outcome == UNDER_WAY and status.offset and status.n_unresolved:
+        if outcome == UNDER_WAY and status.n_unresolved:
             outcome = _probe(run, times[-1], is_done and status.time >= status.stop)
         if outcome == UNDER_WAY:
             outcome = DONE if is_done else status.pending if status.pending else _step(run, times[-1])

@@ -36,6 +36,7 @@ SHARE = 1e-3  # of rtol
 FLOOR = 1e-30  # for a species that is still absent, times the largest start value if that is below 1
 DEPTHS = (1.0, 1e-12, 1e-40, 1e-120, 1e-290)
 SMALLEST = 1e-290  # with room below it for a tolerance's own arithmetic
+NEARLY_ZERO = 1e-305
 RESOLVED = 1e3  # absolute tolerances
 
 HARMLESS, MOVES_OTHERS, GROWS_BACK = range(3)
@@ -127,7 +128,7 @@ def estimate_noise(run: int, t: float) -> None:
 @inline
 def _nearly_zero(error: float) -> float:
     """Not 0 itself, where `x > 0` is false and a catalyst has no slope."""
-    return max(1e-100 * error, 1e-305)
+    return max(1e-100 * error, NEARLY_ZERO)
 
 
 @hot_kernel
@@ -151,6 +152,8 @@ def probe(run: int, t: float, y: F64) -> int:
         longest = max(longest, gammas[i])
     if not longest:
         return HARMLESS
+    if t >= status.stop and status.is_stop_final and status.largest < RESOLVED**2 * status.depth * status.floor:
+        return MOVES_OTHERS  # the whole network lies below the floor
     if not factor_at(run, t, state, for_probe=True):
         return HARMLESS
     solve_for(run, errors, errors, for_probe=True)
