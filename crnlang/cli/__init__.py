@@ -8,12 +8,12 @@ import warnings
 from collections.abc import Sequence
 
 from crnlang import __version__
-from crnlang.cli import bw, dwell, editing, explore, networks, simulate, steady, structure
+from crnlang.cli import bw, dwell, editing, explore, fit, networks, simulate, steady, structure
 from crnlang.cli.overwriting import refuse_overwriting
 from crnlang.cli.streams import guarded_messages, guarded_results
 from crnlang.diagnostics import CrnError, CrnWarning, Diagnostic
 
-_MODULES = (networks, simulate, steady, explore, structure, bw, dwell, editing)
+_MODULES = (networks, simulate, steady, explore, fit, structure, bw, dwell, editing)
 
 
 def parser() -> argparse.ArgumentParser:
