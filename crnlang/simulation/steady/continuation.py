@@ -19,7 +19,7 @@ from crnlang.simulation.steady.stability import Spectrum, spectrum
 _LONGEST, _SHORTEST = 1.0, 1e-7  # steps, in the units of `Tracer.units`
 _CAREFUL = 1e-3  # the shortest step that an eigenvalue's approach to the axis calls for
 _MOST_TURN = 0.15  # in one step, in radians
-_MOST_POINTS = 20_000
+_MOST_POINTS = 5_000
 _HALVINGS = 30
 _UNBOUNDED = 1e9  # times the largest value that a species was seen to have
 
