@@ -112,7 +112,7 @@ def classification():
         print(f"{name:12}{right} of 400 windows")
 
 
-def patches(seeds=10):
+def patches(seeds=5):
     for name, drift in (("steady", 0), ("drift of 0.4", 0.4), ("drift of 1.5", 1.5)):
         recordings = [patch(seed, drift=drift) for seed in range(100, 100 + seeds)]
         right = [np.mean(dwell.decode(signal, dwell.fit(signal, 6)) == truth) for signal, truth in recordings]
