@@ -10,6 +10,7 @@ import numpy as np
 from crnlang.ir import Block, Bools, Column, Ints, Kind, Network
 from crnlang.ir.batches import Batch, batches, may_change
 from crnlang.numeric import graph, stages
+from crnlang.numeric.exchanges import find_exchanges, net_rate
 from crnlang.numeric.formulas import Formulas, Law, collect
 from crnlang.numeric.products import Products, Table, pack, unpack
 from crnlang.numeric.program import Program
@@ -38,7 +39,10 @@ def lower(network: Network, blocks: Sequence[Block], moving: Bools, integrating:
     A program for `integrating` holds its switches, and may assume that states come from the network's own dynamics.
     """
     tables = _Tables(network, blocks, moving, integrating)
-    for batch in batches(blocks, most=20_000_000):
+    exchanges, others = find_exchanges(blocks)
+    for forward, back in exchanges:
+        tables.add(forward, net_rate(tables.recorder, forward, back))
+    for batch in batches(others, most=20_000_000):
         if batch.changes:
             tables.add(batch)
     formulas = collect(tables.recorder, tables.laws, tables.constants, stages.MOVES if integrating else 0)
@@ -89,12 +93,14 @@ class _Tables:
         may_be_negative = any(family.signed for family in species) or network.events
         self._restores = integrating and not may_be_negative and all(block.mass_action for block in blocks)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, net: Column = None) -> None:
+        """`net` is the cells of a rate that takes the place of the batch's own."""
         recorder = self.recorder
         targets = recorder.of_species[batch.species[:, [j for j, _ in batch.changes]]]
         for j in range(1, targets.shape[1]):
             graph.join(self.groups, targets[:, 0].copy(), targets[:, j].copy())
-        k, law = self._rate(batch)
+        k, law = self._rate(batch) if net is None else (recorder.one, net)
+        self.constants += [] if net is None else [net]
         for places, scaled in self._scaled(batch, k):
             weights = [batch.changes[place][1] for place in places]
             own = targets if len(places) == targets.shape[1] else targets[:, places]
