@@ -197,7 +197,7 @@ START = "compartment c = 1; species A in c = 1; k = 1; t1 = 2; J: A => ; c * k *
     ("addition", "expected"),
     [
         ("dose: at time >= 5: A = A + 1", ["dose: at 5 { A = A + 1 }"]),
-        ("e: at 5 <= time: k = 0", ["A -> [k = k]", "e: at 5 { k = 0 }"]),
+        ("e: at 5 <= time: k = 0", ["J: A -> [k = k]", "e: at 5 { k = 0 }"]),
         ("t := time; e: at t == t1: A = 0", ["e: at t1 { A = 0 }"]),
         ("e: at time >= 0, t0 = false: A = 0", ["e: at 0 { A = 0 }"]),
         ("e: at time >= t1, t0 = false: A = 0", ["e: at max(t1, 0) { A = 0 }"]),
@@ -209,9 +209,9 @@ START = "compartment c = 1; species A in c = 1; k = 1; t1 = 2; J: A => ; c * k *
             "e: at 2 after A < 1, priority = A, persistent = false, t0 = false: A = A + 1",
             ["e: when A < 1 [delay = 2, priority = A, persistent = false, values_at_trigger = true] { A = A + 1 }"],
         ),
-        ("c' = 1", ["A -> [k = k]", "d/dt c = 1"]),
-        ("x := rateOf(A)", ["let x = derivative(A)", "A -> [k = k]"]),
-        ("n := time; K: => n A; k", ["A -> [k = k]", "-> A [rate = n * k / c]"]),
+        ("c' = 1", ["J: A -> [k = k]", "d/dt c = 1"]),
+        ("x := rateOf(A)", ["let x = derivative(A)", "J: A -> [k = k]"]),
+        ("n := time; K: => n A; k", ["J: A -> [k = k]", "-> A [rate = n * k / c]"]),
     ],
 )
 def test_an_import_reads_as_a_person_would_write_it(addition, expected):

@@ -5,6 +5,7 @@ from pathlib import Path
 import libsbml
 import numpy as np
 import pytest
+import roadrunner
 from test_sbml_import import DECAY, assert_matches_roadrunner, level_2, sbml
 
 import crnlang
@@ -79,6 +80,27 @@ def test_a_local_parameter_stays_local_unless_another_formula_needs_it(addition,
         ] == ids
         assert document.getModel().getNumParameters() == 3 - len(ids) + bool(addition) and errors(path) == []
     assert crnlang.simulate(crnlang.load(path), 1, 2, rtol=1e-9)["A"][-1] == pytest.approx(np.exp(-3 / 2))
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_a_named_reaction_is_one_reaction_whose_rate_is_its_flux(compact, tmp_path):
+    network = crnlang.loads("""
+        compartment a = 2, b = 5; param k = 3; species X[i in 1..4] in a = i, Y in b = 1, PGI in a = 2
+        for i in 1..3 { step[i]: X[i] <=> X[i + 1] [k / i, i] }
+        PGI: 2 X[1] <=> Y by PGI [1, 2]; R1: Y -> by PGI; Y -> X[4]; reverse R1: -> Y [rate = X[2]]
+        at 0.5 { k = 1 }""")
+    crnlang.save(network, path := tmp_path / "model.xml", compact=compact)
+    names = {"step_1": "step[1]", "step_2": "step[2]", "step_3": "step[3]", "PGI_2": "PGI", "R1": "R1"}
+    assert {one[1]: one[2] for one in identities(path) if one[0] == "Reactions" and one[2]} == names and not errors(
+        path
+    )
+    peer = roadrunner.RoadRunner(str(path))
+    peer.integrator.relative_tolerance = 1e-10
+    run, again = (crnlang.simulate(one, 1, 4, rtol=1e-10) for one in (network, crnlang.load(path)))
+    for name, rates in zip(names.values(), np.array(peer.simulate(0, 1, 4, list(names))).T):
+        for got in (rates, again[f"flux({name})"]):
+            np.testing.assert_allclose(got, run[f"flux({name})"], 1e-6, 1e-8, err_msg=name)
+    assert again["flux(step)"].shape == (4, 3)
 
 
 def test_they_outlast_other_values_and_transforms(tmp_path):

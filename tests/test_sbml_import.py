@@ -128,7 +128,7 @@ def test_start_values_follow_the_species_that_they_read():
         ("=> B; c * k", ["-> B [k = k]"]),
         ("A -> B; c * (k * A - q * B)", ["A <=> B [kf = k, kr = q]"]),
         ("A -> B; c * E * (k * A + -1 * q * B)", ["A <=> B by E [kf = k, kr = q]"]),
-        ("A -> B; c * (k * A * E - q * B)", ["A -> B by E [k = k]", "B -> A [k = q]"]),
+        ("A -> B; c * (k * A * E - q * B)", ["A -> B by E [k = k]", "reverse J: B -> A [k = q]"]),
         ("A => B; c * both(k, A, E)", ["A -> B by E [k = k]"]),
         ("A + E => B; c * k * A", ["A + E -> B [rate = k * A]"]),
         ("A => B; c * k * A / (q + A)", ["A -> B [rate = k * A / (q + A)]"]),
@@ -138,16 +138,16 @@ def test_start_values_follow_the_species_that_they_read():
 )
 def test_mass_action_and_catalysts_are_recognised(reaction, expected, translated):
     start = "function both(x, y, z) x * y * z end; compartment c = 2; species A in c = 1, B in c = 1, E in c = 1"
-    lines = translated(sbml(f"{start}; k = 1; q = 2; {reaction}"))
-    assert lines[-len(expected) :] == expected
+    lines = translated(sbml(f"{start}; k = 1; q = 2; J: {reaction}"))
+    assert lines[-len(expected) :] == [f"J: {expected[0]}", *expected[1:]]
 
 
 def test_a_power_is_mass_action_only_where_the_file_says_so(translated):
     """Otherwise a stochastic run would have n(n-1) where the file has n²."""
-    text = sbml("compartment c = 1; species A in c = 1; k = 1; 2 A => ; c * k * A^2")
-    assert translated(text)[-1] == "2 A -> [rate = k * A^2]"
-    assert translated(text.replace("<kineticLaw", '<kineticLaw sboTerm="SBO:0000012"'))[-1] == "2 A -> [k = k]"
-    assert translated(re.sub("Created by .*? ", "Created by COPASI ", text))[-1] == "2 A -> [k = k]"
+    text = sbml("compartment c = 1; species A in c = 1; k = 1; J: 2 A => ; c * k * A^2")
+    assert translated(text)[-1] == "J: 2 A -> [rate = k * A^2]"
+    assert translated(text.replace("<kineticLaw", '<kineticLaw sboTerm="SBO:0000012"'))[-1] == "J: 2 A -> [k = k]"
+    assert translated(re.sub("Created by .*? ", "Created by COPASI ", text))[-1] == "J: 2 A -> [k = k]"
 
 
 def test_the_text_keeps_functions_and_names(cli, tmp_path):

@@ -98,8 +98,8 @@ def _with_translations(network: Network, models: list[sources.Translated]) -> Ne
         network,
         aliases={other: name for one in models for other, name in one.aliases.items() if other not in network.families},
         start_params={name: param for one in models for name, param in one.start_params.items()},
-        # Reactions and events are known by their places, which mean something else here.
-        origin=replace(models[0].origin, reactions={}, events={}),
+        # Events are known by their ranks, which mean something else here.
+        origin=replace(models[0].origin, events={}),
     )
 
 

@@ -31,7 +31,7 @@ class Identity:
 class Origin:
     model: Identity | None  # None for a format that has no units
     quantities: Mapping[str, Identity]  # by their names in the network
-    reactions: Mapping[int, Identity] = field(default_factory=dict)  # by their offsets in the `.crn` text
+    reactions: Mapping[str, Identity] = field(default_factory=dict)  # likewise
     events: Mapping[int, Identity] = field(default_factory=dict)  # by rank
     # By a reaction's id, the params that only its law reads: their names in the network, and their ids within it.
     local_ids: Mapping[str, Mapping[str, str]] = field(default_factory=dict)

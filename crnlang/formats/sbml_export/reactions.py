@@ -12,15 +12,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from crnlang.formats.sbml_export.identities import Identities, attributes
-from crnlang.formats.sbml_export.imported import ImportedReactions, offsets_of
 from crnlang.formats.sbml_export.markup import inline_list, real, truth
 from crnlang.formats.sbml_export.mathml import OPEN, MathML
+from crnlang.formats.sbml_export.named import NamedReactions
 from crnlang.formats.sbml_export.signs import MayBeNegative
 from crnlang.formats.sbml_export.units import Units
 from crnlang.ir import Column, Family, Ints, Kind, Network, Number, Ref
 from crnlang.ir.algebra import Objects
 from crnlang.ir.batches import Batch
-from crnlang.ir.columns import flat, varies
+from crnlang.ir.columns import flat
 from crnlang.ir.origin import Identity
 
 # Tells readers, ours among them, that a power of a species stands for combinations of molecules.
@@ -35,21 +35,22 @@ class Reactions:
         self,
         network: Network,
         identities: Identities,
-        imported: ImportedReactions,
+        named: NamedReactions,
+        signs: MayBeNegative,
         math: MathML,
         is_species: dict[Kind, Column],
         units: Units,
         compact: bool,
     ) -> None:
         """`is_species` marks what SBML holds as a species."""
-        self.identities, self.imported, self.math, self.ids = identities, imported, math, math.tables
+        self.identities, self.named, self.math, self.ids = identities, named, math, math.tables
         self.units, self.compact = units, compact
-        self.species_read, self.signs = _SpeciesRead(self.ids, is_species), MayBeNegative(network)
+        self.species_read, self.signs = _SpeciesRead(self.ids, is_species), signs
         states = network.of_kind(Kind.SPECIES)
         homeless = any(one.compartment is None and is_species[one.kind][one.slots].any() for one in states)
         # COPASI knows mass action by its compartment. An imported law that had none does not get one.
         unplaced = identities.origin.model is None and any(
-            one.mass_action and not one.compartment for one in imported.blocks
+            one.mass_action and not one.compartment for one in network.blocks
         )
         self.everywhere = identities.new("compartment") if homeless or unplaced else None  # of whatever has none
         self.local_k = identities.new("k")
@@ -93,10 +94,13 @@ class Reactions:
             f"{_modifiers([f'{{{j}}}' for j in modifiers])}{law}{{{width + 2}}}</kineticLaw></reaction>\n"
         )
         names, local = [f'id="{self.prefix}{number}"' for number in (numbers + 1).tolist()], self._constants(batch)
-        for row, offset in enumerate(
-            offsets_of(batch) if self.imported.identities and varies(batch.block.offsets) else ()
-        ):
-            if identity := self.imported.identities.get(offset):
+        slots = (
+            flat(batch.column(batch.block.names), (len(batch),)).tolist()
+            if self.named.identities and batch.block.names is not None
+            else ()
+        )
+        for row, slot in enumerate(slots):
+            if identity := self.named.identities.get(slot):
                 names[row] = attributes(identity)
                 local[row] += "".join(self.local_params.get(identity.id, ()))
         local = [one and f"<listOfLocalParameters>{one}</listOfLocalParameters>" for one in local]
@@ -148,7 +152,7 @@ class Reactions:
     def _whole_law(self, batch: Batch, field: int) -> tuple[str, list[list[str]]]:
         read, own = self.species_read.rows(batch.rate, (len(batch),)), self.ids[Kind.SPECIES][batch.species].tolist()
         modifiers = [_modifiers(sorted(ids - set(listed))) for ids, listed in zip(read, own)]
-        claim = f" {_MASS_ACTION}" if batch.block in self.imported.joined else ""
+        claim = f" {_MASS_ACTION}" if batch.block in self.named.mass_action else ""
         law = f"{{{field}}}<kineticLaw{claim}>{{{field + 1}}}"
         return law, [modifiers, self.math.elements(batch.flux, len(batch))]
 
@@ -162,7 +166,9 @@ class _SpeciesRead(Objects):
 
     def ref(self, kind: Kind, slots: Column) -> Column:
         def read(slot: int) -> frozenset[str]:
-            return frozenset([self.tables[kind][slot]] if self.is_species[kind][slot] else [])
+            return frozenset(
+                [self.tables[kind][slot]] if kind is not Kind.PARAM and self.is_species[kind][slot] else []
+            )
 
         return np.frompyfunc(read, 1, 1)(slots)
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from crnlang.formats.sbml_export.events import EventList
 from crnlang.formats.sbml_export.identities import Identities
-from crnlang.formats.sbml_export.imported import ImportedReactions
 from crnlang.formats.sbml_export.markup import DECLARATION, SBML_NAMESPACE, listed, real, truth
 from crnlang.formats.sbml_export.mathml import MathML
+from crnlang.formats.sbml_export.named import NamedReactions
 from crnlang.formats.sbml_export.reactions import Reactions
+from crnlang.formats.sbml_export.signs import MayBeNegative
 from crnlang.formats.sbml_export.units import ImportedUnits, Units
 from crnlang.formats.starts import start_formulas
 from crnlang.ir import Block, Bools, Column, Expr, Family, Ints, Kind, Network, Number, Ref
@@ -38,19 +39,24 @@ class Writer:
         self.params = [one for one in network.of_kind(Kind.PARAM) if one in needed or one.name in origin.quantities]
         self.starts = start_formulas(network, self.params)
         self.rules = [block for block in network.blocks if block.is_rule]
-        imported = ImportedReactions([block for block in network.blocks if not block.is_rule], origin)
         self.is_species = self._species_marks()
         self.events = EventList(network, identities, self.math)
-        self.reactions = Reactions(network, identities, imported, self.math, self.is_species, self.units, compact)
-        self.blocks = imported.blocks if origin.reactions else list(map(self._with_named_constant, imported.blocks))
-        self.derived, self.idle = imported.derived_and_idle(network)
-        local = self.reactions.make_local(imported.local_params(network, self._formulas()))
+        self.signs = MayBeNegative(network)
+        named = NamedReactions(network, identities)
+        blocks = [block for block in network.blocks if not block.is_rule]
+        blocks = [block if named.is_from_a_file(block) else self._with_named_constant(block) for block in blocks]
+        self.blocks = named.joined(blocks)
+        self.derived, self.idle = named.derived_and_idle()
+        self.reactions = Reactions(
+            network, identities, named, self.signs, self.math, self.is_species, self.units, compact
+        )
+        local = self.reactions.make_local(named.local_params(self._formulas()))
         self.params = [one for one in self.params if one not in local]
         # Functions and units are defined before the reactions that need them.
-        for batch in batches(block for block in self.blocks if block.mass_action and (compact or self.units.stated)):
+        for batch in batches(block for block in blocks if block.mass_action and self.units.stated):
             self.units.note(batch.rate, self.units.of_rate_constant(batch))
-            if compact:
-                self.reactions.share_function(batch)
+        for batch in batches(block for block in self.blocks if block.mass_action and compact):
+            self.reactions.share_function(batch)
         for added in identities.added:
             if added.formula:
                 self.units.note(added.formula, self.units.of_param(added.slots[0]))
@@ -58,10 +64,9 @@ class Writer:
             self.units.note(formula, self.units.of_start(network.family_at(Kind.SPECIES, slots[0])))
 
     def _formulas(self) -> Iterator[Expr]:
-        """All but the kinetic laws."""
+        """All but the rates of reactions and rules."""
         yield from filter(None, (one.definition for one in (*self.params, *self.derived, *self.idle)))
         yield from (formula for _, formula in self.starts)
-        yield from (rule.rate for rule in self.rules)
         yield from event_exprs(self.network)
 
     def _species_marks(self) -> dict[Kind, Column]:
@@ -84,7 +89,7 @@ class Writer:
         formula = map_columns(block.rate, lambda column: flat(column, shape))
         changes = bool(np.any(follows_events(self.network, formula)))
         slots = self.identities.add(["k"] * len(values), values, formula, changes)
-        self.reactions.signs.add_params(slots, formula)
+        self.signs.add_params(slots, formula)
         return replace(block, rate=Ref(Kind.PARAM, slots.reshape(shape)[()]))
 
     def document(self) -> Iterator[str]:

@@ -17,6 +17,7 @@ from crnlang.ir.family import show_number
 from crnlang.syntax.words import is_plain, quote, spell_name
 
 _MEMBER = re.compile(r"([^\[\]`\n]+)\[([^`\n]+)\]")
+_NUMBERED = re.compile(r"[^\[]+\[(0|[1-9][0-9]{0,14})(,(0|[1-9][0-9]{0,14}))*\]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
 
 
@@ -54,6 +55,22 @@ class Names:
         self.families = {members[0][0].id: self._family(stem, members) for stem, members in families.items()}
         self._members = {one.id for members in families.values() for one, _ in members}
 
+    def of_reactions(self) -> dict[str, tuple[str, str]]:
+        """By id, each reaction's name and its spelling. It is the id, unless we made that from the name."""
+        fluxes = [one.flux for one in self.model.reactions if one.flux.identity.id]
+        repeats = Counter(text for one in fluxes for text in {one.id, one.name})
+        names = {}
+        for one in fluxes:
+            is_ours = (
+                self.model.document.author == "crnlang" and repeats[one.name] == 1 and self._is_made_from_name(one)
+            )
+            name = one.name if is_ours and not re.search("[`\n]", one.name) else one.id
+            names[one.id] = (
+                name,
+                name if _NUMBERED.fullmatch(name) and is_plain(name.partition("[")[0]) else spell_name(name),
+            )
+        return names
+
     def new(self, name: str) -> str:
         """A name like this one that nothing else has."""
         while name in self.taken:
@@ -69,9 +86,12 @@ class Names:
         """Its `name` attribute, if that is a name of the language and the id is what we would make of it."""
         if one.name in self.taken or not (is_plain(one.name) or _MEMBER.fullmatch(one.name)):
             return one.id
+        return one.name if self._is_made_from_name(one) else one.id
+
+    def _is_made_from_name(self, one: Quantity) -> bool:
         stem = plain_identifier(one.name)
         clashed = stem in self.model.quantities or stem in SBML_RESERVED
-        return one.name if one.id == stem or (clashed and re.fullmatch(rf"{stem}_\d+", one.id)) else one.id
+        return bool(one.name) and (one.id == stem or bool(clashed and re.fullmatch(rf"{stem}_\d+", one.id)))
 
     def _is_family(self, stem: str, members: list[tuple[Quantity, list[str]]]) -> bool:
         """Otherwise each member is declared alone, under its whole name."""

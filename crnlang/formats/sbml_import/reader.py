@@ -285,7 +285,7 @@ class _Reader:
                 for id, count in (term for term in varying if not self.quantities[term[0]].is_boundary):
                     flux, alone = reaction.flux, list[tuple[str, Expr]]([(id, ONE)])
                     left, right = (alone, []) if side is reaction.reactants else ([], alone)
-                    part = Identity("", f"the change of {id}")
+                    part = Identity("", f"the change of {id} in {flux.id}")
                     rate = Quantity(flux.id, part, "reaction", flux.element, rule=product(count, reaction.law))
                     reactions.append(Reaction(rate, left, right, reversible=True, claims_mass_action=False))
                     self.quantities[id].has_varying_count = True

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import accumulate
 from typing import NamedTuple
 
 from crnlang.formats import infix
@@ -17,14 +16,12 @@ from crnlang.formats.sbml_import.names import Group, Names
 from crnlang.formats.translation import Translation, commented, one_line
 from crnlang.ir import Call, Expr, Name, Number, Time
 from crnlang.ir.expr import ZERO, is_number
-from crnlang.ir.origin import Identity
 from crnlang.syntax.words import spell_name
 
 
 class Line(NamedTuple):
     text: str
     element: Element | None = None  # that it comes from
-    reaction: Identity | None = None
 
 
 class Text:
@@ -36,12 +33,12 @@ class Text:
         self.functions_wanted = model.functions.keys() - model.called
         self.own_pi = "pi" in self.names.taken or any("pi" in one.parameters for one in model.functions.values())
 
+        self.reaction_names = self.names.of_reactions()
         self.events = list(events.statements(model))
 
     def translation(self) -> Translation:
         model, aliases = self.model, self.names.aliases
         lines = self._lines()
-        starts = accumulate((len(line.text) + 1 for line in lines), initial=0)
         # A local parameter becomes a global one, under its name in the language.
         quantities = {
             aliases.get(id, id): replace(one.identity, id=aliases[id]) if "." in id else one.identity
@@ -52,11 +49,12 @@ class Text:
             if "." in id:
                 reaction, _, local_id = id.partition(".")
                 local_ids.setdefault(reaction, {})[aliases[id]] = local_id
+        fluxes = (reaction.flux.identity for reaction in model.reactions)
         origin = replace(
             model.origin,
             quantities=quantities,
             local_ids=local_ids,
-            reactions={start: line.reaction for start, line in zip(starts, lines) if line.reaction},
+            reactions={self.reaction_names[one.id][0]: one for one in fluxes if one.id},
             events={rank: event.identity for rank, event in enumerate(self.events) if event.identity},
         )
         setters = {id: param for id, param in self.start_params.items() if not model.quantities[id].rule}
@@ -123,8 +121,7 @@ class Text:
     def _lone(self, keyword: str, one: Quantity, value: str | None) -> Line:
         text = f"{keyword} {self.spelt[one.id]}{self._home(one)}" + (f" = {value}" if value else "")
         is_known = one.name in (one.id.rpartition(".")[2], self.names.aliases.get(one.id))
-        reaction = one.identity if one.role == "reaction" else None
-        return Line(commented(text, "" if is_known else one.name), one.element, reaction)
+        return Line(commented(text, "" if is_known else one.name), one.element)
 
     def _home(self, one: Quantity) -> str:
         return f" in {self.spelt[one.compartment]}{' as amount' * one.as_amount}" if one.compartment else ""
@@ -179,15 +176,15 @@ class Text:
 
     def _reaction(self, reaction: Reaction) -> Iterator[Line]:
         flux = reaction.flux
-        identity = flux.identity if flux.identity.id else None
-        label = flux.id if flux.name in ("", flux.id) else f"{flux.id}: {flux.name}"
-        for one in kinetics.statements(self.model, reaction):
+        name, spelt = self.reaction_names[flux.id] if flux.identity.id else ("", "")
+        for place, one in enumerate(kinetics.statements(self.model, reaction)):
+            label = spelt and f"{'reverse ' * place}{spelt}:"
             rates = ", ".join(f"{key} = {self._text(rate)}" for key, rate in one.rates.items())
             catalysts = f"by {self._side(one.catalysts)}" if one.catalysts else ""
             arrow = "<=>" if len(one.rates) == 2 else "->"
-            parts = (self._side(one.reactants), arrow, self._side(one.products), catalysts, f"[{rates}]")
-            comment = "" if self.model.document.author == "crnlang" else label
-            yield Line(commented(" ".join(filter(None, parts)), comment), flux.element, identity)
+            parts = (label, self._side(one.reactants), arrow, self._side(one.products), catalysts, f"[{rates}]")
+            comment = "" if flux.name == name else flux.name
+            yield Line(commented(" ".join(filter(None, parts)), comment), flux.element)
 
     def _rate_rule(self, one: Quantity, rate: Expr) -> Line:
         return Line(f"d/dt {self.spelt[one.id]} = {self._text(rate)}", one.element)
