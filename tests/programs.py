@@ -21,12 +21,17 @@ NAMES = [
 LABELS = ["red", "green", "blue", "H1", "H2", "A", "C", "G", "T", "β", '"in"', '"5\' end"', '"<b>"', '"x#y"']
 VARIABLES = "ijlmnabcghuvw"
 ONE = literal(1)
+CALLER = "caller"  # in a module, the environment of the statement that made the instance
 
 
 class Family(NamedTuple):
     name: str  # as it is written
     members: list  # tuples of integers and labels
     value: object  # of a member and an environment
+    name_of: object = None  # likewise, for a species that a module knows by another name
+
+    def shown(self, member, env):
+        return self.name_of(member, env) if self.name_of else shown(self.name, member)
 
 
 class Clauses(NamedTuple):
@@ -103,6 +108,15 @@ class Program:
     def derived_values(self, t, x):
         return {name: value(self._moment(t, x)).real for name, value in self.derived.items()}
 
+    def after_events(self, share, t, x):
+        """The state after the doses that come at this share of `moment`."""
+        state = dict(zip(self.start, x))
+        for _, timing, _, _, assignments in self.events:
+            if timing["at"].value({}) == share:
+                moment = self._moment(t, list(state.values()))
+                state |= {target: complex(formula.value(row | moment)).real for target, formula, row in assignments}
+        return np.array(list(state.values()))
+
     def event_values(self, t, x):
         """For each event its name, its timing and switches, and what it would set its targets to."""
         moment = self._moment(t, x)
@@ -116,13 +130,18 @@ class Program:
         ]
 
 
-def generate(seed, jumps=True, events=False):
-    """With `jumps`, some programs have rates that jump with the state, over which no solver is exact."""
-    return _Generator(seed, jumps, events).program
+def generate(seed, jumps=True, events=False, modules=False, doses=False):
+    """With `jumps`, some programs have rates that jump with the state, over which no solver is exact.
+
+    `modules` also draws lists of species, products and tables. `doses` are events that are tame enough to simulate:
+    they come at multiples of the param `moment`.
+    """
+    return _Generator(seed, jumps, events, modules, doses).program
 
 
 class _Generator:
-    def __init__(self, seed, jumps, events):
+    def __init__(self, seed, jumps, events, modules, doses):
+        self.modules, self.doses, self.definitions, self.instances = modules, doses, [], 0
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.program = Program()
@@ -131,8 +150,12 @@ class _Generator:
         self.sets, self.integers, self.params, self.species, self.lets = [], [], [], [], []
         self.functions, self.compartments = [], []
         self.jumps = self.chance(0.4) and jumps
-        lines = self.flat_file() if self.chance(0.1) and not events else self.templated_file()
-        lines += self.events() if events else []
+        lines = self.flat_file() if self.chance(0.1) and not (events or modules or doses) else self.templated_file()
+        for _ in self.some(1, 2) if modules and not self.compartments else ():
+            own, expand = self.instance([{}], [], lambda env: "")
+            lines += own
+            self.program.events += expand({})
+        lines += self.definitions + (self.events() if events or doses else []) + ["param moment = 1"] * doses
         self.program.text = "".join(
             line + self.pick([""] * 6 + ["  # A -> B [1]; {", "\n", " #"]) + "\n" for line in lines
         )
@@ -294,32 +317,119 @@ class _Generator:
         self.lets.append(Family(square.at(f.ATOM), [()], lambda _, env: square.value(env)))
         return [f"variable {name} = -0.5", f"d/dt {name} = {rate.text}"]
 
+    # Modules
+
+    def instance(self, outer, subnetworks, prefix):
+        """The lines that make instances of a new module, and a function from loop variables to their events.
+
+        `prefix` gives, from the caller's environment, what stands before its private names.
+        """
+        self.instances += 1
+        name, module, sets = f"unit{self.instances}", f"part{self.instances}", self.sets
+        # Over tuples, the order of the members would not be that of the loop.
+        self.sets = [members for members in sets if len(members.value({})[0]) == 1]
+        loop = self.clauses(outer, most=2 - len(subnetworks), keep=True) if self.chance(0.7) else None
+        self.sets = sets
+        rows = [row for env in outer for row in loop.rows(env)] if loop else outer
+        if not rows or len(rows) > 12:
+            return [], lambda env: []
+        indices = loop.names if loop else []
+
+        def own_prefix(env):
+            return f"{prefix(env[CALLER])}{shown(name, [env[CALLER][one] for one in indices])}."
+
+        count, whole, value = self.pick(VARIABLES), self.whole(rows), self.quantity(rows, 1, live=False)
+        given = [self.argument(f"in{j}", self.pick(self.species), rows) for j in self.some(1, 2)]
+        scale = Family(
+            "scale", [()], lambda _, env: value.value(env[CALLER] | {k: env[k] for k in (STATE, TIME) if k in env})
+        )
+        head = [*(family.name for family, _ in given), count]
+        arguments = [*(text for _, text in given), self.pick([f"{count} = ", ""]) + whole.text, f"scale = {value.text}"]
+
+        def enter(row):
+            return {count: whole.value(row), CALLER: row}
+
+        saved = self.species, self.params, self.lets
+        # The caller's own names are out of sight.
+        self.species, self.params, self.lets = ([one for one in some if not one.name_of] for some in saved)
+        self.species += [family for family, _ in given]
+        self.params.append(scale._replace(name_of=True))
+        subnetworks = [*subnetworks, ".".join([*subnetworks[-1:], name])]
+        body, expand = self.module_body(list(map(enter, rows)), subnetworks, own_prefix)
+        self.species, self.params, self.lets = saved
+        self.definitions += [f"module {module}({', '.join(head)}, scale = 7) {{", *body, "}"]
+        line = f"{shown(name, indices)}: {module}({', '.join(arguments)})"
+        if not loop:
+            return [line], lambda env: expand(enter(env))
+        return [f"for {loop.text} {{ {line} }}"], lambda env: [a for row in loop.rows(env) for a in expand(enter(row))]
+
+    def argument(self, name, family, rows):
+        """A whole family or one member, as the module sees it, and as the caller writes it."""
+        if self.chance(0.4):
+            members, text, place = family.members, family.name, lambda member, _: member
+        else:
+            chosen, text = self.reference(family, rows)
+            members, place = [()], lambda _, env: chosen(env[CALLER])
+        return self.renamed(name, members, lambda one, env: family.shown(place(one, env), env[CALLER])), text
+
+    def renamed(self, name, members, name_of):
+        return Family(name, members, lambda member, env: env[STATE][name_of(member, env)], name_of)
+
+    def module_body(self, rows, subnetworks, prefix):
+        self.program.subnetworks[subnetworks[-1]] = 0
+        members = self.pick([[()], [(1,), (2,)]])
+        own, start = (
+            self.renamed("own", members, lambda one, env: prefix(env) + shown("own", one)),
+            self.quantity(rows, 1, False),
+        )
+        self.program.start |= {own.shown(one, row): start.value(row).real for row in rows for one in members}
+        self.species += [own, own]
+        lines = [f"species own{'[1..2]' * (len(members) > 1)} = {start.text}"]
+        lines += [line for _ in self.some(1, 2) for line in self.statement(rows, subnetworks, 1, subnetworks[-1])]
+        parts = [self.sequence(rows, 3, self.event)] if self.doses else []
+        parts += [self.instance(rows, subnetworks, prefix)] if len(subnetworks) < 2 and self.chance(0.5) else []
+        return lines + [line for own, _ in parts for line in own], lambda env: [a for _, of in parts for a in of(env)]
+
+    def listed(self, rows):
+        """A term that stands for a list of species."""
+        clauses = self.clauses(rows, most=1)
+        text, counts, _ = self.term(self.pick(self.species), [inner for row in rows for inner in clauses.rows(row)])
+
+        def total(env):
+            return sum(map(counts, clauses.rows(env)), Counter())
+
+        return f"sum({text} for {clauses.text})", total, None
+
     # Statements
 
-    def statement(self, rows, subnetworks, depth):
+    def statement(self, rows, subnetworks, depth, module=None):
         kind = self.pick(
             ["for"] * 4 + ["subnetwork", "if", "reaction"]
             if depth == 0
             else ["reaction"] * 6 + ["for", "if", "subnetwork"]
         )
-        if kind == "reaction" or depth > 2 or not rows:
+        if kind == "reaction" or (module and kind == "subnetwork") or depth > 2 or not rows:
             return [self.reaction(rows, subnetworks)]
         if kind == "for":
             clauses = self.clauses(rows, most=3 - depth)
-            return self.block(f"for {clauses.text}", [r for row in rows for r in clauses.rows(row)], subnetworks, depth)
+            return self.block(
+                f"for {clauses.text}", [r for row in rows for r in clauses.rows(row)], subnetworks, depth, module
+            )
         if kind == "subnetwork":
             name = self.pick(["growth", "gamma", "decay"])
             self.program.subnetworks.setdefault(name, 0)
             index = f"[{self.pick(list(rows[0]))}]" if rows[0] and self.chance(0.5) else ""
             return self.block(f"subnetwork {name}{index}", rows, [*subnetworks, name], depth)
         condition = self.guard(rows)
-        lines = self.block(f"if {condition.at(f.OR)}", list(filter(condition.value, rows)), subnetworks, depth)
+        lines = self.block(f"if {condition.at(f.OR)}", list(filter(condition.value, rows)), subnetworks, depth, module)
         if self.chance(0.5):
-            lines[-1:] = self.block("} else", [row for row in rows if not condition.value(row)], subnetworks, depth)
+            lines[-1:] = self.block(
+                "} else", [row for row in rows if not condition.value(row)], subnetworks, depth, module
+            )
         return lines
 
-    def block(self, header, rows, subnetworks, depth):
-        body = [line for _ in self.some(1, 2) for line in self.statement(rows, subnetworks, depth + 1)]
+    def block(self, header, rows, subnetworks, depth, module=None):
+        body = [line for _ in self.some(1, 2) for line in self.statement(rows, subnetworks, depth + 1, module)]
         return [header + " {", *(self.pick(["  ", "\t", ""]) + line for line in body), "}"]
 
     def reaction(self, rows, subnetworks):
@@ -332,11 +442,14 @@ class _Generator:
             for size in sizes
         )
         arrow, rates, text = self.rates(rows, left)
+        if self.modules and not self.compartments and rows and len(rows[0]) < 7 and self.chance(0.4):
+            # A whole rate law need not vanish with a list among its reactants.
+            self.pick([left, right, catalysts] if rates[0][1] else [right, catalysts]).append(self.listed(rows))
         for row in rows:
             sides = [self.counts(side + catalysts, row) for side in (left, right)]
             for rate, mass_action in rates:
                 first = (left + right if rate is rates[0][0] else right + left)[0]
-                volume = self.program.volumes.get(next(iter(self.counts([first], row))), 1)
+                volume = self.program.volumes.get(next(iter(self.counts([first], row)), None), 1)
                 self.program.reactions.append(Reaction(*sides, rate, row, mass_action, volume))
                 sides.reverse()
         for name in set(subnetworks):
@@ -348,8 +461,8 @@ class _Generator:
 
     def counts(self, terms, row):
         counts = Counter()
-        for _, count, species, _ in terms:
-            counts[species(row)] += count.value(row)
+        for _, own, _ in terms:
+            counts.update(own(row))
         return counts
 
     def term(self, family, rows):
@@ -362,7 +475,7 @@ class _Generator:
             count = binary(self.whole(rows), "%", literal(3))
             prefix = f"({count.text}) "
         amount = Formula(text, lambda env: family.value(place(env), env))
-        return prefix + text, count, lambda row: shown(family.name, place(row)), amount
+        return prefix + text, lambda row: Counter({family.shown(place(row), row): count.value(row)}), amount
 
     def rates(self, rows, left):
         forward, backward = (self.quantity(rows, self.pick([0, 0, 1, 2]), live=False) for _ in range(2))
@@ -386,7 +499,7 @@ class _Generator:
 
     def events(self):
         lines, expand = self.sequence([{}], 0, self.event)
-        self.program.events = expand({})
+        self.program.events += expand({})
         return ["param at = 1, when = 2, every = 3, until = 4", *lines]
 
     def sequence(self, rows, depth, simple):
@@ -410,7 +523,18 @@ class _Generator:
         lines = [f"if {condition.at(f.OR)} {{", *then, "} else {", *otherwise, "}"]
         return lines, lambda env: if_so(env) if condition.value(env) else if_not(env)
 
+    def dose(self, rows):
+        family, value, share = self.pick(self.species), self.quantity(rows, 1), self.pick([0.25, 0.25, 0.5, 0.75])
+        place, text = self.reference(family, rows)
+        value = binary(binary(self.read(family, rows), "/", literal(2)), "+", call("tanh", value))
+        lines = [f"at {share} * moment {{ {text} = {value.text} }}"]
+        return lines, lambda env: [
+            Event("", {"at": literal(share)}, {}, env, [(family.shown(place(env), env), value, env)])
+        ]
+
     def event(self, rows):
+        if self.doses:
+            return self.dose(rows)
         if self.chance(0.5):
             words = self.pick([["at"], ["at", "every"], ["at", "every", "until"]])
             timing = {word: binary(ONE, "+", self.quantity(rows, self.pick([0, 0, 1]), live=False)) for word in words}
@@ -577,6 +701,8 @@ class _Generator:
             lambda: self.sheltered(rows, a, live),
             lambda: self.total(rows, depth - 1, live),
         ]
+        if self.modules:
+            options += [lambda: self.total(rows, 0, live, "prod"), lambda: self.lookup(a)] * 2
         for name, function in self.functions:
             text = f"{name}({a.text}, {b.text})"
             options.append(lambda t=text, g=function: Formula(t, lambda env: g(a.value(env), b.value(env))))
@@ -605,12 +731,26 @@ class _Generator:
         then = Formula(f"{family.name}[{index.text}]", lambda env: family.value((index.value(env),), env))
         return f.choice(then, f.member([index], inside), otherwise)
 
-    def total(self, rows, depth, live):
-        family = self.pick(self.species) if live else None
+    def lookup(self, x):
+        knots, levels = [0.3139, 0.9139, 2.1139], [self.random.randint(1, 9) / 4 for _ in range(3)]
+        function = self.pick(["interpolate", "stepwise"][: 1 + self.jumps])
+
+        def value(env):
+            at = x.value(env)
+            for j in (1, 0):
+                if knots[j] <= at.real < knots[j + 1]:
+                    slope = (levels[j + 1] - levels[j]) / (knots[j + 1] - knots[j])
+                    return levels[j] + (at - knots[j]) * slope * (function == "interpolate")
+            return levels[0 if at.real < knots[0] else -1]
+
+        return Formula(f"{function}({x.text}, {knots}, {levels})", value)
+
+    def total(self, rows, depth, live, word="sum"):
+        family, fold = self.pick(self.species) if live else None, {"sum": sum, "prod": math.prod}[word]
         if family and self.chance(0.2):
-            return Formula(f"sum({family.name})", lambda env: sum(family.value(one, env) for one in family.members))
+            return Formula(f"{word}({family.name})", lambda env: fold(family.value(one, env) for one in family.members))
         if not rows or len(rows) > 12 or len(rows[0]) > 6 or not self.sets:
             return self.atom(rows, live)
         clauses = self.clauses(rows, most=2)
         term = self.quantity([inner for row in rows for inner in clauses.rows(row)], min(depth, 1), live)
-        return Formula(f"sum({term.text} for {clauses.text})", lambda env: sum(map(term.value, clauses.rows(env))))
+        return Formula(f"{word}({term.text} for {clauses.text})", lambda env: fold(map(term.value, clauses.rows(env))))

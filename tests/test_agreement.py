@@ -3,6 +3,7 @@
 import os
 import runpy
 from functools import cache
+from itertools import pairwise
 
 import libsbml
 import numpy as np
@@ -18,6 +19,7 @@ import crnlang
 pytestmark = pytest.mark.filterwarnings("ignore::crnlang.diagnostics.CrnWarning")
 
 TIME = 0.37
+SHARES = np.linspace(0, 1, 5)  # of a run, at which its events may come
 
 # With its cache, libRoadRunner cannot compile an assignment rule that is read in two separate conditional branches.
 roadrunner.Config.setValue(roadrunner.Config.LLVM_SYMBOL_CACHE, False)
@@ -27,10 +29,15 @@ def seeds(quick, *awkward):
     return pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("CRNLANG_SEEDS", quick))), *awkward}))
 
 
+def drawn(seed, events=True, jumps=True):
+    """Half the programs have modules, lists and tables, and a third have events."""
+    return generate(seed, jumps, modules=seed % 4 in (1, 2), doses=events and seed % 3 == 2)
+
+
 @cache
-def case(seed):
+def case(seed, events=True):
     """A program, its network, and a state in which no term vanishes."""
-    program = generate(seed)
+    program = drawn(seed, events)
     return program, crnlang.loads(program.text), np.random.default_rng(seed).uniform(0.2, 1.5, len(program.species))
 
 
@@ -63,7 +70,7 @@ def test_jacobian(seed):
 @seeds(30)
 def test_sympy(seed):
     program, network, x = case(seed)
-    odes = crnlang.odes(network)
+    odes = crnlang.odes(network, between_events=True)
     assert [symbol.name for symbol in odes] == program.species
     values = {symbol: sympy.Float(value) for symbol, value in zip(odes, x)}
     for symbol in set().union(*(expr.free_symbols for expr in odes.values())) - set(odes):
@@ -73,7 +80,7 @@ def test_sympy(seed):
 
 @seeds(25, 264, 503)
 def test_python_file(seed, tmp_path):
-    program, network, x = case(seed)
+    program, network, x = case(seed, events=False)
     crnlang.save(network, tmp_path / "system.py")
     module = runpy.run_path(tmp_path / "system.py")
     assert list(module["SPECIES"]) == program.species
@@ -91,6 +98,18 @@ def test_flat_text_reads_back(seed, tmp_path):
     assert_same_system(flat, program, x)
 
 
+@pytest.mark.parametrize("suffix", ["crn", "xml"])
+@pytest.mark.parametrize("seed", range(2, int(os.environ.get("CRNLANG_SEEDS", 30)), 3))
+def test_events_read_back(seed, suffix, tmp_path):
+    """So early that the reactions have done nothing yet, the events alone make the state."""
+    program = drawn(seed)
+    crnlang.save(crnlang.loads(program.text, {"moment": 1e-18}), tmp_path / f"net.{suffix}")
+    run, x = crnlang.simulate(crnlang.load(tmp_path / f"net.{suffix}"), 1e-18, points=2), program.x0
+    for share in SHARES:
+        x = program.after_events(share, 0, x)
+    assert_close(np.sort(run.states[-1]), np.sort(x), 1e-7)
+
+
 @seeds(60)
 def test_folded_constants(seed, tmp_path):
     program, network, x = case(seed)
@@ -101,17 +120,26 @@ def test_folded_constants(seed, tmp_path):
     assert_same_system(crnlang.load(tmp_path / "flat.crn"), program, x)
 
 
+def naive_course(program, until):
+    states = [program.x0]
+    for start, end in pairwise(SHARES):
+        # SciPy's default method may step over a switch in time without seeing its error.
+        x = solve_ivp(program.rhs, (start * until, end * until), states[-1], "LSODA", rtol=1e-10, atol=1e-12).y[:, -1]
+        states.append(program.after_events(end, end * until, x))
+    return np.array(states)
+
+
 @seeds(30)
 def test_simulation(seed):
-    program = generate(seed, jumps=False)
+    program = drawn(seed, jumps=False)
     # Random networks may explode, so each runs for about one of its own time scales.
     x = program.x0 + 0.5
     until = 1 / (1 + max(np.abs(program.jacobian(0, x)).sum(axis=1).max(), np.abs(program.rhs(0, x)).max()))
-    run = crnlang.simulate(crnlang.loads(program.text), until, points=3, rtol=1e-10, atol=1e-12)
-    # SciPy's default method may step over a switch in time without seeing its error.
-    expected = solve_ivp(program.rhs, (0, until), program.x0, "LSODA", t_eval=run.t, rtol=1e-10, atol=1e-12)
-    assert_close([run[name] for name in program.species], expected.y, 1e-7)
-    derived = program.derived_values(until, expected.y[:, -1])
+    network = crnlang.loads(program.text, {"moment": until} if program.events else {})
+    run = crnlang.simulate(network, times=until * SHARES, rtol=1e-10, atol=1e-12)
+    expected = naive_course(program, until)
+    assert_close([run[name] for name in program.species], expected.T, 1e-7)
+    derived = program.derived_values(until, expected[-1])
     assert_close([run[name][-1] for name in derived], np.array(list(derived.values()), float), 1e-6)
 
 

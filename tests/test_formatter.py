@@ -73,7 +73,8 @@ def test_files_without_statements():
 
 
 @pytest.mark.parametrize("name", bundled_networks())
-def test_bundled_networks_keep_their_meaning(name, tmp_path):
+def test_bundled_networks_keep_their_meaning(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(bundled_networks()[name].parent)  # for its tables
     assert_faithful(bundled_networks()[name].read_text(encoding="utf-8"), tmp_path)
 
 

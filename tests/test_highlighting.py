@@ -60,7 +60,10 @@ def test_the_sample_has_every_keyword():
 @pytest.mark.parametrize("highlight", [by_pygments, by_textmate])
 def test_highlighting_agrees_with_the_parser(highlight):
     # Formatted, since only a parser can tell the two of `E1` in `2E1` from twenty.
-    for text in (SAMPLE, *(format_source(Source("test", generate(seed, events=seed % 2).text)) for seed in range(20))):
+    for text in (
+        SAMPLE,
+        *(format_source(Source("test", generate(seed, events=seed % 2, modules=seed % 3).text)) for seed in range(20)),
+    ):
         kinds = highlight(text)
         assert Error not in kinds
         for token in tokens(Source("test", text)):

@@ -94,3 +94,25 @@ def test_names_stay_text_in_latex(tmp_path):
     text = (tmp_path / "names.tex").read_text()
     assert r"\input" not in text and "%" not in text and "$" not in text
     assert r"a\_b" in text and r"\alpha" in text
+
+
+RINGS = {
+    "0..N - 1 { X[n] + X[(n + 1) % N] -> 2 X[(n + 1) % N] }": "X[n]*X[(n - 1) mod N] - X[n]*X[(n + 1) mod N]",
+    "1..N { X[n] -> X[n % N + 1] }": "X[((n - 2) mod N) + 1] - X[n]",
+}
+
+
+@pytest.mark.parametrize("loop", RINGS)
+def test_a_ring_has_remainders_and_no_guards(loop, tmp_path):
+    network = crnlang.loads(f"param N = 5; species X[{loop.partition(' {')[0]}]; for n in {loop}")
+    assert_agree(network, {}, {sympy.Symbol("N"): sympy.Integer(5)})
+    for suffix in ("txt", "tex"):
+        crnlang.save(network, tmp_path / f"ring.{suffix}", indexed=True)
+    assert " ".join((tmp_path / "ring.txt").read_text().split()) == f"dX[n]/dt = {RINGS[loop]}"
+    assert r"\bmod N" in (tmp_path / "ring.tex").read_text()
+
+
+def test_instances_whose_loops_share_a_variable():
+    text = """module m(x, k) { for n in 1..2 { x[n] -> y [k * n] } }
+    species P[1..3, 1..2], y; for n in 1..3 { c[n]: m(P[n], n) }"""
+    assert_agree(crnlang.loads(text), {}, {})

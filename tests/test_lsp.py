@@ -11,6 +11,9 @@ from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
 import crnlang
+from crnlang.diagnostics import Source
+from crnlang.lsp import queries
+from crnlang.lsp.analysis import analyze, place_here
 
 MODEL = """\
 param N = 4, k = 2 * N  # per second
@@ -213,3 +216,45 @@ def test_a_used_sbml_file(editor):
     assert editor.definition("{ E|S").uri == editor.uri("enzyme.xml")
     [error] = editor.open('species ES\nuse "enzyme.xml"')
     assert "declared twice" in error.message and error.range.start == editor.at('|"enzyme')
+
+
+MODULES = """\
+module add(x, out, k = 1) {
+  species carry
+  fill: -> carry by x [k]; carry -> out
+}
+species s[1..4], carry
+for i in 1..3 { stage[i]: add(s[i], s[i + 1], k = 2) }
+let held = stage[2].carry + carry
+"""
+
+
+def test_modules():
+    source = Source("main.crn", MODULES)
+    analysis = analyze(source)
+
+    def at(marked):
+        return MODULES.index(marked.replace("|", "")) + marked.index("|")
+
+    assert not analysis.diagnostics
+    for use, declared in {
+        ": a|dd(": "module |add",
+        "|k = 2": "|k = 1",
+        "by |x": "(|x",
+        "-> c|arry": "  species |carry",
+        "].c|arry": "  species |carry",
+        "+ c|arry": ", |carry",
+        "= s|tage": "{ |stage",
+    }.items():
+        assert queries.definition(analysis, at(use)).start == at(declared), use
+    assert "stage[1..3].carry: 3 species" in queries.hover(analysis, at("].c|arry"))
+    assert queries.hover(analysis, at(": a|dd(")).endswith("6 reactions")
+    assert queries.completions(analysis, "let z = stage[1].", len(MODULES)) == {"carry": "species", "fill": "reaction"}
+    outside = queries.completions(analysis, "", len(MODULES))
+    assert outside["add"] == "module" and "out" not in outside
+    assert "out" in queries.completions(analysis, "  ", at("|fill"))
+
+
+def test_an_error_in_a_module_of_another_file_shows_at_the_instance():
+    analysis = analyze(Source("main.crn", text := 'use "arithmetic"\nwrong: copy(1, y)'))
+    assert {place_here(analysis, one).start for one in analysis.diagnostics} == {text.index("wrong")}

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.compiler import data, expressions
+from crnlang.compiler import data, expressions, table_files
 from crnlang.compiler.scope import Scope
-from crnlang.ir import Column, Expr, IndexSet, Label, Number
-from crnlang.ir.columns import varies
-from crnlang.ir.expr import ZERO, map_columns
+from crnlang.compiler.symbols import LabelParam
+from crnlang.ir import Column, Expr, Family, IndexSet, Label, Number
+from crnlang.ir.columns import Shape, varies
+from crnlang.ir.expr import ZERO, gathered, map_columns, shape_of
 from crnlang.ir.family import show_index
 from crnlang.syntax import tree
 
@@ -25,6 +26,10 @@ class Array(NamedTuple):
         chosen: Any = map_columns(self.values, itemgetter(positions))
         if not self.formulas:
             return chosen
+        if not varies(chosen.value):
+            return self.formulas[int(chosen.value)]
+        if not shape_of(*self.formulas):
+            return gathered(self.formulas, chosen.value.astype(int))
         parts = [
             expressions.combine(scope, node, "if", Number(1.0 * (chosen.value == place)), self.formulas[place], ZERO)
             for place in np.unique(chosen.value).astype(int).tolist()
@@ -32,16 +37,24 @@ class Array(NamedTuple):
         return expressions.combine(scope, node, "+", *parts) if len(parts) > 1 else parts[0] if parts else ZERO
 
 
+def is_array(scope: Scope, node: tree.Expression) -> bool:
+    return (isinstance(node, tree.Operation) and node.operator == "array") or bool(table_files.call(scope, node))
+
+
 def written(scope: Scope, node: tree.Expression, name: str = "", members: IndexSet | None = None) -> Array | None:
     """The array that the node is or stands for, if any. Without `members`, its indices count from 1."""
     scope, node = scope.unwrapped(node)
+    if table := table_files.call(scope, node):
+        return Array(*table_files.array(scope, table, name or "table", members), [])
     if not (isinstance(node, tree.Operation) and node.operator == "array"):
         return None
     name, place, formulas = name or "[...]", scope.span(node), list[Any]()
+    size = scope.symbols.expression_size
 
     def places(item: tree.Expression) -> Any:
         if isinstance(item, tree.Operation) and item.operator == "array":
             return list(map(places, item.operands))
+        scope.symbols.expression_size = size  # data does not count towards the limit of an expression
         formulas.append(expressions.constant(scope, item, "an array"))
         return len(formulas) - 1
 
@@ -54,3 +67,17 @@ def written(scope: Scope, node: tree.Expression, name: str = "", members: IndexS
     if any(isinstance(one, Label) for one in formulas):
         raise scope.error(node, "an array of labels must be the same for every instance")
     return Array(members, order, formulas)
+
+
+def shape(scope: Scope, node: tree.Expression) -> Shape:
+    """The lengths along the indices that a family or an array has not been given."""
+    if array := written(scope, node):
+        return array.members.shape
+    name, meaning = scope.resolve(node) if isinstance(node, tree.Name) else (None, None)
+    symbol = scope.symbols.get(name.text, scope.span(node)) if name and meaning is None else None
+    if not (name and isinstance(symbol, Family | LabelParam)):
+        return ()
+    members = symbol.index_set
+    if name.indices and members.cells is not None and len(members.shape) > len(name.indices):
+        raise scope.error(node, f"the rows of `{name.text}` may differ in length", "take the length of a set")
+    return members.shape[len(name.indices) :]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crnlang.compiler import data, expressions, loops, sets
+from crnlang.compiler import arrays, data, expressions, loops, sets, table_files
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import LabelParam, Symbol, Symbols
 from crnlang.diagnostics import CrnError, Source, Span
@@ -99,21 +99,25 @@ def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tup
     if is_labelled(value := without_idle_labels(value)):
         return _by_label(scope, node, value)
     inner, members = loops.members(scope, node.clauses, node.name)
-    is_implied = not node.clauses and node.keyword == "param" and is_array(node.value)
-    is_single = not is_array(value.node) if isinstance(value, Written) else np.isscalar(value)
-    if is_implied and is_single and node.value:
-        # One value for an array goes to each of its entries.
-        members, is_implied = data.implied_members(name, data.written_array(scope, node.value), place), False
+    is_implied = not node.clauses and node.keyword == "param" and (not node.value or arrays.is_array(scope, node.value))
+    if is_implied and is_single(scope, value) and node.value and (own := arrays.written(scope, node.value, name)):
+        members, is_implied = own.members, False  # one value for an array goes to each of its entries
     formulas: list[Expr] = []
     if isinstance(value, Written):
         inner = replace(inner, source=value.source)
-        if is_single:
+        if table := table_files.call(scope, value.node):
+            return table_files.array(replace(scope, source=value.source), table, name, None if is_implied else members)
+        if is_single(scope, value):
             expr = formula(inner, node, name, value.node) if members.size else ONE
             return members, map_columns(expr, lambda column: flat(column, inner.shape))
         outer = Scope(scope.symbols, value.source)
         value, formulas = data.following_array(outer, value.node) or (data.written_array(outer, value.node), [])
     if is_implied:
         members = data.implied_members(name, value, place)
+        if node.value and (table := table_files.call(scope, node.value)):
+            # Other code may index it by the labels of the file.
+            labelled = table_files.array(scope, table, name, None)[0]
+            members = labelled if labelled.shape == members.shape else members
     has_tuples = len(members.axes) > sum(isinstance(clause, tree.Binder) for clause in node.clauses) > 0
     if has_tuples and any(isinstance(axis.members, Label) for axis in members.axes) and data.is_nested(value):
         hint = "list one value for each tuple, or declare `[g in V, h in V if (g, h) in Pairs]` to give a table"
@@ -145,8 +149,9 @@ def _by_label(scope: Scope, node: tree.Declaration, labelled: Any) -> tuple[Inde
     return members, replace(given, value=joined.value) if isinstance(joined, Number) else joined
 
 
-def is_array(node: tree.Expression | None) -> bool:
-    return node is None or (isinstance(node, tree.Operation) and node.operator == "array")
+def is_single(scope: Scope, value: Any) -> bool:
+    """Whether it is one value or formula for all members."""
+    return not arrays.is_array(scope, value.node) if isinstance(value, Written) else np.isscalar(value)
 
 
 def formula(scope: Scope, declaration: tree.Declaration, name: str, node: tree.Expression) -> Expr:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from crnlang.compiler import data, finishing, private, sources
-from crnlang.compiler.declarations import Written, settle
+from crnlang.compiler import data, finishing, sources, table_files
+from crnlang.compiler.declarations import Written, is_single, settle
 from crnlang.compiler.expand import Expander
 from crnlang.compiler.outline import Outline
 from crnlang.compiler.report import Report
@@ -34,8 +35,11 @@ def compile_source(source: Source, overrides: Overrides | None = None, reader: s
 
 
 def written_value(text: str, origin: str) -> Written:
-    """An override in the language's own syntax, such as `1..N` or `[1, 2]`."""
+    """An override in the language's own syntax, such as `1..N` or `[1, 2]`, or a table as `@weights.csv`."""
     source = Source(origin, text)
+    if text.startswith(table_files.ANY_FILE):
+        path = tree.String(1, len(text), os.path.expanduser(text[1:]))
+        return Written(tree.Apply(0, len(text), tree.Name(0, 1, text[0]), [path]), source)
     return Written(parse_value(source), source)
 
 
@@ -62,7 +66,7 @@ def compile_tree(
         events = expander.events.finish()
     report.stop_on_errors()
     # Before the network is made, since any param that these read then shapes it.
-    late = _late_overrides(plan)
+    late = _late_overrides(plan, source)
     network = Network(
         Path(source.path).stem,
         symbols.families,
@@ -138,12 +142,18 @@ def _check_overrides(plan: Outline, source: Source) -> None:
             raise CrnError(f"the value given for `{name}` is None", source.path)
 
 
-def _late_overrides(plan: Outline) -> dict[str, Any]:
+def _late_overrides(plan: Outline, source: Source) -> dict[str, Any]:
     """Overrides of what has no declaration of its own: single members, and the species of a flat file."""
     late = {}
     for name, value in plan.overrides.items():
-        is_private = name in plan.instances.declared and not private.takes_early(value)
+        is_private = name in plan.instances.declared and not is_single(Scope(plan.symbols, source), value)
         if is_private or name in plan.implicit or name not in plan.symbols.entries:
-            is_written = isinstance(value, Written)
-            late[name] = data.written_array(Scope(plan.symbols, value.source), value.node) if is_written else value
+            late[name] = _as_data(plan.symbols, name, value) if isinstance(value, Written) else value
     return late
+
+
+def _as_data(symbols: Symbols, name: str, value: Written) -> Any:
+    scope, family = Scope(symbols, value.source), symbols.families.get(name)
+    if family and (table := table_files.call(scope, value.node)):
+        return family.index_set.arrange(table_files.array(scope, table, name, family.index_set)[1].value)
+    return data.written_array(scope, value.node)

@@ -64,10 +64,10 @@ def grow(scope: Scope, node: tree.Node, terms: int = 1) -> None:
 
 
 def number(scope: Scope, node: tree.Expression) -> Expr:
-    return _not_label(scope, node, expression(scope, node))
+    return not_label(scope, node, expression(scope, node))
 
 
-def _not_label(scope: Scope, node: tree.Expression, expr: Expr) -> Expr:
+def not_label(scope: Scope, node: tree.Expression, expr: Expr) -> Expr:
     if isinstance(expr, Label):
         raise scope.error(node, "expected a number, found a label", "labels can be compared and used as indices")
     return expr
@@ -108,7 +108,7 @@ def _described(scope: Scope, changing: Ref | Time) -> str:
 
 
 def constant_number(scope: Scope, node: tree.Expression, what: str, hint: str | None = None) -> Expr:
-    return _not_label(scope, node, constant(scope, node, what, hint))
+    return not_label(scope, node, constant(scope, node, what, hint))
 
 
 def known(scope: Scope, node: tree.Expression, what: str, hint: str | None = None, label: bool = False) -> Number:
@@ -119,7 +119,7 @@ def known(scope: Scope, node: tree.Expression, what: str, hint: str | None = Non
 
 def known_number(scope: Scope, node: tree.Expression, what: str, hint: str | None = None) -> Number:
     value = known(scope, node, what, hint)
-    _not_label(scope, node, value)
+    not_label(scope, node, value)
     return value
 
 
@@ -174,11 +174,10 @@ def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
 
 def given_as(scope: Scope, node: tree.Name, wanted: str) -> str | None:
     """A hint for an argument that is not what the module uses it as."""
-    argument = scope.names.get(node.text)
-    if not (scope.instance and isinstance(argument, Argument)):
+    if not (scope.instance and isinstance(scope.names.get(node.text), Argument)):
         return None
-    given = scope.of(argument).text(argument.node)
-    return f"`{scope.instance.module}` needs {wanted} for `{node.text}`, but is given `{given}`"
+    home, given = scope.unwrapped(tree.Name(node.start, node.end, node.text))
+    return f"`{scope.instance.module}` needs {wanted} for `{node.text}`, but is given `{home.text(given)}`"
 
 
 def unknown_hint(scope: Scope, node: tree.Name) -> str | None:

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnlang.compiler import arrays, expressions, lists, sets
+from crnlang.compiler import arrays, expressions, lists, lookups, sets
 from crnlang.compiler.scope import Scope
-from crnlang.compiler.symbols import Function, LabelParam
+from crnlang.compiler.symbols import Function
 from crnlang.diagnostics import counted, suggest
-from crnlang.ir import Call, Expr, Family, Name, Number, Ref, Time
+from crnlang.ir import Call, Expr, Name, Number, Ref, Time
 from crnlang.ir.algebra import FUNCTIONS
-from crnlang.ir.columns import Shape
 from crnlang.ir.derivatives import DERIVATIVE
 from crnlang.ir.expr import ZERO, form, is_constant, leaves
 from crnlang.ir.fluxes import FLUX
+from crnlang.ir.lookups import LOOKUPS
 from crnlang.syntax import tree
 
 # The least and the most arguments of each built-in function.
@@ -23,6 +23,8 @@ BUILT_IN = {
     **dict.fromkeys([*FUNCTIONS, "ln", "sum", "prod", "len", "first", "last", "derivative", "flux"], (1, 1)),
     "log": (1, 2),
     "pow": (2, 2),
+    **dict.fromkeys(LOOKUPS, (3, 3)),
+    "table": (1, 1_000_000),
     "min": (1, 1_000_000),
     "max": (1, 1_000_000),
 }
@@ -46,13 +48,17 @@ def call(scope: Scope, node: tree.Apply, label: bool) -> Expr:
     _check_arguments(scope, node, *BUILT_IN[name])
     if name in ("sum", "prod"):
         return lists.reduced(scope, node, name, lists.whole(scope, arguments[0], name))
+    if name in LOOKUPS:
+        return lookups.lookup(scope, node, name)
+    if name == "table":
+        raise scope.error(node, "expected a single value, found a table", 'give it a name: `param W = table("w.csv")`')
     if name == "flux":
         return _flux(scope, arguments[0])
     if name == "derivative":
         return _derivative(scope, node)
     if name in ("len", "first", "last"):
         return _of_set(scope, node)
-    if name in ("min", "max") and len(arguments) == 1 and _array(scope, arguments[0]):
+    if name in ("min", "max") and len(arguments) == 1 and arrays.shape(scope, arguments[0]):
         raise scope.error(node, f"`{name}` takes single values, not a family", f"list them: `{name}(x[1], x[2])`")
     operands = [expressions.number(scope, argument) for argument in arguments]
     if name == "log" and len(operands) == 2:
@@ -96,24 +102,10 @@ def _flux(scope: Scope, node: tree.Expression) -> Expr:
     return Call(FLUX, (Number(expressions.reference(scope, name, reactions[name.text]).slots), Time()))
 
 
-def _array(scope: Scope, node: tree.Expression) -> Shape:
-    """The lengths along the indices that a family or an array has not been given."""
-    if array := arrays.written(scope, node):
-        return array.members.shape
-    name, meaning = scope.resolve(node) if isinstance(node, tree.Name) else (None, None)
-    symbol = scope.symbols.get(name.text, scope.span(node)) if name and meaning is None else None
-    if not (name and isinstance(symbol, Family | LabelParam)):
-        return ()
-    members = symbol.index_set
-    if name.indices and members.cells is not None and len(members.shape) > len(name.indices):
-        raise scope.error(node, f"the rows of `{name.text}` may differ in length", "take the length of a set")
-    return members.shape[len(name.indices) :]
-
-
 def _of_set(scope: Scope, node: tree.Apply) -> Expr:
     name, argument = node.function.text, node.arguments[0]
     home, given = scope.unwrapped(argument)
-    if name == "len" and (shape := _array(scope, argument)):
+    if name == "len" and (shape := arrays.shape(scope, argument)):
         is_whole = isinstance(given, tree.Name) and not given.indices and not home.instance
         return Number(float(shape[0]), Call(name, (Name(home.text(given)),)) if is_whole else None)
     if isinstance(given, tree.Operation) and given.operator == "..":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -63,9 +63,9 @@ class Instances:
         Loops and conditions wait until the declarations around them are entered, since they may read those.
         """
         found: dict[str, list[Passage]] = defaultdict(list)
-        waiting = deque((scope, node) for scope, statements in passages for node in self._entered(scope, statements))
+        waiting = self._waiting(passages)
         while waiting:
-            scope, node = waiting.popleft()
+            scope, node = waiting.pop()
             self.symbols.expression_size = 0
             inside: list[Passage] = []
             match node:
@@ -84,12 +84,16 @@ class Instances:
                     inner, body = modules.enter(scope, node)
                     assert inner.instance
                     found[inner.instance.name].append((inner, body))
-            waiting += ((inner, one) for inner, body in inside if inner.size for one in self._entered(inner, body))
+            waiting += self._waiting(inside)
         for text, group in found.items():
             self.plan.subnetworks[text] = None
             hint = f"each needs a name of its own; in a loop, give it indices: `{text.rpartition('.')[2]}[i]: ...`"
             sites.gather([_as_site(scope) for scope, _ in group], "the name of an instance", hint)
         return list(found.values())
+
+    def _waiting(self, passages: Sequence[Passage]) -> list[tuple[Scope, tree.Statement]]:
+        """The last comes first, as on a stack."""
+        return [(scope, node) for scope, body in passages if scope.size for node in self._entered(scope, body)][::-1]
 
     def _entered(self, scope: Scope, statements: Sequence[tree.Statement]) -> list[tree.Statement]:
         """Enters what needs no value to be known, and returns the other statements that matter here."""

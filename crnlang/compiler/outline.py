@@ -76,14 +76,21 @@ class Outline:
         """Notes the species that a statement mentions, and the names that it changes."""
         match node:
             case tree.Reaction():
-                self._reacting.update(self._mention(scope, name) for name in node.species)
+                for name in node.species:
+                    home, given = scope.unwrapped(name) if scope.instance else (scope, name)
+                    if isinstance(given, tree.Operation):  # a list of species
+                        self._reacting.update(
+                            self._mention(home, one) for one in given.operands if isinstance(one, tree.Name)
+                        )
+                    else:
+                        self._reacting.add(self._mention(scope, name))
                 if spaced := reactions.with_index_as_rate(node):
                     self._mention(scope, spaced.species[-1])
             case tree.StartValue(species=species):
                 self._mention(scope, species)
             case tree.RateRule(species=species):
-                self._reacting.add(name := self._mention(scope, species))
-                self.symbols.ruled.add(name)
+                self._reacting.add(ruled := self._mention(scope, species))
+                self.symbols.ruled.add(ruled)
             case tree.Event(body=body):
                 self.has_events = True
                 self.symbols.assigned.update(scope.resolve(target)[0].text for target in events.targets(body))

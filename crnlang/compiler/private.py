@@ -19,11 +19,6 @@ from crnlang.syntax import tree
 Declared = tuple[Scope, tree.Declaration]
 
 
-def takes_early(override: Any) -> bool:
-    """Whether an override is one value for all members. Any other is set once the network is made."""
-    return not declarations.is_array(override.node) if isinstance(override, Written) else np.isscalar(override)
-
-
 def resolve(declared: Sequence[Declared], override: Any) -> Symbol:
     """Several statements may make instances of one name, and `if` and `else` may both declare a name."""
     scope, node = declared[0]
@@ -36,7 +31,9 @@ def resolve(declared: Sequence[Declared], override: Any) -> Symbol:
         ):
             message = f"`{scope.private(node.name).text}` is declared differently for other instances of this name"
             raise other_scope.error(other.name, message, "give those instances another name")
-    places, exprs = zip(*(_rows(*one, override if takes_early(override) else None) for one in declared))
+    # An array is set once the network is made, since it reaches across the statements.
+    early = override if declarations.is_single(scope, override) else None
+    places, exprs = zip(*(_rows(*one, early) for one in declared))
     if len({isinstance(expr, Label) for expr in exprs}) > 1:
         raise scope.error(node.name, f"`{node.name.text}` is a label for some instances and a number for others")
     members = sites.gather(places, "declared")
@@ -69,7 +66,7 @@ def _rows(scope: Scope, node: tree.Declaration, override: Any) -> tuple[Site, Ex
         value = declarations.formula(replace(inner, source=override.source, names={}), node, name.text, override.node)
     elif override is not None:
         value = data.single(scope.symbols, name.text, override, scope.span(node.name))
-    elif node.value and declarations.is_array(scope.unwrapped(node.value)[1]):
+    elif node.value and arrays.is_array(*scope.unwrapped(node.value)):
         value = _from_array(scope, node, inner, places)
     elif node.value and inner.size:
         value = declarations.formula(inner, node, name.text, node.value)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.compiler import expressions, lists
+from crnlang.compiler import arrays, expressions, lists
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import suggest
 from crnlang.ir import Column, Expr, Family, Kind, Number, Ref, Sum, Term
@@ -41,7 +41,7 @@ class _List(NamedTuple):
 def directions(scope: Scope, node: tree.Reaction) -> Iterator[Direction]:
     """The forward reactions and any reverse ones. Rows whose lists differ in length come separately."""
     sides, listed = (node.reactants, node.products, node.catalysts), {}
-    for one in (one for side in sides for one in side if isinstance(one, tree.Listed)):
+    for one in (one for side in sides for one in side if isinstance(one, tree.Listed) and _given(scope, one) is None):
         listed[id(one)] = found = _list(scope, one)
         scope = replace(scope.holding(Number(found.species.slots)), clauses=())
     for part in _by_length(scope, node, list(listed.values())) if listed else (scope,):
@@ -52,6 +52,18 @@ def directions(scope: Scope, node: tree.Reaction) -> Iterator[Direction]:
         for backward, (rate, mass_action) in enumerate(_rates(part, node)):
             yield Direction(part, _terms(left + catalysts, right + catalysts), rate, mass_action, bool(backward))
             left, right = right, left
+
+
+def _given(scope: Scope, node: tree.Listed) -> list[tuple[Scope, tree.Name]] | None:
+    """The species in `sum(x)`, if x is an argument that names them one by one: `[a, b]`, or just `a`."""
+    home, given = scope.unwrapped(node.term.species)
+    if node.clauses or node.term.count or given is node.term.species:
+        return None
+    if isinstance(given, tree.Operation) and given.operator == "array":
+        for item in (item for item in given.operands if not isinstance(item, tree.Name)):
+            raise home.error(item, "expected a species")
+        return [(home, item) for item in given.operands if isinstance(item, tree.Name)]
+    return None if arrays.shape(scope, node.term.species) else [(scope, node.term.species)]
 
 
 def _list(scope: Scope, node: tree.Listed) -> _List:
@@ -137,6 +149,9 @@ def _side(scope: Scope, terms: tree.Side, listed: dict[int, _List]) -> Side:
     for term in terms:
         if isinstance(term, tree.Term):
             side.append((species(scope, term.species), _count(scope, term.count) if term.count else ONE))
+            continue
+        if id(term) not in listed:
+            side += [(species(*one), ONE) for one in _given(scope, term) or ()]
             continue
         found, counts, place = listed[id(term)]
         which, items = scope.columns[place].value, list(map(lists.unwritten, (found.term, counts)))

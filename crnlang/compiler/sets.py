@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from crnlang.compiler import expressions, loops
+from crnlang.compiler import expressions, loops, table_files
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit, counted
 from crnlang.ir import Call, Expr, IndexSet, Label, Name, Number
@@ -47,6 +47,10 @@ def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
             return index_set(scope, then if truth else otherwise)
         case tree.Comprehension(function=None):
             return _comprehension(scope, node)
+        case tree.Apply() if table_files.call(scope, node):
+            return from_columns(table_files.columns(scope, node), scope.span(node), repeats=True), Name(
+                scope.text(node)
+            )
     raise scope.error(node, "expected a set", _how_to_write(scope, node))
 
 

@@ -12,6 +12,7 @@ from crnlang.ir import Column, Expr, Family, Floats, IndexSet, Kind, Label, Name
 from crnlang.ir.algebra import Values
 from crnlang.ir.expr import is_constant, leaves
 from crnlang.syntax import tree
+from crnlang.tables import Sheet
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Symbols:
         self.unnamed: dict[int, str] = {}  # what an instance without a name is called, by the id of its statement
         self.reactions: dict[str, Family] = {}  # the names of reactions
         self.reads_flux = False
+        self.sheets: dict[object, Sheet] = {}  # the tables that have been read
         self.starts: list[Start] = []
         self.structural: set[str] = set()
         self.assigned: set[str] = set()  # the names that events set

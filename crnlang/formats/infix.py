@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crnlang.ir import Column, Expr, Kind
-from crnlang.ir.algebra import COMPARISONS, Objects
+from crnlang.ir import Column, Expr, Kind, Sum
+from crnlang.ir.algebra import COMPARISONS, Objects, objects
 from crnlang.ir.family import show_number
 
 CHOICE, OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(10)
@@ -66,6 +66,13 @@ class Infix(Objects):
 
     def ref(self, kind: Kind, slots: Column) -> Column:
         return np.frompyfunc(Phrase, 1, 1)(self.tables[kind][slots])
+
+    def look_up(self, operator: str, x: Expr, knots: Sum, levels: Sum) -> Column:
+        def arrays(lists: Sum) -> Column:
+            rows = objects(self.texts(lists.term, len(lists.owners))).reshape(lists.count, -1)
+            return objects([Phrase(f"[{', '.join(row)}]") for row in rows])[lists.slots]
+
+        return self.call(operator, [self(x), arrays(knots), arrays(levels)])
 
     def time(self) -> Phrase:
         return Phrase("time")

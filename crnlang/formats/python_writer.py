@@ -20,6 +20,7 @@ from crnlang.ir.batches import batches
 from crnlang.ir.columns import flat, varies
 from crnlang.ir.derivatives import Derivatives
 from crnlang.ir.expr import is_constant
+from crnlang.ir.lookups import from_steps
 from crnlang.ir.usage import Usage, refuse_events
 from crnlang.symbolic.algebra import combine, literal
 
@@ -37,6 +38,14 @@ import scipy.sparse
 import scipy.special
 from numpy import inf, nan
 
+'''
+
+_STEPWISE = '''
+
+def _stepwise(x, knots, levels, own_knots, own_levels):
+    """The level at the last knot that x has reached. Each x has its own row of two tables."""
+    reached = (x[:, None] >= _TABLES[knots][own_knots.astype(int)]).sum(axis=1)
+    return _TABLES[levels][own_levels.astype(int), numpy.maximum(reached - 1, 0)]
 '''
 
 _TAIL = '''
@@ -88,6 +97,8 @@ def python(network: Network) -> Iterator[str]:
     yield "_STAGES = [\n"
     yield from stages.all()
     yield f"]\n_N_CELLS = {stages.size}\n"
+    if stages.tables:
+        yield f"_TABLES = [{', '.join(stages.tables)}]\n{_STEPWISE}"
     yield _TAIL
 
 
@@ -103,6 +114,7 @@ class _Stages:
         self.time = 2 * n
         self.unread = 2 * n + 1 + network.count(Kind.DERIVED)
         self.size = self.unread + 1
+        self.tables: dict[str, int] = {}
         # A concentration whose compartment varies has no fixed scale, so its whole derivative is one law.
         self.diluted, self.whole = np.zeros(n, bool), []
         for family in network.of_kind(Kind.SPECIES):
@@ -127,6 +139,10 @@ class _Stages:
         for slots, law in self.whole:
             yield from self._stage(law, [slots], [1.0])
 
+    def _table(self, lists: Sum) -> int:
+        values = flat(self.network.value_of(lists.term), lists.owners.shape).reshape(lists.count, -1)
+        return self.tables.setdefault(_array(values), len(self.tables))
+
     def _stage(self, expr: Expr, outputs: Any, weights: Sequence[float]) -> Iterator[str]:
         """The stages of any sums in the expression, and then its own."""
         inputs: dict[Any, Column] = {}
@@ -142,6 +158,12 @@ class _Stages:
                 value = self.network.value_of(expr)
                 is_small_whole = isinstance(expr, Number) and not varies(value) and value in range(-99, 100)
                 return literal(value) if is_small_whole else symbol(constants, "c", value)
+            match expr:
+                case Call("interpolate", (x, Sum() as knots, Sum() as levels)):
+                    return template(from_steps(x, knots, levels))
+                case Call("stepwise", (x, Sum() as knots, Sum() as levels)):
+                    rows = (symbol(constants, "c", lists.slots) for lists in (knots, levels))
+                    return _Steps(template(x), self._table(knots), self._table(levels), *rows)
             if isinstance(expr, Call):
                 operands = list(map(template, expr.operands))
                 if expr.operator == "if" and isinstance(expr.operands[0], Number):
@@ -168,6 +190,13 @@ class _Stages:
         yield "    (\n" + "".join(f"        {part},\n" for part in parts) + "    ),\n"
 
 
+class _Steps(sympy.Function):
+    is_real = True
+
+    def _eval_derivative(self, symbol: Any) -> Any:
+        return sympy.S.Zero
+
+
 class _Where(sympy.Function):
     """A choice. SymPy's own `Piecewise` multiplies its cases out when one stands in a condition."""
 
@@ -192,6 +221,9 @@ class _Printer(SciPyPrinter):
 
     def _print__Where(self, choice: Any) -> str:
         return f"numpy.where({', '.join(map(self._print, choice.args))})"
+
+    def _print__Steps(self, lookup: Any) -> str:
+        return f"_stepwise({', '.join(map(self._print, lookup.args))})"
 
     def _print_Heaviside(self, step: Any) -> str:
         # The slope of `min` and `max`. SymPy would print it by cases, and may never finish simplifying them.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from crnlang.arrays import Floats
+from crnlang.ir import lookups
 from crnlang.ir.columns import Column, Ints, flat
 from crnlang.ir.expr import ONE, ZERO, Call, Expr, Kind, Number, Ref, Sum, Time
 
@@ -92,11 +93,16 @@ class Algebra(ABC):
                 return self.time()
             case Call("if", (Number(condition), then, otherwise)):
                 return self.pick(condition != 0, self(then), self(otherwise))
+            case Call("interpolate" | "stepwise" as operator, (x, Sum() as knots, Sum() as levels)):
+                return self.look_up(operator, x, knots, levels)
             case Call(operator, operands):
                 return self.call(operator, [self(operand) for operand in operands])
             case Sum(slots, count, owners, term):
                 return self.totals(self(term), owners, count)[slots]
         raise TypeError(f"{expr} has no value")
+
+    def look_up(self, operator: str, x: Expr, knots: Sum, levels: Sum) -> Column:
+        return self(lookups.written_out(operator, x, knots, levels))
 
     def pick(self, condition: Column, then: Column, otherwise: Column) -> Column:
         """A choice that the compiler has already made for each row."""
@@ -138,6 +144,20 @@ class Values(Algebra):
 
     def totals(self, terms: Column, owners: Ints, count: int) -> Column:
         return np.bincount(owners, flat(terms, owners.shape), count).astype(float)
+
+    def look_up(self, operator: str, x: Expr, knots: Sum, levels: Sum) -> Column:
+        """By binary search. A subclass may give every value further axes, after the rows."""
+        if operator == "interpolate":
+            return self(lookups.from_steps(x, knots, levels))
+        count, at, values = lookups.length(knots), self(x), lookups.knot_values(knots)
+        first, place = self.number(knots.slots * count), np.zeros((), int)
+        for bit in reversed(range((count - 1).bit_length())):
+            further = np.minimum(place + 2**bit, count - 1)
+            place = np.where(at >= values[first + further], further, place)
+        table = np.asarray(self(levels.term))
+        others = table.shape[table.ndim - np.ndim(self.number(0.0)) :]
+        table = np.broadcast_to(table, levels.owners.shape + others)
+        return table[self.number(levels.slots * count) + place, *np.indices(others, sparse=True)]
 
 
 class Objects(Algebra):

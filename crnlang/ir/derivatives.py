@@ -16,6 +16,7 @@ from crnlang.ir.batches import batches, may_change
 from crnlang.ir.columns import Bools, Ints
 from crnlang.ir.expr import ONE, ZERO, Call, Expr, Kind, Number, Ref, Sum, Time, map_columns, power, product
 from crnlang.ir.family import Family
+from crnlang.ir.lookups import from_steps
 from crnlang.ir.network import Network
 from crnlang.ir.rewriting import substituted
 
@@ -88,6 +89,10 @@ class Derivatives:
                 return map_columns(self._of_slots(kind, distinct), itemgetter(rows.reshape(np.shape(slots))))
             case Sum(term=term) if (rate := self._of(term)) is not ZERO:
                 return replace(expr, term=rate)
+            case Call("interpolate", (x, Sum() as knots, Sum() as levels)):
+                return self._of(from_steps(x, knots, levels))
+            case Call("stepwise", (x, knots, levels)):
+                return ZERO if (rates := self._of(levels)) is ZERO else _call("stepwise", x, knots, rates)
             case Call(operator, operands) if operator not in (*LOGICAL, "floor", "ceil"):
                 return self._of_call(operator, operands)
         return ZERO

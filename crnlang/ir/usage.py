@@ -10,7 +10,7 @@ from crnlang.diagnostics import CrnError
 from crnlang.ir.algebra import Values
 from crnlang.ir.columns import Bools, Column
 from crnlang.ir.events import count_events
-from crnlang.ir.expr import Expr, Kind, Number, Ref, Time, leaves
+from crnlang.ir.expr import Expr, Kind, Number, Ref, Sum, Time, leaves
 from crnlang.ir.family import Family
 from crnlang.ir.network import Network
 
@@ -77,6 +77,9 @@ class _Reads(Values):
 
     def call(self, operator: str, operands: list[Column]) -> Column:
         return sum(operands)
+
+    def look_up(self, operator: str, x: Expr, knots: Sum, levels: Sum) -> Column:
+        return self(x) + self(levels)
 
 
 def exported_params(network: Network) -> list[Family]:

@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from crnlang.ir import Bools, Column, Expr, Family, Ints, Kind, Network
+from crnlang.ir import Bools, Column, Expr, Family, Ints, Kind, Network, Sum, lookups
 from crnlang.ir.algebra import VARIADIC, Algebra, with_explicit_truth
 from crnlang.ir.batches import Batch
 from crnlang.ir.columns import flat, varies
@@ -37,6 +37,7 @@ class Recorder(Algebra):
         self._single: list[int] = []  # instructions that are not yet in a piece
         self._known: dict[object, int] = {}
         self._known_columns: dict[object, Ints] = {}
+        self._searches: dict[tuple[Expr, Sum], list[Column]] = {}
         self.shares_results = True  # whether equal instructions are written only once
         self.one = self.number(1.0)
         self.inputs = cells.take(network.count(Kind.PARAM))
@@ -133,6 +134,30 @@ class Recorder(Algebra):
         last = np.diff(owners, append=count) != 0
         totals[owners[last]] = running[last]
         return totals
+
+    def look_up(self, operator: str, x: Expr, knots: Sum, levels: Sum) -> Column:
+        """A binary search, whose comparisons are switches.
+
+        So a step watches only a few of them, and the choices that follow are made again only at a knot.
+        """
+        if operator == "interpolate":
+            return self(lookups.from_steps(x, knots, levels))
+        count = lookups.length(knots)
+        places = np.arange(2 ** (count - 1).bit_length()).clip(max=count - 1)
+
+        def table(lists: Sum, places: Ints) -> Column:
+            return flat(self(lists.term), lists.owners.shape)[np.add.outer(lists.slots * count, places)]
+
+        def chosen(cells: Column, answers: list[Column]) -> Column:
+            for answer in answers:
+                lower, upper = np.split(cells, 2, axis=-1)
+                cells = self.call("if", [np.expand_dims(answer, -1), upper, lower])
+            return cells[..., 0][()]
+
+        answers = self._searches.setdefault((x, knots), []) if self.shares_results else []
+        while (stride := len(places) >> len(answers)) > 1:
+            answers.append(self.call(">=", [self(x), chosen(table(knots, places[stride // 2 :: stride]), answers)]))
+        return chosen(table(levels, places), answers)
 
     def _look_up(self, kind: Kind, slots: Column) -> Column:
         table = self._tables[kind]

@@ -13,7 +13,8 @@ from crnlang.ir import Block, Call, Expr, Family, Ints, Kind, Label, Name, Netwo
 from crnlang.ir.algebra import LOGICAL, with_explicit_truth
 from crnlang.ir.columns import varies
 from crnlang.ir.derivatives import Derivatives
-from crnlang.ir.expr import UNWRITTEN, leaves
+from crnlang.ir.expr import UNWRITTEN, form, leaves, outline
+from crnlang.ir.lookups import LOOKUPS
 from crnlang.symbolic.algebra import combine, literal, time_symbol
 from crnlang.symbolic.expanded import algebra_of, contributions, require_no_events
 
@@ -27,6 +28,18 @@ class SumOver(sympy.Expr):
     """
 
     is_commutative = True
+
+
+class Modulo(sympy.Function):
+    """`Modulo(a, n)` is a mod n. Unlike SymPy's `Mod`, it keeps the form that it was written in."""
+
+    @classmethod
+    def eval(cls, a: Any, n: Any) -> Any:
+        if a.is_number and n.is_number and n != 0:
+            return a % n
+        parts = sympy.Add.make_args(a)
+        plain = [part.args[0] if isinstance(part, Modulo) and part.args[1] == n else part for part in parts]
+        return cls(sympy.Add(*plain), n) if plain != list(parts) else None
 
 
 class Member(sympy.logic.boolalg.Boolean):
@@ -90,6 +103,8 @@ def _is_described(network: Network, block: Block) -> bool:
 def has_form(expr: Expr) -> bool:
     """Whether the expression still says how it was written."""
     match expr:
+        case Call(operator, (x, Sum(clauses=knots), Sum(clauses=levels))) if operator in LOOKUPS:
+            return bool(knots and levels) and all(map(has_form, (x, *knots, *levels)))
         case Call(_, operands):
             return all(map(has_form, operands))
         case Sum(term=term, clauses=clauses):
@@ -160,14 +175,22 @@ class _Forms:
         """What a template adds to the general member. Where an index fixes a loop variable, that is not summed."""
         names = {name: sympy.Dummy(name) for name in _bound(block.clauses)}
         solved: dict[Any, Any] = {}
-        equalities = []
-        for symbol, written in zip(head, term.species.indices):
-            index = self.value(written, names).xreplace(solved)
+        equalities, inverted, clauses = [], [], list(block.clauses)
+        for symbol, written, is_covered in zip(head, term.species.indices, self._covered(term.species)):
+            as_written = self.value(written, names)
+            index = as_written.xreplace(solved)
             unknown = list(index.free_symbols & set(names.values()))
+            # Where the index takes every value of its axis, the variable is sure to lie in its set.
+            binder = self._binder(clauses, unknown, names) if is_covered and index == as_written else None
             if len(unknown) == 1 and not (index - unknown[0]).has(unknown[0]):
                 solved[unknown[0]] = symbol - (index - unknown[0])
+            elif binder and (value := _around_ring(index, unknown[0], self.value(binder.operands[1], names), symbol)):
+                solved[unknown[0]] = value
+                inverted.append((symbol, written))
             else:
                 equalities.append((symbol, written))
+                continue
+            clauses = [clause for clause in clauses if clause is not binder]
         taken = {*map(str, head), *self.network.families}
         free = {name: sympy.Symbol(_fresh([name], taken)) for name, dummy in names.items() if dummy not in solved}
         names = {name: free[name] if name in free else solved[dummy] for name, dummy in names.items()}
@@ -178,10 +201,26 @@ class _Forms:
         family = self.network.families[term.species.family]
         flux *= self._volume(block.compartment)
         flux /= self._volume(None if family.as_amount else family.compartment)
-        conditions = [self.truth(clause, names) for clause in block.clauses]
+        conditions = [self.truth(clause, names) for clause in clauses]
         conditions += [sympy.Eq(symbol, self.value(index, names), evaluate=False) for symbol, index in equalities]
         change = self.value(term.right, names) - self.value(term.left, names)
-        return _sum(change * flux, list(free.values()), conditions)
+        total = (change * flux).xreplace({self.value(index, names): symbol for symbol, index in inverted})
+        return _sum(total, list(free.values()), conditions)
+
+    def _covered(self, species: Ref) -> list[bool]:
+        """For each index, whether the rows give it every value."""
+        family = self.network.families[species.family]
+        members, rows = family.index_set, np.asarray(species.slots) - family.offset
+        axes = zip(members.axes, members.positions())
+        return [len(np.unique(places[rows])) == len(axis) for axis, places in axes if not axis.is_blank]
+
+    def _binder(self, clauses: list[Expr], variables: list[Any], names: Names) -> Call | None:
+        """If there is just one variable, its clause, unless its set depends on another variable."""
+        for clause in clauses:
+            match clause:
+                case Call("for", (Name(name), members)) if [names[name]] == variables:
+                    return None if self.value(members, names).has(*names.values()) else clause
+        return None
 
     def _volume(self, home: Ref | None) -> Any:
         return 1 if home is None else sympy.Symbol(self.network.family_at(home.kind, home.slots).name)
@@ -217,6 +256,10 @@ class _Forms:
                 own = {name: sympy.Symbol(_fresh([name], taken)) for name in _bound(clauses)}
                 inner = {**names, **own}
                 return _sum(self.value(term, inner), list(own.values()), [self.truth(one, inner) for one in clauses])
+            case Call(operator, (x, Sum(clauses=(knots,)), Sum(clauses=(levels,)))) if operator in LOOKUPS:
+                return sympy.Function(operator)(*(self.value(part, names) for part in (x, knots, levels)))
+            case Call("+") if parts := _as_remainder(expr):
+                return Modulo(*(self.value(part, names) for part in parts))
             case Call("if", (condition, then, otherwise)):
                 return combine(
                     "if", [self.truth(condition, names), self.value(then, names), self.value(otherwise, names)]
@@ -229,6 +272,34 @@ class _Forms:
             return sympy.Function(expr.operator)(*operands)
         container = {"tuple": sympy.Tuple, "..": Span, "set": Listed}.get(expr.operator)
         return container(*operands) if container else combine(expr.operator, operands)
+
+
+def _as_remainder(expr: Expr) -> tuple[Expr, Expr] | None:
+    """The two sides of `a % n`, which the compiler has written as `a - n * floor(a / n)`."""
+    match form(expr):
+        case Call("+", (a, Call("neg", (Call("*", (n, Call("floor", (Call("/", (top, bottom)),)))),)))):
+            return (a, n) if _is_same(a, top) and _is_same(n, bottom) else None
+    return None
+
+
+def _is_same(a: Expr, b: Expr) -> bool:
+    match a, b:
+        case Call(), Call():
+            pairs = zip(a.operands, b.operands)
+            return outline(a) == outline(b) and all(_is_same(*pair) for pair in pairs)
+        case Ref(family=first, indices=own), Ref(family=second, indices=other):
+            return first == second and all(map(_is_same, own, other))
+    return a == b
+
+
+def _around_ring(index: Any, variable: Any, members: Any, symbol: Any) -> Any:
+    """The variable for which `(variable + c) mod n + d` is the symbol, if it runs once around the ring."""
+    for remainder in index.atoms(Modulo) if isinstance(members, Span) else ():
+        (inner, n), (low, high) = remainder.args, members.args
+        before, after = inner - variable, index - remainder
+        if not any(part.has(variable) for part in (before, after, n)) and sympy.expand(high - low + 1 - n) == 0:
+            return Modulo(symbol - after - before - low, n) + low
+    return None
 
 
 def _is_named(written: Expr) -> bool:

@@ -11,7 +11,8 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from crnlang.symbolic.indexed import Member
+from crnlang.ir.family import split_name
+from crnlang.symbolic.indexed import Member, Modulo
 
 _GREEK = (
     *("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu", "nu"),
@@ -63,6 +64,20 @@ class TextPrinter(StrPrinter):
     def _print_Listed(self, listed: Any) -> str:
         return "{" + ", ".join(map(self._print, listed.args)) + "}"
 
+    def _print_Modulo(self, remainder: Any) -> str:
+        return f"({self._bare(remainder)})"
+
+    def _print(self, expr: Any, **options: Any) -> str:
+        if isinstance(expr, sympy.Indexed):  # it would print itself
+            return f"{self._print(expr.base)}[{', '.join(map(self._bare, expr.indices))}]"
+        return super()._print(expr, **options)
+
+    def _bare(self, expr: Any) -> str:
+        """Where brackets of another kind already hold it together."""
+        if not isinstance(expr, Modulo):
+            return self._print(expr)
+        return " mod ".join(self.parenthesize(part, PRECEDENCE["Mul"]) for part in expr.args)
+
     def _print_Relational(self, relation: Any) -> str:
         return f"{self._print(relation.lhs)} {relation.rel_op} {self._print(relation.rhs)}"
 
@@ -79,13 +94,23 @@ class TexPrinter(LatexPrinter):
         return terms_of(total)
 
     def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
-        stem, _, indices = symbol.name.partition("[")
-        return _subscripted(stem, [_word(index) for index in indices.removesuffix("]").split(",") if index])
+        stem, indices = split_name(symbol.name)
+        if indices is None:
+            return _subscripted(symbol.name, [])
+        return _subscripted(stem, [_word(index) for index in indices.split(",") if index])
 
     _print_Dummy = _print_Symbol
 
     def _print_Indexed(self, member: Any) -> str:
-        return _subscripted(member.base.label.name, list(map(self._print, member.indices)))
+        return _subscripted(member.base.label.name, list(map(self._bare, member.indices)))
+
+    def _print_Modulo(self, remainder: Any, exp: str | None = None) -> str:
+        return rf"\left({self._bare(remainder)}\right)" + (f"^{{{exp}}}" if exp else "")
+
+    def _bare(self, expr: Any) -> str:
+        if not isinstance(expr, Modulo):
+            return self._print(expr)
+        return r" \bmod ".join(self.parenthesize(part, PRECEDENCE["Mul"]) for part in expr.args)
 
     def _print_SumOver(self, total: Any) -> str:
         term, inner, outer = _split(total)

@@ -1,0 +1,58 @@
+"""`interpolate(x, knots, levels)` and `stepwise`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from crnlang.compiler import arrays, expressions, lists, loops
+from crnlang.compiler.scope import Scope
+from crnlang.ir import Call, Expr, Kind, Number, Ref, Sum
+from crnlang.ir.columns import flat
+from crnlang.ir.expr import UNWRITTEN
+from crnlang.ir.family import show_number
+from crnlang.ir.lookups import length
+from crnlang.syntax import tree
+
+
+def lookup(scope: Scope, node: tree.Apply, name: str) -> Expr:
+    place, first, second = node.arguments
+    if arrays.shape(scope, place):
+        raise scope.error(place, "expected a single value, found an array", f"write `{name}(time, times, levels)`")
+    x, knots, levels = expressions.number(scope, place), _list(scope, first, name), _list(scope, second, name)
+    if length(knots) != length(levels):
+        raise scope.error(node, f"there are {length(knots):,} times, but {length(levels):,} values")
+    values = flat(scope.symbols.freeze(knots.term), knots.owners.shape).reshape(knots.count, -1)
+    if not np.isfinite(values).all():
+        raise scope.error(first, "the times must be finite")
+    for row, step in np.argwhere(np.diff(values) < 0)[:1]:
+        earlier, later = map(show_number, values[row, step : step + 2])
+        hint = f"sort the table; the times come before the values, as in `{name}(time, times, levels)`"
+        raise scope.error(first, f"the times must not fall, but {later} follows {earlier}", hint)
+    return Call(name, (x, replace(knots, term=Number(values.ravel())), levels))
+
+
+def _list(scope: Scope, node: tree.Expression, function: str) -> Sum:
+    """The only clause of the result is how the list was written."""
+    shape = arrays.shape(scope, node)
+    if len(shape) != 1 or not shape[0]:
+        hint = 'give an array such as `[0, 5, 10]`, a param, a row such as `W[i]`, or `table("u.csv", "time")`'
+        raise scope.error(node, f"`{function}` takes a list of one or more numbers here", hint)
+    if array := arrays.written(scope, node):
+        if not np.any(scope.active):
+            scope = replace(scope, active=True)
+        inner, found = lists.looped(scope, node, [])
+        inner, _ = loops.over(inner, array.members, node)
+        if array.formulas:
+            array = arrays.written(inner, node) or array
+        term = expressions.not_label(scope, node, array.at(inner, node, np.arange(shape[0])[None]))
+        count = inner.size // shape[0]  # rows that do not use the value have no list
+        slots = np.minimum(np.searchsorted(found.owners, found.slots), count - 1)[()]
+        return lists.holding(Sum(slots, count, np.arange(count).repeat(shape[0]), term, (UNWRITTEN,)), inner, term)
+    found = lists.whole(scope, node, function)
+    term = found.term
+    assert isinstance(term, Ref)
+    if term.kind is not Kind.PARAM or len(found.owners) != found.count * shape[0]:
+        raise scope.error(node, f"`{function}` takes a param that has a value for every index")
+    return replace(found, clauses=(Ref(term.kind, 0, term.family, term.indices[:-1]),))
