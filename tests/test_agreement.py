@@ -2,6 +2,7 @@
 
 import os
 import runpy
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -47,10 +48,14 @@ def assert_close(actual, expected, tolerance=1e-10):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, equal_nan=False, strict=True)
 
 
+def between_events(network):
+    return crnlang.rhs(replace(network, events=()))
+
+
 def assert_same_system(network, program, x):
     assert network.species == program.species
     assert_close(network.x0, program.x0)
-    assert_close(crnlang.rhs(network)(TIME, x), program.rhs(TIME, x))
+    assert_close(between_events(network)(TIME, x), program.rhs(TIME, x))
 
 
 @seeds(150)
@@ -64,7 +69,7 @@ def test_species_counts_and_rhs(seed):
 @seeds(60)
 def test_jacobian(seed):
     program, network, x = case(seed)
-    assert_close(crnlang.rhs(network).jacobian(TIME, x), program.jacobian(TIME, x))
+    assert_close(between_events(network).jacobian(TIME, x), program.jacobian(TIME, x))
 
 
 @seeds(30)

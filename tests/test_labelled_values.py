@@ -82,3 +82,11 @@ def test_going_on_from_a_steady_state_or_from_nearly_nothing():
         assert network.with_values(crnlang.simulate(network, until)).x0[1] == pytest.approx(0, abs=1e-9)
     with pytest.raises(crnlang.CrnError, match="`B` was not recorded"):
         network.with_values(crnlang.simulate(network, 1, select=["A"]))
+
+
+@pytest.mark.parametrize("transform", [crnlang.make_dna, crnlang.make_bimolecular, crnlang.fold_constants])
+def test_going_on_in_a_transformed_network(transform):
+    network = transform(crnlang.loads("species A = 4, B = 2, C = 1, D; constant E = 1; A + B + C -> D by E [0.1]"))
+    half = crnlang.simulate(network, 1, rtol=1e-9)
+    twice, whole = crnlang.simulate(network.with_values(half), 1, rtol=1e-9), crnlang.simulate(network, 2, rtol=1e-9)
+    assert twice.states[-1] == pytest.approx(whole.states[-1], rel=1e-5, abs=1e-9)

@@ -73,6 +73,16 @@ CASES = {
         "param p = 5; for i in 1..2 { c[i]: m([i, p], i) }",
         {"c[2].x[1]": (4, 0), "c[2].x[2]": (20, 0), "c[1].x[2]": (10, 0)},
     ),
+    "sums of arrays": (
+        "module m(w) { species x = sum(w) + 100 * prod(w) }; param p = 5; for i in 1..2 { c[i]: m([i, p]) }; d: m([])",
+        {"c[1].x": (506, 0), "c[2].x": (1007, 0), "d.x": (100, 0)},
+    ),
+    "a set for each instance": (
+        "module m(x, Near) { species y[Near] = 1; -> x by sum(y[g] for g in Near); for i in Near { y[i] -> [i] } }\n"
+        "set E = {(1, 2), (3, 2), (2, 1)}; species X[1..3]\n"
+        "for i in 1..3 { n[i]: m(X[i], {g for g in 1..3 if (g, i) in E}) }; n[2].y[1] @i 5",
+        {"X[1]": (0, 1), "X[2]": (0, 5), "X[3]": (0, 1), "n[2].y[3]": (1, -3), "n[1].y[2]": (1, -2)},
+    ),
     "defaults": (
         "param k = 3; module m(x, k = k, h = 2 * k) { x -> [h] }; a: m(A); b: m(B, 1); A @i 1; B @i 1",
         {"A": (1, -6), "B": (1, -2)},
@@ -161,6 +171,14 @@ def failure(text):
     return str(caught.value)
 
 
+def test_a_wrong_argument_gives_one_error():
+    assert failure(ADD + "species a, b; t: add(a, b, typo)").count("error") == 1
+
+
+def test_undeclared_species_keep_the_order_of_the_file():
+    assert crnlang.loads(ADD + "z -> ; t: add(a, b, c); y ->").species == ["t.carry", *"zabcy"]
+
+
 def test_an_error_shows_the_module_and_the_instance():
     text = (
         "module m(x, n) {\n  x[n] ->\n}\nmodule o(n) { species X[1..2]\n in': m(X, n) }\nfor i in 1..3 { s[i]: o(i) }"
@@ -183,6 +201,8 @@ MISTAKES = {
     "t: add(a, b, c, k = a)": "cannot depend on the species `a`",
     "t = add(a, b, c)": "`t: add(...)`",
     "t: add(a, b, c) [k = 2]": "goes in its round brackets",
+    "t: add(a b c)": "separate arguments with commas",
+    "t: add([a, b], b, c)": "a list is used whole, as `sum(x)`",
     "t: add": "`t: add()`",
     "add(a, b, c) as t": "name stands first",
     "let t = add(a, b, c)": "is a module, and has no value",

@@ -52,7 +52,9 @@ class EventTable:
         for name, span in self._params.items():
             with self._report.attempt(span):
                 if name in self._symbols.structural:
-                    hint = "a range, index, count or `if` block reads it at compile time; set another param"
+                    hint = (
+                        "a range, index, count, `if` block or list of knots reads it at compile time; set another param"
+                    )
                     raise CrnError(f"`{name}` shapes the network, so no event can set it", span, hint)
         stacks = [(_stacked([one for one, _ in rows]), [[step for _, step in rows]]) for rows in self._flat.values()]
         return tuple(sorted(_ranked(self._templates + stacks), key=lambda one: one.ranks.min()))

@@ -181,7 +181,7 @@ class Expander:
     def _start(self, scope: Scope, node: tree.StartValue) -> None:
         species = reactions.species(scope, node.species)
         value = expressions.constant_number(scope, node.value, "a start value")
-        if species.family in self.plan.implicit and self._started[species.slots]:
+        if not scope.instance and species.family in self.plan.implicit and self._started[species.slots]:
             # As in nuskell and crnsimulator, whose files declare nothing.
             self._started[species.slots] = self.constant[species.slots] = False
             message = f"`{species.family}` is given a start value twice, and the last one counts"

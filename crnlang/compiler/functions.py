@@ -47,7 +47,9 @@ def call(scope: Scope, node: tree.Apply, label: bool) -> Expr:
         raise scope.error(node.function, f"unknown function `{name}`", hint or suggest(name, [*BUILT_IN, *declared]))
     _check_arguments(scope, node, *BUILT_IN[name])
     if name in ("sum", "prod"):
-        return lists.reduced(scope, node, name, lists.whole(scope, arguments[0], name))
+        return lists.reduced(
+            scope, node, name, lists.of_array(scope, arguments[0]) or lists.whole(scope, arguments[0], name)
+        )
     if name in LOOKUPS:
         return lookups.lookup(scope, node, name)
     if name == "table":

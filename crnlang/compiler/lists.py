@@ -12,7 +12,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from crnlang.compiler import expressions, loops
+from crnlang.compiler import arrays, expressions, loops
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_TABLE, check_limit
 from crnlang.ir import Call, Column, Expr, Family, IndexSet, Name, Number, Ref, Sum
@@ -99,11 +99,26 @@ def unwritten(expr: Expr) -> Expr:
     return substituted(expr, change)
 
 
+def of_array(scope: Scope, node: tree.Expression) -> Sum | None:
+    """The entries of the array that the node is or stands for, if it is one."""
+    if not (array := arrays.written(scope, node)):
+        return None
+    size = array.members.size
+    inner, found = looped(scope if np.any(scope.active) else replace(scope, active=True), node, [])
+    count, inner = inner.size, loops.over(inner, array.members, node)[0]
+    if array.formulas:
+        array = arrays.written(inner, node) or array
+    term = expressions.not_label(scope, node, array.at(inner, node, np.arange(size)[None]))
+    slots = np.minimum(np.searchsorted(found.owners, found.slots), count - 1)[()]  # rows that need none have no list
+    return holding(Sum(slots, count, np.arange(count).repeat(size), term, (UNWRITTEN,)), inner, term)
+
+
 def whole(scope: Scope, node: tree.Expression, function: str) -> Sum:
     """The members of a family. Any indices that the name has are its first ones, and the list runs over the others."""
     name, meaning = scope.resolve(node) if isinstance(node, tree.Name) else (None, None)
     family = scope.symbols.get(name.text, scope.span(node)) if name and meaning is None else None
-    if not (name and isinstance(family, Family)) or 0 < len(family.index_set.axes) <= len(name.indices):
+    has_indices = isinstance(node, tree.Name) and bool(node.indices)
+    if not (name and isinstance(family, Family)) or (has_indices and len(family.index_set.axes) <= len(name.indices)):
         uses = f"as in `{function}(P)`, or a loop, as in `{function}(P[n] for n in 1..N)`"
         hint = scope.symbols.suggest(name.text) if name and family is None and meaning is None else None
         raise scope.error(node, f"`{function}` takes a family, {uses}", hint)

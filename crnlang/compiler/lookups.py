@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnlang.compiler import arrays, expressions, lists, loops
+from crnlang.compiler import arrays, expressions, lists
 from crnlang.compiler.scope import Scope
 from crnlang.ir import Call, Expr, Kind, Number, Ref, Sum
 from crnlang.ir.columns import flat
-from crnlang.ir.expr import UNWRITTEN
 from crnlang.ir.family import show_number
 from crnlang.ir.lookups import length
 from crnlang.syntax import tree
@@ -39,17 +38,8 @@ def _list(scope: Scope, node: tree.Expression, function: str) -> Sum:
     if len(shape) != 1 or not shape[0]:
         hint = 'give an array such as `[0, 5, 10]`, a param, a row such as `W[i]`, or `table("u.csv", "time")`'
         raise scope.error(node, f"`{function}` takes a list of one or more numbers here", hint)
-    if array := arrays.written(scope, node):
-        if not np.any(scope.active):
-            scope = replace(scope, active=True)
-        inner, found = lists.looped(scope, node, [])
-        inner, _ = loops.over(inner, array.members, node)
-        if array.formulas:
-            array = arrays.written(inner, node) or array
-        term = expressions.not_label(scope, node, array.at(inner, node, np.arange(shape[0])[None]))
-        count = inner.size // shape[0]  # rows that do not use the value have no list
-        slots = np.minimum(np.searchsorted(found.owners, found.slots), count - 1)[()]
-        return lists.holding(Sum(slots, count, np.arange(count).repeat(shape[0]), term, (UNWRITTEN,)), inner, term)
+    if found := lists.of_array(scope, node):
+        return found
     found = lists.whole(scope, node, function)
     term = found.term
     assert isinstance(term, Ref)

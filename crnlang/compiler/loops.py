@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from crnlang.compiler import expressions, sets
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, MAX_TABLE, check_limit, counted
 from crnlang.ir import Call, Column, Expr, IndexSet, Name, Number
-from crnlang.ir.columns import Selection, flat
-from crnlang.ir.expr import form
+from crnlang.ir.columns import Selection, flat, varies
+from crnlang.ir.expr import UNWRITTEN, form
 from crnlang.ir.family import SCALAR, Axis
 from crnlang.syntax import tree
 
@@ -27,9 +28,8 @@ def bind(scope: Scope, clauses: Sequence[tree.Clause], in_order: bool = False) -
         if isinstance(clause, tree.Guard):
             scope = guard(scope, clause.condition, in_order)
         else:
-            first = len(scope.columns)
-            scope, axes = _binder(scope, clause, in_order)
-            bound += enumerate(axes, first)
+            scope, own = _binder(scope, clause, in_order)
+            bound += own
     return scope, bound
 
 
@@ -62,7 +62,7 @@ def _on_every_axis(scope: Scope, node: tree.Node, column: Column) -> Column:
     return np.broadcast_to(column, scope.shape)
 
 
-def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, list[Axis | None]]:
+def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, Bound]:
     names = [name.text for name in node.names]
     for place, name in enumerate(node.names):
         if isinstance(scope.names.get(name.text), int) or name.text in names[:place]:
@@ -74,6 +74,10 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
         written: Expr = Call("..", tuple(map(form, ends)))
         scope, table = _ragged(scope, node, ends[0], ends[1], in_order)
         axes, step = [None], table[0].value
+    elif home is not scope and _selects_by_row(within, home):
+        written, step = UNWRITTEN, None
+        scope, table = _selected(scope, home, within, in_order)
+        axes = [next(scope.axes[place] for place, held in enumerate(scope.columns) if held is one) for one in table]
     else:
         members, written = sets.index_set(scope, node.members)
         scope, table = over(scope, members, node)
@@ -84,13 +88,32 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, lis
     if names and len(names) != len(table):
         message = f"the set's members have {counted(len(table), 'part')}, but this names {len(names)}"
         raise scope.error(node, message, "name each part, as in `(a, b) in Pairs`" if len(names) == 1 else None)
+    bound = list(enumerate(axes, len(scope.columns)))
     for place, (column, axis) in enumerate(zip(table, axes)):
         scope = scope.binding(names[place], column, axis) if names else scope.holding(column, axis)
     is_blank = axes[0] is not None and axes[0].is_blank
     if not is_blank:
         parts = [form(column) if names else Name("") for column in scope.columns[-len(table) :]]
         scope = replace(scope, clauses=(*scope.clauses, Call("for", (sets.pattern(parts), written))))
-    return scope.at_step(step) if scope.path else scope, axes
+    return scope.at_step(step) if scope.path and step is not None else scope, bound
+
+
+def _selects_by_row(node: tree.Expression, scope: Scope) -> TypeGuard[tree.Comprehension]:
+    """Whether it is a set such as `{g for g in Node if (g, i) in Edge}`, which cannot repeat a member."""
+    if not isinstance(node, tree.Comprehension) or node.function:
+        return False
+    own = [name.text for one in node.clauses if isinstance(one, tree.Binder) for name in one.names]
+    is_plain = sorted(own) == sorted(map(scope.text, tree.components(node.element)))
+    return is_plain and any(varies(scope.columns[place].value) for place in scope.places_read(node))
+
+
+def _selected(scope: Scope, home: Scope, node: tree.Comprehension, in_order: bool) -> tuple[Scope, list[Number]]:
+    """The set's own loop joins the rows. `home` is where it was written."""
+    own = list(map(home.text, tree.components(node.element)))
+    outer = replace(home, names={name: meaning for name, meaning in home.names.items() if name not in own})
+    inner, _ = bind(outer, node.clauses, in_order)
+    table = [expressions.known(inner, part, "a set") for part in tree.components(node.element)]
+    return replace(inner, source=scope.source, names=scope.names, instance=scope.instance, loops=scope.loops), table
 
 
 def over(scope: Scope, members: IndexSet, node: tree.Node) -> tuple[Scope, list[Number]]:

@@ -38,6 +38,7 @@ class Outline:
         self._conditionals: list[tuple[Scope, tree.Conditional]] = []
         self._settings: list[tuple[Scope, tree.Use, tree.Name]] = []
         self._mentions: dict[str, Span] = {}
+        self._ranks: dict[str, int] = {}  # of the names that may be species, in the order of the files
         self._reacting: set[str] = set()
         self._declaring: set[Source] = set()
         self._users: dict[Source, Source] = {}
@@ -118,6 +119,9 @@ class Outline:
 
     def _statement(self, scope: Scope, node: tree.Statement, in_loop: bool) -> None:
         match node:
+            case tree.Instance(arguments=arguments):
+                for name in (one for one in tree.walk(arguments) if isinstance(one, tree.Name)):
+                    self._ranks.setdefault(name.text, len(self._ranks))
             case tree.Module():
                 modules.define(scope, node)
             case tree.Assignment():
@@ -217,6 +221,7 @@ class Outline:
             scope, name = home, given
         if name.text not in self._mentions and not (name.indices or name.path):
             self._mentions[name.text] = scope.span(name)
+            self._ranks.setdefault(name.text, len(self._ranks))
         return name.text
 
     def _declare_mentioned_species(self) -> None:
@@ -225,7 +230,7 @@ class Outline:
         for source in self._declaring:
             while source in self._users:
                 strict.add(source := self._users[source])
-        for name, span in self._mentions.items():
+        for name, span in sorted(self._mentions.items(), key=lambda item: self._ranks[item[0]]):
             if span.source not in strict and name not in self.symbols.entries:
                 self.symbols.declare(name, Entry("species", span, partial(self._implicit, name, span)))
                 self.implicit.add(name)

@@ -126,7 +126,10 @@ def _family(scope: Scope, written: tree.Name, or_compartment: bool = False) -> t
     if isinstance(meaning, int):
         hint: str | None = given or f"index a family: `X[{node.text}]`"
         raise scope.error(node, f"`{node.text}` is a loop variable, not a species", hint)
-    given = given and f"{given}; for a fixed value, declare `constant name = ...` and pass that"
+    if given and arrays.is_array(*scope.unwrapped(tree.Name(node.start, node.end, written.text))):
+        given += f"; a list is used whole, as `sum({written.text})`, and only a family takes an index"
+    elif given:
+        given += "; for a fixed value, declare `constant name = ...` and pass that"
     if meaning is not None:
         raise scope.error(node, f"`{node.text}` is a value, not a species", given)
     if family is not None:

@@ -9,6 +9,12 @@ from crnlang.compiler.symbols import AlreadyReported
 from crnlang.diagnostics import MAX_ERRORS, MAX_NESTING, CrnError, Diagnostic, Span
 
 
+def _cause(error: Diagnostic) -> object:
+    """A wrong argument gives the same error wherever the module uses it."""
+    within = error.place.within if isinstance(error.place, Span) else None
+    return (error.message, within) if within else error
+
+
 class Report:
     def __init__(self) -> None:
         self.errors: dict[Diagnostic, None] = {}
@@ -24,7 +30,8 @@ class Report:
             hint = f"blocks, and expressions with their functions written out, may nest {MAX_NESTING} deep"
             self.errors[Diagnostic("this is nested too deeply, or calls itself", span, hint)] = None
         except CrnError as error:
-            self.errors.update(dict.fromkeys(error.diagnostics))
+            known = set(map(_cause, self.errors))
+            self.errors.update(dict.fromkeys(one for one in error.diagnostics if _cause(one) not in known))
         if len(self.errors) >= MAX_ERRORS:
             self.stop_on_errors()
 

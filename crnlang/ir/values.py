@@ -83,6 +83,11 @@ def with_values(network: Network, values: Mapping[str, Any]) -> Network:
         return _with_own_values(network, values)
     source, transform = network.derivation.source, network.derivation.transform
     inherited = {name: value for name, value in values.items() if source.declaration_set_by(name) in source.families}
+    # A state that the transform's own species have reached belongs with the others as they are, not transformed anew.
+    given = {**network.derivation.own_values, **values}
+    if any(isinstance(value, Reached) and name not in source.families for name, value in given.items()):
+        kinds = {name: source.families[source.declaration_set_by(name)].kind for name in inherited}
+        inherited = {name: value for name, value in inherited.items() if kinds[name] is not Kind.SPECIES}
     own = {**network.derivation.own_values, **{name: value for name, value in values.items() if name not in inherited}}
     if inherited:
         source = source.with_values(inherited)

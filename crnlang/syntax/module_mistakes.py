@@ -10,6 +10,7 @@ _DEFINITION = "a module reads `module add(x, y, out) { ... }`, with the `{` on t
 _HEAD = re.compile(r"\s*module(\s|$)")
 _OTHER_WORDS = ("def", "macro", "template", "model", "component", "Module")
 _CALL = re.compile(rf"\s*(?P<module>{NAME})\s*\([^()]*(?P<closed>\)\s*)?$")
+_IN_ARGUMENTS = re.compile(rf"\s*({NAME}(\[[^]]*\])?\s*:\s*)?(?!(sum|at|when|if)\b){NAME}\(")
 _NAMED = re.compile(rf"\s*(?P<name>{NAME})(\[[^]]*\])?\s*:\s*(?P<module>{NAME})\s*(?P<arguments>\(.*\))?\s*$")
 
 
@@ -32,6 +33,8 @@ def module_hint(word: str, before: str, following: str, expected: set[str]) -> s
             return f"to define a module, start with the word: `module {name}(...) {{ ... }}`"
         if word == "as":
             return f"an instance's name stands first: `name: {name}(...)`"
+    if "RPAR" in expected and word[:1].isalpha() and _IN_ARGUMENTS.match(statement):
+        return "separate arguments with commas, and multiply with `*`; a species is given without a count"
     if (named := _NAMED.match(statement)) and word in ("\n", "", ";", "}") and not named["arguments"]:
         return f"an instance has brackets, also when it has no arguments: `{named['name']}: {named['module']}()`"
     if (call or named) and "_NEWLINE" in expected and "ARROW" not in expected and word in ("[", "->", "<=>"):
