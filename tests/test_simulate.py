@@ -139,7 +139,7 @@ def test_a_network_too_tangled_to_factor_agrees_with_scipy():
 def test_totals_are_kept_on_long_runs_of_a_tangled_network(vectors, exact_work, until, monkeypatch):
     """The smaller allowances stand in for networks that are too large for a test."""
     monkeypatch.setattr("crnlang.solver.cvode._KRYLOV_VECTORS", vectors)
-    monkeypatch.setattr("crnlang.solver.integrator._MOST_EXACT_WORK", int(exact_work))
+    monkeypatch.setattr("crnlang.solver.recovery._MOST_EXACT_WORK", int(exact_work))
     pairs = np.random.default_rng(1).integers(300, size=(1500, 2))
     lines = [f"S{a} <=> S{b} [{10.0 ** (a % 6 - 2)}, {10.0 ** (b % 6 - 2)}]" for a, b in pairs if a != b]
     run = crnlang.simulate(crnlang.loads("\n".join([*lines, "S0 @i 1"])), until)

@@ -1,6 +1,6 @@
 """Follows a network's ODEs through time, switches and events.
 
-`integrator` is the way in. It runs the compiled loop of `stepping`, and deals with whatever makes that stop.
+`integrator` is the way in. It runs the compiled loop of `stepping`; `course` restarts that, and `recovery` mends it.
 """
 
 from crnlang.solver.integrator import Integrator

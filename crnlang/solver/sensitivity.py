@@ -12,15 +12,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from crnlang.ir import Floats, Ints, Network
+from crnlang.ir import Floats, Network
 from crnlang.ir.slopes import Directions
 from crnlang.numeric.agenda import Agenda, Firing
+from crnlang.numeric.formulas import Formulas
 from crnlang.numeric.lowering import Lowered
 from crnlang.numeric.products import add_products
 from crnlang.numeric.program import derivative
 from crnlang.numeric.stages import SWITCH
 from crnlang.numeric.tangents import by_cell, carry_through_products, carry_through_tape
 from crnlang.numeric.tape import WIDTH, run_tape
+from crnlang.numeric.types import I32, U32
 from crnlang.solver.cvode import Cvode
 
 
@@ -55,9 +57,9 @@ class Sensitivities:
         self.dw[self._lowered.program.end_of_sums :] = 0
         carry_through_products(self._lowered.invariants, self._w, self._tangents, self._tangents.cells)
 
-    def refresh(self, tape: Ints | None = None) -> None:
+    def refresh(self, tape: U32 | None = None) -> None:
         self.dw[self._n : 2 * self._n] = self.dw[: self._n]
-        carry_through_tape(self._formulas.whole if tape is None else tape, self._w, self._tangents)  # type: ignore[arg-type]
+        carry_through_tape(self._formulas.whole if tape is None else tape, self._w, self._tangents)
 
     def cross_switches(self) -> None:
         """The cells hold the new state and time, and the switches as they were. Each has a shift of its own."""
@@ -98,7 +100,7 @@ class Sensitivities:
         derivative(program, program.tape, w, w[self._formulas.cells.time], w[: self._n].copy(), rates)
         return rates
 
-    def _shift_of(self, a: int, b: int, tape: Ints) -> Floats:
+    def _shift_of(self, a: int, b: int, tape: U32) -> Floats:
         """How the time moves at which these two cells are equal."""
         dw, kept = self.dw, self.dw.copy()
         self.refresh(tape)
@@ -122,7 +124,9 @@ def _relative_sizes(network: Network, directions: Directions) -> Floats:
 class AgendaWithTangents(Agenda):
     """Does to the tangents what each event does to the cells."""
 
-    sensitivities: Sensitivities
+    def __init__(self, sensitivities: Sensitivities, formulas: Formulas, w: Floats, horizon: float) -> None:
+        super().__init__(formulas, w, horizon, formulas.refresh)
+        self.sensitivities = sensitivities
 
     def _details(self, event: int, repeats: float | None) -> tuple[Floats, Floats | None]:
         """The shift of the firing, and the tangents of any values that are read now."""
@@ -150,8 +154,8 @@ class AgendaWithTangents(Agenda):
                 dw[table.diluted] = (amounts - w[table.diluted, None] * dw[table.volumes]) / w[table.volumes, None]
                 dw[targets] = slopes * w[sizes, None] + (w[targets] / w[sizes])[:, None] * dw[sizes]
 
-    def _slopes(self, cells: Ints) -> Floats:
-        self._evaluate(cells)  # type: ignore[arg-type]
+    def _slopes(self, cells: I32) -> Floats:
+        self._evaluate(cells)
         assert self._table.on_demand
         self.sensitivities.refresh()
         self.sensitivities.refresh(self._table.on_demand.tape[self._marks[:-1] == self._mark].ravel())

@@ -82,7 +82,7 @@ class Library:
             if result == "p" and not returned:
                 raise MemoryError
             if result == "i" and returned:
-                raise self._error(f"answered {name} with the code {returned}")
+                raise self.refusal(name, returned)
             return returned
 
         setattr(self, name, checked)
@@ -93,6 +93,9 @@ class Library:
             if hasattr(part, name):
                 return ctypes.cast(getattr(part, name), c_void_p).value or 0
         raise self._error(f"has no function {name}")
+
+    def refusal(self, function: str, code: int) -> CrnError:
+        return self._error(f"answered {function} with the code {code}")
 
     def fill_linear_solver(self, solver: int, content: int, get_type: int, solve: int) -> None:
         _words(solver, 1)[0] = content
