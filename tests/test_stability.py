@@ -187,7 +187,7 @@ def test_double_phosphorylation_against_its_closed_form(seed):
     assert [state.stable for state in states] == ([True, False, True] if folds else [True])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 13])
 def test_a_switch_with_a_whole_rate_law_and_a_conserved_total(seed):
     random = np.random.default_rng(seed)
     scale, n, basal = 10 ** random.uniform(-12, 12), random.uniform(3, 20), random.uniform(0.005, 0.02)

@@ -38,7 +38,7 @@ def execute(code: int, a: float, b: float, c: float) -> tuple[float, float, floa
     if code == ADD:
         return a + b, 1.0, 1.0
     if code == DIV:
-        return a / b, 1 / b, -a / (b * b)
+        return a / b, 1 / b, -a / b / b
     if code == NEG:
         return -a, -1.0, 0.0
     if code == POW:
