@@ -114,6 +114,14 @@ def test_factors_of_a_product_are_undetermined(profiles):
     assert result.intervals["k2"] == pytest.approx(expected.intervals["k2"], rel=1e-3)
 
 
+def test_an_estimate_without_any_effect_holds_no_search_back():
+    net = crnlang.loads(CHAIN + "; param idle = 1")
+    data = pd.DataFrame({"time": [0, 0], "A": [2.9, 3.1]})
+    result = fitting.fit(fitting.Problem(net, data, {"idle": WIDE, "k1": (0, math.inf), "A": WIDE}), starts=4)
+    assert (result.found_by, result.undetermined) == (4, ["idle", "k1"])
+    assert result.values["A"] == pytest.approx(3, rel=1e-5)
+
+
 def test_a_profile_finds_a_bound_on_one_side_only():
     """A step that is over before the first measurement is only known to be fast."""
     data = chain_data(k1=500, noise=(0, 0.05)).drop(columns="A")

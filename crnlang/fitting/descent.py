@@ -22,6 +22,7 @@ from crnlang.ir.columns import Bools
 _OFFSET = 1e3  # for each measurement and prior: more than the logarithm of any float, so the last square is positive
 _KINK = 1e-6  # residuals below this are taken to lie on the kink of Laplace's distribution
 _PRIOR_STEP = 1e-4
+_RIDGE = 1e-8  # keeps J at full rank, without which SciPy stretches every step to the edge of the trust region
 _NEAR = 1.0  # a step that gains less log-likelihood than this is near an optimum
 
 
@@ -85,7 +86,7 @@ def descend(
         if step.any():
             coordinates = origin.copy()
             coordinates[free] += step
-            if model.promise(coordinates) < precision:
+            if 0 <= model.promise(coordinates) < precision:
                 raise _Converged
             try:
                 point = point_at(likelihood, np.where(free, space.values(coordinates), start.values), solving)
@@ -153,7 +154,7 @@ class _Model:
             [
                 (means - residuals[:, None] * noises) / roots[:, None],
                 noises[self._varies],
-                (axes * np.sqrt(np.maximum(sizes, 0))).T,
+                (axes * np.sqrt(np.maximum(sizes, 0) + (_RIDGE * np.abs(means).max(initial=1)) ** 2)).T,
                 (noises.sum(axis=0) - point.prior_slopes[free]) / self.f[-1],
             ]
         )

@@ -14,6 +14,7 @@ from crnlang.diagnostics import CrnError
 from crnlang.ir import Kind, Network
 
 _OPEN_RANGE = 1e3  # where a bound is infinite, starts are drawn up to this many times the nominal value
+_DEPTH = 1e-6  # above a bound of 0, they are drawn down to this share of the upper bound
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ class Space:
 
     def draw(self, random: np.random.Generator) -> Floats:
         shares = random.random(len(self.estimates))
-        values = self.values(self.near + shares * (self.far - self.near))
+        # A lower bound of 0 does not say how small the value may be, so every other draw is even in its logarithm.
+        spaced = np.where((self.lowest == 0) & (random.random() < 0.5), _DEPTH**shares, shares)
+        values = self.values(self.near + spaced * (self.far - self.near))
         for place, one in enumerate(self.estimates):
             if one.starts:
                 values[place] = np.clip(one.starts.quantiles(shares[place], one.low, one.high), one.low, one.high)

@@ -67,8 +67,9 @@ class Assembly:
         mapped = {
             petab: network.aliases.get(id, id) for petab, id in tables.model_ids.items() if id in model.quantities
         }
-        # A parameter that a rule or an event changes is estimated through its start value.
-        mapped |= {id: param for id in tables.nominal if (param := network.start_params.get(self._id(id)))}
+        for one in (one for one in tables.estimates if self._id(one.name) in network.start_params):
+            message = f"`{one.name}` cannot be estimated, since it changes during a run and start values read it"
+            raise CrnError(message, tables.path, "give it an initial assignment from a parameter, and estimate that")
         aliases = {**network.aliases, **mapped}
         return Problem.of(replace(network, start_params={}, aliases=aliases), experiments, tables.estimates)
 

@@ -22,7 +22,6 @@ from crnlang.files import FilePath, read_source
 from crnlang.fitting.estimates import Estimate, Prior
 from crnlang.fitting.petab.formulas import expression
 from crnlang.fitting.petab.priors import prior
-from crnlang.formats.sbml_import.formulas import ids_in
 from crnlang.ir import Expr, Name, Number
 
 Changes = Mapping[str, Expr]
@@ -107,10 +106,10 @@ def _version_1(path: Path, config: dict[str, Any]) -> Tables:
             one = replace(one, prior=_prior_1(row, "objective"), starts=_prior_1(row, "initialization"))
         tables.add_parameter(one, is_estimated)
     for id, row in _records(problem.observable_df):
-        formula, noise = (_formula(row[key]) for key in ("observableFormula", "noiseFormula"))
+        formula, noise = row["observableFormula"], row["noiseFormula"]
         tables.observables[id] = Observable(
-            formula,
-            noise,
+            expression(v1.math.sympify_petab(formula)),
+            expression(v1.math.sympify_petab(noise)),
             _placeholders("observable", id, formula, noise),
             _placeholders("noise", id, noise),
             _choice(row.get("observableTransformation", "lin"), ("lin", "log", "log10")),
@@ -237,13 +236,10 @@ def _cell(text: Any) -> Expr:
         return Name(text.strip())
 
 
-def _formula(text: Any) -> Expr:
-    return expression(v1.math.sympify_petab(text))
-
-
-def _placeholders(kind: str, observable: str, *formulas: Expr) -> list[str]:
-    pattern = re.compile(rf"{kind}Parameter(\d+)_{re.escape(observable)}")
-    numbers = [int(match[1]) for formula in formulas for id in ids_in(formula) if (match := pattern.fullmatch(id))]
+def _placeholders(kind: str, observable: str, *formulas: Any) -> list[str]:
+    """From the text, since SymPy drops one that is multiplied by 0."""
+    pattern = re.compile(rf"\b{kind}Parameter(\d{{1,3}})_{re.escape(observable)}\b")
+    numbers = [int(number) for formula in formulas for number in pattern.findall(str(formula))]
     return [f"{kind}Parameter{number}_{observable}" for number in range(1, max(numbers, default=0) + 1)]
 
 
