@@ -143,6 +143,15 @@ def test_mistakes(declaration, content, words, tmp_path):
     assert words in str(caught.value)
 
 
+def test_a_column_named_time_does_not_hide_the_time(tmp_path):
+    (tmp_path / "u.csv").write_text("time,u\n0,0\n2,4\n")
+    (tmp_path / "net.crn").write_text(
+        'param all = table("u.csv"); let first_time = all[1, time]\n'
+        'let v = interpolate(time, table("u.csv", "time"), table("u.csv", "u"))'
+    )
+    assert crnlang.simulate(crnlang.load(tmp_path / "net.crn"), 1)["v"][-1] == pytest.approx(2)
+
+
 def test_set_takes_a_table_from_anywhere(tmp_path):
     (tmp_path / "models").mkdir()
     (tmp_path / "models/net.crn").write_text("species X[{a, b}] = 1")

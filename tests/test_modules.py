@@ -147,6 +147,14 @@ def test_private_names_can_be_set(value):
         assert network.x0[-3:].tolist() == [1, 9, 3]
 
 
+def test_one_instance_of_a_private_family():
+    network = crnlang.loads("module m(n) { species x[j in 1..n] = 10 * n + j }; for i in 1..3 { c[i]: m(i) }")
+    run = crnlang.simulate(network, 1, select=["c[3].x", "c[2].x"])
+    assert run["c[3].x"][0].tolist() == [31, 32, 33]
+    names, values = run.table()
+    assert (names[3:], values[0, 3:].tolist()) == (["c[2].x[1]", "c[2].x[2]"], [21, 22])
+
+
 def test_a_private_param_that_shapes_the_network_can_be_set():
     assert crnlang.loads("module m() { param n = 2; species x[1..n] }; a: m()", {"a.n": 3}).n_species == 3
 

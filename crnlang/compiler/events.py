@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.compiler import expressions, loops
+from crnlang.compiler import expressions, hints, loops
 from crnlang.compiler.functions import BUILT_IN
 from crnlang.compiler.scope import Scope
 from crnlang.compiler.symbols import LabelParam
@@ -169,7 +169,7 @@ def _assignment(scope: Scope, node: tree.Assignment, owner: int) -> Assignment:
     check_limit(scope.size, MAX_MEMBERS, "assignments", scope.span(node))
     name, meaning = scope.resolve(node.target)
     if meaning is not None:
-        hint = expressions.given_as(scope, node.target, "a species or a param") or f"index a family: `X[{name.text}]`"
+        hint = hints.given_as(scope, node.target, "a species or a param") or f"index a family: `X[{name.text}]`"
         what = "a loop variable" if isinstance(meaning, int) else "a value"
         raise scope.error(name, f"`{name.text}` is {what}, so no event can set it", hint)
     target = expressions.reference(scope, name, _settable(scope, name))
@@ -188,7 +188,7 @@ def _settable(scope: Scope, node: tree.Name) -> Family:
         raise scope.error(node, "no event can set the time", "for a clock to reset, write `-> clock` and set `clock`")
     if symbol is None:
         hint = (
-            expressions.unknown_hint(scope, node)
+            hints.unknown(scope, node)
             or symbols.suggest(name)
             or f"declare it: `param {spelt} = ...` or `species {spelt}`"
         )

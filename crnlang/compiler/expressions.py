@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnlang.compiler import arrays, functions, lists, sets
+from crnlang.compiler import arrays, functions, hints, lists, sets
 from crnlang.compiler.scope import Argument, Resolved, Scope
 from crnlang.compiler.symbols import Function, LabelParam
-from crnlang.diagnostics import MAX_EXPRESSION, MAX_TABLE, CrnError, check_limit, suggest
+from crnlang.diagnostics import MAX_EXPRESSION, MAX_TABLE, CrnError, check_limit
 from crnlang.ir import Call, Column, Expr, Family, IndexSet, Kind, Label, Name, Number, Ref, Sum, Time
 from crnlang.ir.algebra import apply
 from crnlang.ir.columns import first_row, varies
@@ -146,13 +146,14 @@ def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
     if local is not None:
         if node.indices or node.path:
             is_value = isinstance(local, Argument) and local.is_value
-            hint = "a function takes values, not families" if is_value else given_as(scope, written, "a family")
+            hint = "a function takes values, not families" if is_value else hints.given_as(scope, written, "a family")
             raise scope.error(node, f"`{text}` is a single value and takes no index", hint)
         return expression(scope.of(local), local.node, label) if isinstance(local, Argument) else scope.columns[local]
 
     is_label = text in symbols.label_codes and not node.indices
     keyword = symbols.keyword(text)
-    if is_label and (keyword is None or label) and keyword != "param" and (label or text not in CONSTANTS):
+    is_built_in = text in CONSTANTS or (text == "time" and not symbols.hides_time)
+    if is_label and (keyword is None or label) and keyword != "param" and (label or not is_built_in):
         return symbols.label(text)
     symbol = symbols.get(text, scope.span(node))
     if isinstance(symbol, Family):
@@ -167,41 +168,9 @@ def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
         return Time()
     if text in CONSTANTS and not node.indices:
         return Number(CONSTANTS[text], Name(text))
-    hint = unknown_hint(scope, node) or _SPELLINGS.get(text) or symbols.suggest(text, [*scope.names, *symbols.labels])
+    hint = hints.unknown(scope, node) or _SPELLINGS.get(text) or symbols.suggest(text, [*scope.names, *symbols.labels])
     hint = hint or (None if label or node.indices else f"declare it: `param {spell_name(text)} = ...`")
     raise scope.error(node, f"unknown name `{text}`", hint)
-
-
-def given_as(scope: Scope, node: tree.Name, wanted: str) -> str | None:
-    """A hint for an argument that is not what the module uses it as."""
-    if not (scope.instance and isinstance(scope.names.get(node.text), Argument)):
-        return None
-    home, given = scope.unwrapped(tree.Name(node.start, node.end, node.text))
-    return f"`{scope.instance.module}` needs {wanted} for `{node.text}`, but is given `{home.text(given)}`"
-
-
-def unknown_hint(scope: Scope, node: tree.Name) -> str | None:
-    """For a name that is not declared, but is a private name, an instance or a reaction, or is looked for in one."""
-    symbols, text = scope.symbols, node.text
-    if text in symbols.reactions:
-        return f"`{text}` is a reaction; its rate is `flux({text})`"
-    if inside := [name for name in symbols.entries if name.startswith(f"{text}.")]:
-        return f"`{text}` is an instance, and has no value; name something in it, such as `{inside[0]}`"
-    if inside := [name for name in symbols.entries if name.endswith(f".{text}")]:
-        return f"it is private to an instance; from outside, write `{inside[0]}`"
-    if node.path:
-        instance = text.rpartition(".")[0]
-        inside = [name for name in symbols.entries if name.rpartition(".")[0] == instance]
-        close = suggest(text.rpartition(".")[2], (name.rpartition(".")[2] for name in inside))
-        if inside:
-            return (
-                close
-                or f"an instance shows only what its module declares, such as `{inside[0]}`; arguments keep their names"
-            )
-        return (
-            f"a dot reaches into an instance, and `{instance}` declares nothing; other names with dots go in backticks"
-        )
-    return None
 
 
 def reference(scope: Scope, node: tree.Name, family: Family) -> Ref:

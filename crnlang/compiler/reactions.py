@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crnlang.compiler import arrays, expressions, lists
+from crnlang.compiler import arrays, expressions, hints, lists
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import suggest
 from crnlang.ir import Column, Expr, Family, Kind, Number, Ref, Sum, Term
@@ -122,7 +122,7 @@ def _family(scope: Scope, written: tree.Name, or_compartment: bool = False) -> t
     family = symbols.get(node.text, scope.span(node)) if meaning is None else None
     if isinstance(family, Family) and family.kind is Kind.SPECIES and (or_compartment or not family.is_compartment):
         return node, family
-    given = expressions.given_as(scope, written, "a species")
+    given = hints.given_as(scope, written, "a species")
     if isinstance(meaning, int):
         hint: str | None = given or f"index a family: `X[{node.text}]`"
         raise scope.error(node, f"`{node.text}` is a loop variable, not a species", hint)
@@ -140,7 +140,7 @@ def _family(scope: Scope, written: tree.Name, or_compartment: bool = False) -> t
         declare = f"declare `species {spell_name(node.text)}` in the module to keep it private, or make it an argument"
         hint = suggest(node.text, [*scope.names, *(name for name in others if "." not in name)])
         raise scope.error(node, f"unknown species `{node.text}`", f"{hint} Otherwise, {declare}" if hint else declare)
-    hint = expressions.unknown_hint(scope, node) or suggest(node.text, others)
+    hint = hints.unknown(scope, node) or suggest(node.text, others)
     if node.indices and not (hint and any(symbols.families[name].index_set.axes for name in others)):
         raise expressions.not_a_family(scope, node)
     declare = f"once one species is declared, all must be: add `species {spell_name(node.text)}`"

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from crnlang.compiler import expressions, loops, table_files
+from crnlang.compiler import expressions, hints, loops, table_files
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit, counted
 from crnlang.ir import Call, Expr, IndexSet, Label, Name, Number
@@ -25,7 +25,7 @@ def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
     """A set that is the same for every row, and its form."""
     written, (home, given) = node, scope.unwrapped(node)
     if isinstance(written, tree.Name) and isinstance(given, tree.Number | tree.String) and given is not written:
-        raise scope.error(written, "expected a set", expressions.given_as(scope, written, "a set such as `1..N`"))
+        raise scope.error(written, "expected a set", hints.given_as(scope, written, "a set such as `1..N`"))
     scope, node = home, given
     match node:
         case tree.Name(text=text, indices=()) if text not in scope.names:

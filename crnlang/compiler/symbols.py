@@ -71,6 +71,7 @@ class Symbols:
         self.derivatives: dict[str, Span] = {}  # where that of each family is first taken
         self.labels: list[str] = []
         self.label_codes: dict[str, int] = {}
+        self.hides_time = False  # only a label that a set literal spells does, and not one from data
         self.counts = dict.fromkeys(Kind, 0)
         self.expression_size = 0
         self.flat_refs: dict[str, Ref] = {}  # by their text, since a flat file repeats each many times
@@ -203,3 +204,4 @@ class Symbols:
                     for name in tree.components(member):
                         if isinstance(name, tree.Name) and not name.indices:
                             self.code(name.text)
+                            self.hides_time |= name.text == "time"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -224,6 +224,24 @@ class Family:
             values.append(axis.members.value[axis.texts.index(text)] if text in axis.texts else np.nan)
         position = int(members.find(values))
         return self.offset + position if position >= 0 else None
+
+
+def part_in_instance(families: Mapping[str, Family], name: str) -> Family | None:
+    """For a name such as `stage[2].X`, those members of `stage.X` as a family, to read values from."""
+    stem, indices = split_name(name)
+    family = families.get(stem)
+    if not (family and indices and family.path) or name.endswith("]"):
+        return None
+    members, count = family.index_set, sum(count for _, count in family.path)
+    if count == len(members.shape) or members.shape != members.box:
+        return None
+    instance = replace(family, offset=0, index_set=IndexSet(members.axes[:count])).slot_of(indices)
+    own = IndexSet(members.axes[count:])
+    owners, cells = np.divmod(np.arange(members.size) if members.cells is None else members.cells, max(own.size, 1))
+    if not len(rows := np.flatnonzero(owners == instance)):  # which are next to each other
+        return None
+    own = own if len(rows) == own.size else IndexSet(own.axes, cells[rows])
+    return replace(family, name=name, offset=family.offset + int(rows[0]), index_set=own, definition=None, path=())
 
 
 def member_name(family: str, indices: Sequence[str], path: Path = (), comma: str = ",") -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from crnlang.diagnostics import CrnError, UnknownName, counted
 from crnlang.files import FilePath, csv_lines, write_text
 from crnlang.ir import Bools, Call, Column, Expr, Family, Floats, Ints, Kind, Network, Ref
-from crnlang.ir.family import find_member
+from crnlang.ir.family import find_member, part_in_instance
 from crnlang.ir.fluxes import Fluxes
 from crnlang.ir.labels import Reached
 from crnlang.ir.usage import Usage
@@ -42,7 +42,8 @@ class Quantity:
         if measure != "flux" and (
             measure or name not in reactions or name in network.families or name in network.aliases
         ):
-            return cls(*network.locate(name), measure)
+            part = part_in_instance(network.families, name) if "]." in name else None
+            return cls(part, None, measure) if part else cls(*network.locate(name), measure)
         family, slot = find_member(reactions, name, f"the name of a reaction of {network.name}")
         return cls(family, slot, "flux", Fluxes(network).of(family.slot_array(slot)))
 
