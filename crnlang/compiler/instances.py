@@ -54,8 +54,14 @@ class Instances:
                 offset += members.size
 
     def _descend(self, passages: Sequence[Passage]) -> None:
+        """Into the instances of one name."""
         for group in self._level(passages):
             self._descend(group)
+        # Only now, since this writes the rows out, and endless recursion in a loop would make very many.
+        own = [_as_site(scope) for scope, _ in passages]
+        name = own[0].name.text.rpartition(".")[2]
+        hint = f"each needs a name of its own; in a loop, give it indices: `{name}[i]: ...`"
+        sites.gather(own, "the name of an instance", hint)
 
     def _level(self, passages: Sequence[Passage]) -> list[list[Passage]]:
         """The insides of the instances that these statements make, by name.
@@ -85,10 +91,7 @@ class Instances:
                     assert inner.instance
                     found[inner.instance.name].append((inner, body))
             waiting += self._waiting(inside)
-        for text, group in found.items():
-            self.plan.subnetworks[text] = None
-            hint = f"each needs a name of its own; in a loop, give it indices: `{text.rpartition('.')[2]}[i]: ...`"
-            sites.gather([_as_site(scope) for scope, _ in group], "the name of an instance", hint)
+        self.plan.subnetworks.update(dict.fromkeys(found))
         return list(found.values())
 
     def _waiting(self, passages: Sequence[Passage]) -> list[tuple[Scope, tree.Statement]]:
