@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+
 from crnlang.cli.common import (
     Commands,
     Options,
@@ -34,19 +36,23 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--plot", metavar="OUT.png", type=picture_path, help="also draw the run, or rank its sensitivities"
     )
-    parser.add_argument(
-        "--sensitivity",
-        metavar="NAME",
-        action="append",
-        help="add slopes to this param or start value; may be repeated",
-    )
-    parser.add_argument("--scaled", action="store_true", help="give those as ratios of relative changes")
+    add_sensitivities(parser)
     parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
     parser.add_argument("--volume", metavar="V", type=positive, help="molecules to each unit of amount (default 1)")
     parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default 1)")
     parser.add_argument("--seed", metavar="S", type=whole, help="makes the runs repeatable (default: a new one)")
     add_imperfections(parser, with_seed=False)
     add_parallel(parser)
+
+
+def add_sensitivities(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--sensitivity",
+        metavar="NAME",
+        action="append",
+        help="add slopes to this param or start value; may be repeated",
+    )
+    parser.add_argument("--scaled", action="store_true", help="give those as ratios of relative changes (control coefficients)")
 
 
 def simulate(options: Options) -> None:

@@ -23,6 +23,7 @@ from crnlang.cli.common import (
     table_path,
     whole,
 )
+from crnlang.cli.simulate import add_sensitivities
 from crnlang.diagnostics import CrnError, counted
 
 if TYPE_CHECKING:
@@ -37,13 +38,7 @@ def register(commands: Commands) -> None:
     add_file(parser)
     add_run_options(parser)
     parser.add_argument("--max-steps", metavar="N", type=count, help="when to give up (default 300,000)")
-    parser.add_argument(
-        "--sensitivity",
-        metavar="NAME",
-        action="append",
-        help="add slopes to this param or start value; may be repeated",
-    )
-    parser.add_argument("--scaled", action="store_true", help="give those as control coefficients")
+    add_sensitivities(parser)
     parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also rank the sensitivities")
     parser.add_argument("--stability", action="store_true", help=f"report it also for over {_MOST_UNASKED} species")
     parser.add_argument("--all", action="store_true", help="search for all steady states, unstable ones too")
