@@ -100,6 +100,12 @@ def test_steady_states_inherit_it():
     assert crnlang.steady_state(crnlang.loads(slow_return))["X"] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("capacity", [1e-7, 1e-12, 1e-30])
+def test_a_population_may_rest_far_below_its_peak(capacity):
+    state = crnlang.steady_state(crnlang.loads(f"X -> 2X; 2X -> X [{1 / capacity}]; X @i 1"))
+    assert state["X"] == pytest.approx(capacity, rel=1e-3, abs=1e-9)
+
+
 def test_scans_inherit_it():
     network = crnlang.loads("param seed = 1; A -> X [seed]; A + X -> 2X; A @i 1")
     assert crnlang.scan(network, {"seed": [1e-12, 1e-30, 0]}, 100)["X"] == pytest.approx([1, 1, 0])

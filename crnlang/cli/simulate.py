@@ -52,7 +52,7 @@ def add_sensitivities(parser: ArgumentParser) -> None:
         action="append",
         help="add slopes to this param or start value; may be repeated",
     )
-    parser.add_argument("--scaled", action="store_true", help="give those as ratios of relative changes (control coefficients)")
+    parser.add_argument("--scaled", action="store_true", help="give those as control coefficients")
 
 
 def simulate(options: Options) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from crnlang.diagnostics import UnknownName
 from crnlang.ir import Column, Expr, Floats, Ints, Kind, Network, Ref
+from crnlang.ir.expr import leaves
 from crnlang.ir.slopes import Along, Directions, WithAxes
-from crnlang.ir.usage import Usage
 
 
 class Sensitivities(NamedTuple):
@@ -94,17 +94,16 @@ class Definitions:
             values = np.empty(slots.shape + self._shape)
             values[later], values[~later] = self[slots[later]], self[slots[~later]]
             return values
-        if family.name not in self._known:
-            orders: dict[str, list[str]] = network.structure.get(Definitions, dict)
-            if family.name not in orders:
-                orders[family.name] = _needed(network, family.name)
-            for one in orders[family.name]:
-                if one not in self._known and (definition := (each := network.families[one]).definition):
-                    self._known[one] = np.broadcast_to(self._evaluate(definition), (each.size, *self._shape))
+        waiting = [family]  # and no recursion, which a long chain of definitions would exhaust
+        while family.name not in self._known:
+            one = waiting.pop()
+            assert one.definition
+            read = (
+                leaf.slots for leaf in leaves(one.definition) if isinstance(leaf, Ref) and leaf.kind is Kind.DERIVED
+            )
+            others = {network.family_at(Kind.DERIVED, int(np.min(column))) for column in read if np.size(column)}
+            if missing := [other for other in others if other.name not in self._known]:
+                waiting += [one, *missing]
+            elif one.name not in self._known:
+                self._known[one.name] = np.broadcast_to(self._evaluate(one.definition), (one.size, *self._shape))
         return self._known[family.name][slots - family.offset]
-
-
-def _needed(network: Network, name: str) -> list[str]:
-    """In order, so that a long chain of definitions needs no deep recursion."""
-    read = Usage(network, [Ref(Kind.DERIVED, network.families[name].slot_array())]).slots[Kind.DERIVED]
-    return [one.name for one in network.of_kind(Kind.DERIVED) if read[one.slots].any() or one.name == name]

@@ -10,7 +10,7 @@ import numpy as np
 
 from crnlang.arguments import require_tolerances
 from crnlang.interrupts import interruptibly
-from crnlang.ir import Floats, Ints, Network
+from crnlang.ir import Bools, Floats, Ints, Network
 from crnlang.ir.slopes import Directions
 from crnlang.numeric.formulas import Readout
 from crnlang.numeric.tangents import room_for
@@ -73,17 +73,22 @@ class Integrator:
         scales[course.system.moving] = np.clip(course.solver.scales.peaks, status.floor, 1)
         return np.full(len(scales), status.atol) if status.atol else tolerances.SHARE * status.rtol * scales
 
-    def could_grow_back(self, duration: float) -> bool:
-        """Whether species that have all but vanished would grow again, within this time, from the present state."""
+    def could_grow_back(self, duration: float, has_risen: Bools) -> bool:
+        """Whether species that have all but vanished are on their way back, or would be within this time.
+
+        `has_risen` marks the species that did so lately. Of an unresolved one, that says nothing.
+        """
         course = self._course
         if not course.status.prober:
             return False
         scales, x = course.solver.scales, course.solver.states.y[: course.n]
-        kept = scales.atols.copy(), scales.ages.copy()
-        scales.atols[:] = self.resolution()[course.system.moving]
-        scales.ages[(np.abs(x) < tolerances.RESOLVED * scales.atols) & ((x != 0) | (scales.ages > 0))] = duration
+        is_resolved = np.abs(x) >= tolerances.RESOLVED * scales.atols
+        if (has_risen[course.system.moving] & is_resolved).any():
+            return True
+        ages = scales.ages.copy()
+        scales.ages[:] = duration * (~is_resolved & ((x != 0) | (ages > 0)))
         verdict = CFUNCTYPE(c_int, c_int64)(course.status.prober)(course.solver.run)
-        scales.atols[:], scales.ages[:] = kept
+        scales.ages[:] = ages
         return verdict == tolerances.GROWS_BACK
 
     def _rows(self, times: Floats, cells: I32) -> Floats:

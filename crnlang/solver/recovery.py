@@ -55,7 +55,7 @@ class Recovery:
         name, status.prober = self._name(status.detail), 0
         message = f"`{name}` has fallen below {tolerances.SMALLEST:g}, where floats end, and is taken to be extinct"
         warn(message, course.network.name, "in exact arithmetic it might grow back", stacklevel=4)
-        course.resume(status.time, np.where(np.abs(y) < tolerances.RESOLVED**2 * tolerances.SMALLEST, 0, y))
+        course.resume(status.time, np.where(np.abs(y) < tolerances.RESOLVED * tolerances.SMALLEST, 0, y))
 
     def from_negative_value(self) -> None:
         """A species whose rate is negative even at 0 truly goes below it. Any other was taken there by an error."""

@@ -37,13 +37,13 @@ FLOOR = 1e-30  # for a species that is still absent, times the largest start val
 DEPTHS = (1.0, 1e-12, 1e-40, 1e-120, 1e-290)
 SMALLEST = 1e-290  # with room below it for a tolerance's own arithmetic
 NEARLY_ZERO = 1e-305
-RESOLVED = 1e3  # absolute tolerances
+RESOLVED = 1e5  # absolute tolerances; below it, a step's relative error may be ten times the default rtol
 
 HARMLESS, MOVES_OTHERS, GROWS_BACK = range(3)
 
 # The errors of a long run add up, as in the phase of an oscillation, so rtol falls in proportion to the steps taken.
 # Likewise with the decades of a trough, down and up again.
-_PLAIN_STEPS, _MOST_TIGHTENING = 1000, 100
+_PLAIN_STEPS, _MOST_TIGHTENING = 200, 100
 # A species that is rising from nothing soon dwarfs its early errors, so while it is a mere trace rtol is looser.
 _TRACE, _TRACE_LOOSENING = 1e-6, 30
 _NOISE_MARGIN = 100
@@ -152,7 +152,7 @@ def probe(run: int, t: float, y: F64) -> int:
         longest = max(longest, gammas[i])
     if not longest:
         return HARMLESS
-    if t >= status.stop and status.is_stop_final and status.largest < RESOLVED**2 * status.depth * status.floor:
+    if t >= status.stop and status.is_stop_final and status.largest < RESOLVED * status.depth * status.floor:
         return MOVES_OTHERS  # the whole network lies below the floor
     if not factor_at(run, t, state, for_probe=True):
         return HARMLESS
@@ -171,7 +171,7 @@ def probe(run: int, t: float, y: F64) -> int:
     for i in range(n):
         # An unresolved species feels its own error as a loss, which does no harm.
         effect = longest * (rates[i] - errors[i] if ages[i] else abs(rates[i] - errors[i]))
-        if effect > _FELT * (status.rtol * scales.peaks[i] + RESOLVED**2 * status.floor):
+        if effect > _FELT * (status.rtol * scales.peaks[i] + RESOLVED * status.floor):
             status.detail = i
             return MOVES_OTHERS
     return MOVES_OTHERS if len(watch_of(run).species) and _hides_threshold(run, t, y) else HARMLESS

@@ -91,8 +91,9 @@ def settle(
             tolerance = rtol * np.abs(x) + integrator.resolution()[slots] / _SOLVER_SHARE
             unrest = np.abs(x - before) / tolerance
             if t >= earliest and unrest.max() <= _CALM:
-                rest = _rest(balance, t, x, tolerance)
-                if rest is not None and not integrator.could_grow_back(t * _LONG_STEP / _SHORTEST_RUN):
+                rest, has_risen = _rest(balance, t, x, tolerance), np.zeros(network.n_species, bool)
+                has_risen[slots] = (balance.rates(x) * x > 0) & (np.abs(x - before) > _CALM * rtol * np.abs(x))
+                if rest is not None and not integrator.could_grow_back(t * _LONG_STEP / _SHORTEST_RUN, has_risen):
                     return t, rest
                 earliest = t * _LEG**2
             t *= _LEG
