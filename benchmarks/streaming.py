@@ -62,7 +62,7 @@ def export(rtol=1e-6, atol=1e-12):
     ours = hmm.model_from(runs["crnlang"](), start).parameters()
     print(f"{network}; libRoadRunner loads it in {loading:.1f} s")
     for name, run in runs.items():
-        results, seconds = zip(*(timed(run) for _ in range(3)))
+        results, seconds = zip(*(timed(run) for _ in range(1 if name == "COPASI" else 3)))
         difference = np.abs(hmm.model_from(results[0], start).parameters() - ours).max()
         print(f"{name}: {min(seconds):.3f} s, with a model within {difference:.1e} of ours")
 

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-import csv
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from crnlang.diagnostics import CrnError, counted
+from crnlang.diagnostics import CrnError, Source
 from crnlang.files import FilePath, read_source
 from crnlang.formats.identifiers import plain_identifier
 from crnlang.hmm.model import HMM
 from crnlang.simulation import Run
+from crnlang.tables import Sheet
 
 _SLACK = 1e-3  # how far below 0 a solver may leave a species, as a share of its row
 _DECORATED = re.compile(r"\[(.*)\]|(?:concentration|amount|count)\((.*)\)|(.*)\.ParticleNumber")
-# COPASI quotes nothing, so a comma that has a `]` ahead of it before any `[` belongs to a name.
+# COPASI puts a `#` before its line of names, and quotes none of them.
+_COPASI_NAMES = re.compile(r"^(?:# *)?(Time\b.*)", re.MULTILINE)
 _COMMA_BETWEEN_NAMES = re.compile(r",(?![^\[]*\])")
+
+Columns = Mapping[str, Callable[[], Any]]  # only those that are asked for need be numbers
 
 
 def model_from(run: Any, start: HMM) -> HMM:
@@ -31,7 +35,7 @@ def model_from(run: Any, start: HMM) -> HMM:
     """
     place = str(run) if isinstance(run, str | os.PathLike) else None
     names = start.parameter_names()
-    lookup = _in_run(run) if isinstance(run, Run) else _in_row(_last_row(run) if place is None else _read(run), names)
+    lookup = _in_run(run) if isinstance(run, Run) else _in_table(_columns(run) if place is None else _read(run), names)
     values, size = start.parameters(), len(start.hidden)
     # COPASI leaves out what no reaction changes: pi unless it is learned, a zero, and a row with one possibility.
     is_optional = (values == 0) | (values == 1) | (np.arange(len(values)) < size)
@@ -55,40 +59,36 @@ def _in_run(run: Run) -> Callable[[str], Any]:
     return lambda name: run[name][..., -1].mean() if name in run else None
 
 
-def _in_row(row: dict[str, Any], names: list[str]) -> Callable[[str], Any]:
+def _in_table(columns: Columns, names: list[str]) -> Callable[[str], Any]:
     """A column may also go by its SBML id, if no other parameter could have that."""
-    for head in list(row):
-        if match := _DECORATED.fullmatch(head):
-            row.setdefault(match[match.lastindex or 0], row[head])
+    matches = filter(None, map(_DECORATED.fullmatch, columns))
+    heads = {match[match.lastindex or 0]: match[0] for match in matches} | {head: head for head in columns}
     ids = {name: plain_identifier(name) for name in names}
     are_distinct = len(set(ids.values())) == len(ids)
-    return lambda name: row.get(name, row.get(ids[name]) if are_distinct else None)
+
+    def last(name: str) -> Any:
+        head = heads.get(name) or (heads.get(ids[name]) if are_distinct else None)
+        return next(iter(np.ravel(columns[head]())[-1:]), None) if head else None
+
+    return last
 
 
-def _last_row(table: Any) -> dict[str, Any]:
+def _columns(table: Any) -> Columns:
     heads = getattr(table, "colnames", None) or (table.keys() if hasattr(table, "keys") else None)
     if heads is None:
         raise CrnError(f"expected a run, a table with named columns or a file's path, not {type(table).__name__}")
-    return {str(head): last for head in heads for last in np.ravel(table[head])[-1:]}
+    return {str(head): partial(table.__getitem__, head) for head in heads}
 
 
-def _read(path: FilePath) -> dict[str, Any]:
-    lines = [line for line in read_source(path).text.split("\n") if line.strip(" \t,;")]
-    if len(lines) < 2:
-        raise CrnError("a time course needs a line of names and a line of values", str(path))
-    separator = next((one for one in "\t;," if one in lines[-1]), ",")
-    heads, cells = csv.reader([lines[0], lines[-1]], delimiter=separator, skipinitialspace=True)
-    if separator == "," and '"' not in lines[0]:
-        heads = _COMMA_BETWEEN_NAMES.split(lines[0])
-    elif separator != ",":
-        cells = [cell.replace(",", ".") for cell in cells]
-    for row in (heads, cells):
-        while row and not row[-1].strip():
-            row.pop()
-    if len(heads) != len(cells):
-        message = f"the first line has {counted(len(heads), 'name')}, but the last has {counted(len(cells), 'value')}"
-        raise CrnError(message, str(path))
-    return {head.strip(): cell for head, cell in zip(heads, cells)}
+def _read(path: FilePath) -> Columns:
+    source = read_source(path)
+    sheet = Sheet(Source(source.path, _COPASI_NAMES.sub(_quoted, source.text, count=1)))
+    return {head: partial(sheet.numbers, column) for column, head in enumerate(sheet.rows[0])}
+
+
+def _quoted(names: re.Match[str]) -> str:
+    is_bare = names[1].startswith("Time,") and '"' not in names[1]
+    return ",".join(f'"{name}"' for name in _COMMA_BETWEEN_NAMES.split(names[1])) if is_bare else names[1]
 
 
 def _number(cell: Any, name: str, place: str | None) -> float:
