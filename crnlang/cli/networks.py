@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +18,7 @@ from crnlang.cli.common import (
     output_path,
     perturbed,
     positive,
+    print_counts,
     two_or_more,
 )
 from crnlang.diagnostics import CrnError, counted
@@ -105,16 +105,8 @@ def print_info(network: Network, as_json: bool) -> None:
     from crnlang.ir.batches import is_catalytic_monomolecular
     from crnlang.ir.events import count_events
 
-    subnetworks, catalytic = network.subnetwork_sizes(), is_catalytic_monomolecular(network)
-    if as_json:
-        counts = {"species": network.n_species, "reactions": network.n_reactions}
-        counts |= {"events": count_events(network.events)} if network.events else {}
-        print(json.dumps({**counts, "subnetworks": subnetworks, "catalytic_monomolecular": catalytic}))
-        return
-    print(f"{network.name}: {_size(network)}")
-    for name, reactions in subnetworks.items():
-        print(f"  {name:<{max(map(len, subnetworks))}}  {reactions:>{len(f'{network.n_reactions:,}')},}")
-    print(f"catalytic mono-molecular: {'yes' if catalytic else 'no'}")
+    counts = network.n_species, network.n_reactions, count_events(network.events), network.subnetwork_sizes()
+    print_counts(network.name, *counts, is_catalytic_monomolecular(network), as_json)
 
 
 def write_network(network: Network, options: Options) -> None:
