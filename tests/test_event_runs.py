@@ -40,6 +40,13 @@ def test_a_condition_that_holds_only_briefly_is_seen():
     assert run(text, 1e6)["n"][-1] == 1
 
 
+@pytest.mark.parametrize("rtol", [1e-6, 1e-10, 1e-13])
+def test_a_run_gets_past_the_moment_at_which_firings_crowd_together(rtol):
+    """Each firing halves the gap between A and 1. From t = 1 on, the condition holds for good."""
+    result = run("variable A = 2, B = 1; d/dt A = -1; d/dt B = 1; when B > A { B = 1 }", 2, rtol=rtol)
+    assert result.states[-1] == pytest.approx([0, 2], abs=1e-6)
+
+
 def test_what_rests_on_a_changed_value_follows_it():
     text = """
         param k = 1, twice = 2 * k

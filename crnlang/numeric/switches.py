@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.intervals import Interval, operator_range, polynomial_range
+from crnlang.numeric.intervals import Interval, operator_range, polynomial_range, polynomial_value
 from crnlang.numeric.stages import PULSE, STATE, SWITCH
 from crnlang.numeric.tape import ABS, EPSILON, MAX, MIN, WIDTH
 from crnlang.numeric.types import F64, I32, U32
@@ -24,8 +24,9 @@ _UNSEEN_SHARE = 0.1  # of a value: how far it may pass those at the ends
 # Bounds that never tighten, as those of `x - x`, would have the halving go on for ever.
 # Past the limit, points are tested instead. Species that move alike are common, so their limit is low.
 _MOST_HALVINGS, _MOST_HALVINGS_IN_TIME = 400, 20_000
-# Rounding makes a condition on the state flicker as it changes, so the switch is put this share of a step later.
-_OVERSHOOT = 1e-11
+# Rounding makes a condition on the state flicker as it changes, so the switch is put a little later: by this share
+# of the step, and at least until some species has changed by this share of itself.
+_OVERSHOOT, _LEAST_CHANGE = 1e-11, 256 * EPSILON
 
 
 class Watch(NamedTuple):
@@ -104,7 +105,7 @@ def find_switch(watch: Watch, search: Search, stretch: Stretch) -> tuple[int, fl
             middle = (at + to) / 2
             can_halve = at < middle < to and to - at > EPSILON**2 * (stretch.end - stretch.start)
             if found == SWITCHED and watch.flags[row] & STATE:
-                margin = _OVERSHOOT * (stretch.end - stretch.start)
+                margin = _margin(search, stretch)
                 if to - at < margin or not can_halve:
                     later = min(to + margin, stretch.end)
                     return found, later if _test(watch, search, stretch, (later, later))[0] == found else to, row
@@ -115,6 +116,15 @@ def find_switch(watch: Watch, search: Search, stretch: Stretch) -> tuple[int, fl
                 continue
         at, width = to, width * (2 if halvings < most else 1.1)
     return NOTHING, stretch.end, 0
+
+
+@inline
+def _margin(search: Search, stretch: Stretch) -> float:
+    step, fastest = stretch.end - stretch.start, 0.0
+    for at in range(0, len(search.path), TERMS):
+        change = polynomial_value(search.path[at : at + TERMS], step) - search.path[at]
+        fastest = max(fastest, abs(change / search.path[at]) if change else 0.0)
+    return step * min(max(_OVERSHOOT, _LEAST_CHANGE / fastest), 1.0)
 
 
 @hot_kernel
