@@ -17,6 +17,7 @@ NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", 
 _ONE_WITH_COMMA = re.compile(r"\s*[-+−]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
 _GROUPED = re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})*|0)(\.\d*)?")
 _SKIPPED = re.compile(r"""[\s,;"]*$|\s*(%|//|#(?![A-Z/0]+[!?]|N/A))""")  # a spreadsheet's #N/A is not a comment
+_DECIMAL = re.compile(r"[-+−]?\d*([.,])(?:\d{1,2}|\d{4,})")
 _MISSING = re.compile(r"|#?n/?a|nan", re.IGNORECASE)
 _ESCAPED = re.compile(r"^'(?=[-+=@])")  # so that a spreadsheet would not run it
 
@@ -40,7 +41,7 @@ class Delimited:
         try:
             return np.array(plain, float)
         except ValueError:
-            return np.array([_number(cell) for cell in plain])
+            return np.array([number_in(cell) for cell in plain])
 
     def _delimiter(self, typical: str, several: bool) -> str:
         for delimiter in ";\t|":
@@ -140,6 +141,10 @@ class Sheet(Delimited):
                 message = f"this line has {counted(length, 'column')}, where others have {usual}"
                 raise CrnError(message, self.span(place))
         self.rows = [row[: self.width] for row in rows]
+        # A file has one decimal mark, so a cell such as 88.35 says what a column of 1,230 means.
+        marks = {match[1] for row in self.rows for cell in row if (match := _DECIMAL.fullmatch(cell))}
+        if len(marks) == 1:
+            self.decimal = "comma" if "," in marks else "point"
 
     def numbers(self, column: int, first_row: int = 1) -> Floats:
         """A column from this row down. An empty cell, or one that says NA, is NaN."""
@@ -156,7 +161,7 @@ class Sheet(Delimited):
         return self._span(row, cell)
 
 
-def _number(cell: str) -> float:
+def number_in(cell: str) -> float:
     try:
         return float(cell)
     except ValueError:

@@ -23,7 +23,6 @@ from crnlang.cli.common import (
     progress_bar,
     whole,
 )
-from crnlang.cli.overwriting import refuse_overwriting
 from crnlang.cli.parallel import add_parallel
 
 if TYPE_CHECKING:
@@ -72,7 +71,6 @@ def fit(options: Options) -> int:
     from crnlang import fitting
     from crnlang.formats.writing import options_for, save
 
-    refuse_overwriting(Options(file=options.data, output=options.output, plot=options.plot))
     if options.output:
         options_for(options.output)  # refuses an unknown format before the work
     problem = _problem(options)

@@ -9,7 +9,7 @@ from crnlang.cli.common import Options
 from crnlang.diagnostics import CrnError
 
 # Not `start`: learning on from a model and saving over it loses nothing that the user wants.
-_INPUTS = ("file", "sequences", "signal", "model", "profile")
+_INPUTS = ("file", "data", "sequences", "signal", "model", "profile")
 _OUTPUTS = ("output", "states", "plot", "plot_dwells", "plot_amplitudes", "plot_transitions")
 
 
