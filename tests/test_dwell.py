@@ -1,6 +1,7 @@
 """Gaussian levels and dwell times, against hmmlearn, closed forms and simulated signals whose truth is known."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from crnlang import CrnError, dwell
 from crnlang.diagnostics import CrnWarning
 from crnlang.dwell import Branch, Model
 from crnlang.dwell.signals import Signals
+from crnlang.hmm.chain import LEAST_OVERLAP
 
 
 def telegraph(length=6000, seed=0):
@@ -315,6 +317,18 @@ def test_the_network_learns_from_several_signals_what_em_does():
     ours, classical = dwell.learn_by_network(runs, start), dwell.learn(runs, start)
     np.testing.assert_allclose(ours.model.topology.matrix(), classical.model.topology.matrix(), atol=1e-5)
     assert dwell.learn_by_network(runs, start, until=0.01).status == "stopped"
+
+
+def test_the_network_stops_where_concentrations_cannot_follow():
+    """Level 0 is never entered, yet must explain the first signal. As level 1 learns to last, it falls to e^-640."""
+    topology = dwell.geometric([1000, 1.1, 2], [[0, 1, 0], [0, 0, 1], [0, 1, 0]])
+    topology = replace(topology, chain=topology.chain._replace(pi=np.array([0.5, 0.5, 0])))
+    start, runs = Model([0, 1, 3], [1 / 16] * 3, topology), [[1] * 80 + [0] * 100, [1] * 30]
+    ours, classical = dwell.learn_by_network(runs, start), dwell.learn(runs, start)
+    assert (ours.status, classical.status) == ("stopped", "converged")
+    assert 0.2 < ours.model.topology.matrix()[1, 1] < 0.5 < classical.model.topology.matrix()[1, 1]
+    # A far sample sends the E-step through logarithms, which must not hide the underflow.
+    assert start.expectations([runs[0], [1] * 60 + [-30]]).overlap < LEAST_OVERLAP
 
 
 def test_forbidden_transitions_are_not_in_the_network():

@@ -107,6 +107,16 @@ def test_long_dwells_are_not_taken_for_drift(noise):
     assert profile.training.drift == 0 and accuracy(signal, truth, profile) > 0.99
 
 
+def test_a_baseline_does_not_swallow_bursts_when_hum_hides_their_level():
+    random, time = np.random.default_rng(1), np.arange(12_000)
+    truth = (time % 6000 > 5400) & (random.random(2400) < 0.6).repeat(5)
+    signal = 1.2 * truth + 0.6 * np.sin(time / 30) + random.normal(0, 0.3, len(time))
+    with pytest.warns(CrnWarning, match="only 1 level"):
+        profile = dwell.fit(filtered(signal, 0.6), 2, hum="keep")
+    assert not dwell.clean(signal, profile, hum="keep").baseline.any()
+    assert dwell.decode(signal, profile, hum="keep")[truth].all()
+
+
 def test_a_steady_profile_and_frozen_levels_follow_a_drift():
     profile, (signal, truth) = dwell.fit(telegraph(4000)[0], 2), telegraph(seed=1)
     signal += np.linspace(0, 3, len(signal))

@@ -27,6 +27,8 @@ def clean(signals: SignalsLike, profile: Profile, hum: str = "auto", baseline: s
     given = profile.matched(Signals.of(signals))
     found = hum_in(given, hum, [profile])
     quiet = given.minus(found.values)
-    drift = under(quiet, profile.chains, profile.training.drift) if baseline == "auto" else STEADY
+    # As in the search for levels: under Gaussians that only slice one hump, a baseline would swallow real events.
+    drifts = baseline == "auto" and (profile.training.levels_shown != 1 or profile.training.drift > 0)
+    drift = under(quiet, profile.chains, profile.training.drift) if drifts else STEADY
     waves, slow = (np.broadcast_to(part.values, given.values.shape) for part in (found, drift))
     return Cleaned(quiet.minus(drift.values), waves, found.frequency, slow)

@@ -83,7 +83,8 @@ class Model:
         evidence, scale, regular = self._weighed(signals)
         found = core.expectations(self.topology.chain, evidence)
         if self._has_bounds(evidence) and found.emissions.sum(where=evidence.table <= _LEAST_RATIO) > 1e-13:
-            return logspace.expectations(self.topology, self._logs(signals), signals.bounds), regular
+            exact = logspace.expectations(self.topology, self._logs(signals), signals.bounds)
+            return exact._replace(overlap=found.overlap), regular
         return found._replace(log_likelihood=found.log_likelihood + scale), regular
 
     def viterbi(self, signals: SignalsLike) -> Path:
