@@ -68,11 +68,12 @@ def export(rtol=1e-6, atol=1e-12):
 
 
 def english(path, repeats=None):
-    """5,000 letters and spaces at H = 8, scored on the next 5,000."""
+    """5,000 letters and spaces at H = 8, scored on the next 5,000: by BW3, or with `repeats` from a stream."""
     text = re.sub("[^a-z]+", " ", Path(path).read_text(encoding="utf-8").lower())
     train, test, symbols = text[:5000], text[5000:10_000], [*ascii_lowercase, " "]
     start = hmm.HMM.random(8, symbols)
-    fit, seconds = timed(lambda: hmm.learn(train, start, "stream", repeats=repeats and int(repeats)))
+    options = {"method": "stream", "repeats": int(repeats)} if repeats else {"until": 1000, "pseudocount": 0.01}
+    fit, seconds = timed(lambda: hmm.learn(train, start, **options))
     counts = np.array([train.count(symbol) + 0.08 for symbol in symbols])
     frequencies = hmm.HMM([1], [[1]], [counts / counts.sum()], symbols)
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

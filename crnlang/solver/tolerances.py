@@ -20,6 +20,7 @@ from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding
 from crnlang.numeric.types import F64
 from crnlang.solver.workspace import (
     cells_of,
+    copy,
     derivative_at,
     extras_of,
     factor_at,
@@ -133,7 +134,7 @@ def _nearly_zero(error: float) -> float:
 
 @hot_kernel
 def probe(run: int, t: float, y: F64) -> int:
-    """What an error of one tolerance in each unresolved species would do. The status' detail names a species.
+    """What an error of one tolerance in each unresolved species would do. The status' detail is one that grows.
 
     One long implicit Euler step carries the errors on, with the other species held. Species near 0 only make each
     other, so the result is positive unless some of them grow by themselves.
@@ -170,11 +171,26 @@ def probe(run: int, t: float, y: F64) -> int:
     derivative_at(run, t, state, errors, is_live=True)
     for i in range(n):
         # An unresolved species feels its own error as a loss, which does no harm.
-        effect = longest * (rates[i] - errors[i] if ages[i] else abs(rates[i] - errors[i]))
-        if effect > _FELT * (status.rtol * scales.peaks[i] + RESOLVED * status.floor):
-            status.detail = i
+        errors[i] = longest * (max(rates[i] - errors[i], 0.0) if ages[i] else rates[i] - errors[i])
+    if _is_felt(run, errors):
+        # Most such effects fade as fast as they come, which takes a second long step to see.
+        for i in range(n):
+            rates[i], gammas[i] = gammas[i], longest
+        if not factor_at(run, t, state, for_probe=True):
             return MOVES_OTHERS
+        solve_for(run, errors, errors, for_probe=True)
+        if _is_felt(run, errors):
+            return MOVES_OTHERS
+        copy(rates, gammas)
     return MOVES_OTHERS if len(watch_of(run).species) and _hides_threshold(run, t, y) else HARMLESS
+
+
+@inline
+def _is_felt(run: int, effects: F64) -> bool:
+    status, peaks, found = status_of(run), scales_of(run).peaks, False
+    for i in range(len(peaks)):
+        found |= abs(effects[i]) > _FELT * (status.rtol * peaks[i] + RESOLVED * status.floor)
+    return found
 
 
 @inline
