@@ -1,4 +1,5 @@
 import io
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -6,6 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from crnlang.cli import main
+
+RECURSION_LIMIT = sys.getrecursionlimit()
 
 
 def pytest_addoption(parser):
@@ -16,6 +19,12 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--corpus") is None:
         config.hook.pytest_deselected(items=[item for item in items if "corpus" in item.fixturenames])
         items[:] = [item for item in items if "corpus" not in item.fixturenames]
+
+
+@pytest.fixture(autouse=True)
+def usual_recursion_limit():
+    """Some peers raise it for the whole process."""
+    sys.setrecursionlimit(RECURSION_LIMIT)
 
 
 @pytest.fixture(scope="session")

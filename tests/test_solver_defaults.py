@@ -156,6 +156,8 @@ def test_stochastic_runs_stop_at_every_switch():
 
 
 COAGULATION = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has it ignored in a background job
 import crnlang
 from crnlang.numeric.sharing import shared
 from crnlang.solver.system import System
