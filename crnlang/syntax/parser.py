@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 from lark import Lark, TextSlice, Token, UnexpectedInput
 from lark.lark import PostLex
@@ -45,7 +46,12 @@ class _JoinLines(PostLex):
 @cache
 def _parser() -> Lark:
     grammar = bundled("grammar", "crn.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", start=["program", "value"], transformer=Builder(), postlex=_JoinLines())
+    # Building the tables would be half of a small command. lark keeps them if it can, and knows a stale copy.
+    tables = Path(__file__).with_name("__pycache__") / "tables.lark"
+    with suppress(OSError):
+        tables.parent.mkdir(exist_ok=True)
+    options = {"transformer": Builder(), "postlex": _JoinLines(), "cache": str(tables)}
+    return Lark(grammar, parser="lalr", start=["program", "value"], **options)
 
 
 @contextmanager
