@@ -12,7 +12,7 @@ from crnlang import CrnError, dwell
 from crnlang.diagnostics import CrnWarning
 
 SIGNAL, TRUTH = dwell.Model([10, 20], [1, 1], dwell.geometric([20, 30])).sample(6000, 0)
-RELEASED = Path(__file__).parent / "data/profiles"  # saved by the first release, with the results that it gave
+RELEASED = Path(__file__).parents[1] / "data/profiles"  # saved by the first release, with the results that it gave
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from test_sbml_import import DECAY, assert_matches_roadrunner, level_2, sbml
 
 import crnlang
 
-DATA = Path(__file__).parent / "data" / "sbml"
+DATA = Path(__file__).parents[1] / "data" / "sbml"
 PARTS = ("Compartments", "Species", "Parameters", "Reactions", "Events")
 NAMED = """
 model pathway
