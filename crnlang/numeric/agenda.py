@@ -23,6 +23,7 @@ MAX_FIRINGS = 1_000_000_000
 SAME_TIME = 8 * EPSILON
 
 _LONGEST_CASCADE = 10_000  # firings at one moment, beyond ten for each event
+_MOST_REMEMBERED = 10_000
 
 
 class Firing(NamedTuple):
@@ -46,6 +47,7 @@ class Agenda:
         self._refresh, self._seed = refresh, seed
         self._marks, self._stack = np.zeros((2, len(formulas.events.on_demand.tape) + 1), np.int32)
         self._serials, self._mark = count(), 0
+        self.fired_at: deque[float] = deque(maxlen=_MOST_REMEMBERED)  # the latest times at which an event ran
         self._coin: Random | None = None
         self._cancellations: dict[int, int] = {}
         self._delayed: list[tuple[float, Firing]] = []  # heaps, as are the next two
@@ -68,6 +70,8 @@ class Agenda:
             if (firing := self._take_next()) is None:
                 return
             self._run(firing, t)
+            if not latest:
+                self.fired_at.append(t)
             latest.append(firing.event)
         raise self._endless(sorted(set(latest)), t)
 

@@ -102,6 +102,7 @@ class Run:
     seed: int | None = None
     params: tuple[Ints, Floats] | None = None  # the slots of those that change, and their values as in `states`
     sensitivities: Sensitivities | None = None
+    event_times: Sequence[float] = ()  # at which events ran in a single run: the last 10,000
 
     def __getitem__(self, name: str) -> Floats:
         quantity = Quantity.named(self.network, name)
