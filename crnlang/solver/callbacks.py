@@ -14,7 +14,6 @@ from crnlang.jit import c_callback, inline
 from crnlang.numeric.lanes import LANES
 from crnlang.numeric.newton import factor, solve, solve_many
 from crnlang.numeric.program import add_fluxes, load
-from crnlang.numeric.switches import TERMS, Stretch, find_switch, time_at
 from crnlang.numeric.tangents import carry, carry_through_tape, load_tangents
 from crnlang.solver.pointers import call, numbers_at, word_at
 from crnlang.solver.sundials import DIRECT
@@ -29,8 +28,6 @@ from crnlang.solver.workspace import (
     numbers_of,
     probe_of,
     program_of,
-    scales_of,
-    search_of,
     sensitivities_of,
     sensitivity_of,
     solve_for,
@@ -204,26 +201,3 @@ def apply_preconditioner_with_sensitivities(
 @_callback(_POINTER)
 def prober(run: int) -> int:
     return probe(run, status_of(run).time, states_of(run).y[: program_of(run).n])
-
-
-@_callback(_POINTER)
-def searcher(run: int) -> int:
-    """Searches the last step along CVODE's own polynomial, and moves the status back to whatever it finds."""
-    status, states, watch, search = status_of(run), states_of(run), watch_of(run), search_of(run)
-    if len(watch.species):
-        states.returned[0], factorial = 0, 1.0
-        call(status.CVodeGetLastOrder, (status.memory, states.returned.ctypes.data))
-        order = word_at(states.returned.ctypes.data)
-        for j, i in enumerate(watch.species):
-            search.path[j * TERMS], search.blur[j] = states.before[i], scales_of(run).tolerances[i]
-        for k in range(1, TERMS):
-            factorial *= k
-            if k <= order:
-                call(status.CVodeGetDky, (status.memory, status.offset_before, k, status.sample_vector))
-            for j, i in enumerate(watch.species):
-                is_known = k <= order and math.isfinite(states.sample[i])
-                search.path[j * TERMS + k] = states.sample[i] / factorial if is_known else 0.0
-    stretch = Stretch(status.origin, status.offset_before, status.offset, status.time)
-    found, status.offset, status.detail = find_switch(watch, search, stretch)
-    status.time = time_at(stretch, status.offset)
-    return found

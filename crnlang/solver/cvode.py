@@ -16,6 +16,7 @@ from crnlang.numeric.tangents import new_tangents, room_for
 from crnlang.numeric.types import F64
 from crnlang.solver import callbacks, sundials
 from crnlang.solver.pointers import MOST_WORDS
+from crnlang.solver.searching import searcher
 from crnlang.solver.workspace import (
     C_FUNCTIONS,
     Extras,
@@ -61,7 +62,7 @@ class Cvode:
         self._memory = np.zeros(MOST_WORDS, np.int64)
         store_workspace(self._memory, self.workspace)
         self.run = self._memory.ctypes.data
-        status.searcher = callbacks.searcher() if len(formulas.watch.tape) else 0
+        status.searcher = searcher() if len(formulas.watch.tape) else 0
         status.loader = callbacks.loader() if directions else 0
         status.reads_volumes = len(formulas.sized) > 0
         if n:
