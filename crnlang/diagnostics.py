@@ -44,6 +44,11 @@ class Span(NamedTuple):
     def where(self) -> str:
         return ":".join(map(str, (self.source.path, *self.source.position(self.start))))
 
+    @property
+    def rest_of_line(self) -> str:
+        """The text from the start of the span to the end of that line."""
+        return self.source.text[self.start : self.source.line_end(self.start)]
+
     def instances(self) -> list[Within]:
         """Those that the place is in, innermost first."""
         return [self.within, *self.within.span.instances()] if self.within else []
