@@ -15,7 +15,7 @@ from crnlang.numeric.lanes import LANES
 from crnlang.numeric.newton import factor, solve, solve_many
 from crnlang.numeric.program import add_fluxes, load
 from crnlang.numeric.tangents import carry, carry_through_tape, load_tangents
-from crnlang.solver.pointers import call, numbers_at, word_at
+from crnlang.pointers import call, numbers_at, word_at
 from crnlang.solver.sundials import DIRECT
 from crnlang.solver.tolerances import NEARLY_ZERO, estimate_noise, probe, set_sensitivity_weights, set_weights
 from crnlang.solver.workspace import (

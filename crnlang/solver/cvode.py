@@ -14,8 +14,8 @@ from crnlang.numeric.newton import Newton, with_own_memory
 from crnlang.numeric.switches import new_search
 from crnlang.numeric.tangents import new_tangents, room_for
 from crnlang.numeric.types import F64
+from crnlang.pointers import MOST_WORDS
 from crnlang.solver import callbacks, sundials
-from crnlang.solver.pointers import MOST_WORDS
 from crnlang.solver.searching import searcher
 from crnlang.solver.workspace import (
     C_FUNCTIONS,

@@ -8,7 +8,7 @@ from numba import types
 
 from crnlang.jit import c_callback
 from crnlang.numeric.switches import TERMS, Stretch, find_switch, time_at
-from crnlang.solver.pointers import call, word_at
+from crnlang.pointers import call, word_at
 from crnlang.solver.workspace import scales_of, search_of, states_of, status_of, watch_of
 
 

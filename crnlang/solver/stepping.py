@@ -13,7 +13,7 @@ from crnlang.numeric.products import add_products
 from crnlang.numeric.switches import HIDDEN_PULSE, SWITCHED, begin_search
 from crnlang.numeric.tape import run_tape
 from crnlang.numeric.types import F64, I32
-from crnlang.solver.pointers import call, word_at
+from crnlang.pointers import call, word_at
 from crnlang.solver.sundials import ONE_STEP, REACHED_STOP
 from crnlang.solver.tolerances import GROWS_BACK, HARMLESS
 from crnlang.solver.workspace import (

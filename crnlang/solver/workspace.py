@@ -16,7 +16,7 @@ from crnlang.numeric.program import Program
 from crnlang.numeric.switches import Search, Watch
 from crnlang.numeric.tangents import Tangents
 from crnlang.numeric.types import F64, I64, U32
-from crnlang.solver.pointers import call, field_reader, numbers_at, store
+from crnlang.pointers import call, field_reader, numbers_at, store
 
 C_FUNCTIONS = (
     *("CVode", "CVodeReInit", "CVodeSetStopTime", "CVodeGetDky", "CVodeGetLastOrder", "CVodeGetNumLinConvFails"),

@@ -13,8 +13,8 @@ from crnlang.numeric.newton import factor, solve, with_own_memory
 from crnlang.numeric.ordering import analyse
 from crnlang.numeric.program import load
 from crnlang.numeric.sharing import shared
+from crnlang.pointers import numba_type
 from crnlang.simulation.equilibrium import Equilibrium
-from crnlang.solver.pointers import numba_type
 from crnlang.solver.system import System
 from networks import random_problem
 
