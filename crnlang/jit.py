@@ -29,6 +29,11 @@ def hot_kernel(function: F) -> F:
     return _compiled(partial(numba.njit, **_FROM_PYTHON, **_UNCOUNTED), function)
 
 
+def inner(function: F) -> F:
+    """A hot kernel that only other kernels call, which spares the time to compile a way in from Python."""
+    return _compiled(partial(numba.njit, no_cpython_wrapper=True, **_FROM_PYTHON, **_UNCOUNTED), function)
+
+
 def inline(function: F) -> F:
     """A helper that allocates nothing and is compiled into each caller, with any constant arguments folded in."""
     options = {"forceinline": True, "no_cpython_wrapper": True, **_FROM_PYTHON, **_UNCOUNTED}
@@ -73,7 +78,7 @@ def _stamp(module: str) -> int:
 
 
 def _holds_kernels(module: str) -> bool:
-    signs = {"kernel", "hot_kernel", "inline", "intrinsic", "register_model", "NamedTuple"}
+    signs = {"kernel", "hot_kernel", "inner", "inline", "intrinsic", "register_model", "NamedTuple"}
     return bool(vars(sys.modules[module]).keys() & signs)
 
 

@@ -17,9 +17,9 @@ from crnlang.numeric import stages
 from crnlang.numeric.cells import Cells
 from crnlang.numeric.events import EventTable, record_events
 from crnlang.numeric.recorder import Recorder
-from crnlang.numeric.switches import Watch
 from crnlang.numeric.tape import WIDTH, run_tape
 from crnlang.numeric.types import F64, I32, U32
+from crnlang.numeric.watch import Watch
 
 Law = tuple[Block, Column]  # a template, and the cell of each row's rate
 

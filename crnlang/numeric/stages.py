@@ -2,11 +2,13 @@
 
 A *switch* is a comparison, `floor` or `ceil` of something that moves. It keeps its value until the solver restarts,
 so what follows from switches and params alone does not move, and the right-hand side is smooth within every step.
+
+A moving cell is a function of one *source*: time, a species, or the last cell on its way in which two sources met.
 """
 
 from __future__ import annotations
 
-from crnlang.jit import hot_kernel
+from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.tape import (
     ABS,
     ADD,
@@ -35,21 +37,20 @@ STATE, TIME = 1, 2
 MOVES = STATE | TIME
 # What it is as a function of those: it may be negative; it is no polynomial; it may have a maximum or a minimum.
 SIGNED, _CURVED, _TURNS = 4, 8, 16
-# What it is.
-SWITCH, PULSE = 32, 64
+# What it is. One that `JOINS` two sources is a source itself, and one that `SATURATES` is like x / (K + x).
+SWITCH, PULSE, KINK, JOINS, SATURATES = 32, 64, 1024, 2048, 4096
 # What needs it: anything at all, the right-hand side, or the search for switches and pulses.
 NEEDED, FLOWING, WATCHED = 128, 256, 512
 
 _INHERITED = MOVES | SIGNED | _CURVED | _TURNS
-_SEVERAL = -2
 
 
 @hot_kernel
 def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> None:
     """Spreads the inputs' flags forwards through the rows of the tape, and the results' flags backwards.
 
-    `sources` and `bases` start as each moving input's own cell, and -1 elsewhere. They become the one input that a cell
-    depends on, and the cell that it is a linear function of. Only jumps in what moves with `frozen` become switches.
+    `sources` and `bases` start as each moving input's own cell, and -1 elsewhere. They become the cell's source, and
+    the cell that it is a linear function of. Only jumps in what moves with `frozen` become switches.
     """
     for row in range(len(tape)):
         code, result, a, b = tape[row, 0], tape[row, 1], tape[row, 2], tape[row, 3]
@@ -60,12 +61,15 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
             flags[result] |= SWITCH
         else:
             first, second = sources[a], sources[b]
-            is_shared = first == second != _SEVERAL
-            sources[result] = first if is_shared or second == -1 else second if first == -1 else _SEVERAL
-            is_linear = (second == -1 and code in (ADD, MUL, DIV, NEG)) or (first == -1 and code in (ADD, MUL))
+            joins = first != second and first != -1 and second != -1
+            is_shared = a == b or (first == second and not flags[first] & JOINS)  # both follow one input
+            sources[result] = result if joins else max(first, second)
+            is_scaled = (second == -1 and code in (ADD, MUL, DIV, NEG)) or (first == -1 and code in (ADD, MUL))
+            is_linear = is_scaled or (code == ADD and bases[a] == bases[b])
             bases[result] = max(bases[a], bases[b]) if is_linear else result
-            is_saturation = code == DIV and bases[a] == bases[b]  # x / (K + x) is monotone in x
-            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not is_saturation)
+            saturates = code == DIV and bases[a] == bases[b]  # it is monotone in their base
+            own |= JOINS * joins | SATURATES * saturates | KINK * (code in (ABS, MIN, MAX))
+            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not (saturates or is_linear))
     for row in range(len(tape) - 1, -1, -1):
         own = flags[tape[row, 1]]
         if (own & SWITCH and own & NEEDED) or (own & PULSE and own & FLOWING):
@@ -75,7 +79,7 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
             flags[tape[row, operand]] |= own & needs
 
 
-@hot_kernel
+@inline
 def _shape(code: int, a: int, b: int, is_shared: bool) -> int:
     """The flags that an operator adds to those of its operands.
 

@@ -9,44 +9,22 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.intervals import Interval, operator_range, polynomial_range, polynomial_value
+from crnlang.jit import hot_kernel, inline, inner
+from crnlang.numeric.intervals import polynomial_range, polynomial_value, set_source
 from crnlang.numeric.stages import PULSE, STATE, SWITCH
-from crnlang.numeric.tape import ABS, EPSILON, MAX, MIN, WIDTH
-from crnlang.numeric.types import F64, I32, U32
+from crnlang.numeric.tape import EPSILON
+from crnlang.numeric.types import F64
+from crnlang.numeric.watch import UNSEEN_SHARE, Search, activate, clear, enclose, may_have_switched
 
 NOTHING, HIDDEN_PULSE, SWITCHED = range(3)
-TERMS = 6  # of the polynomial that a species follows
 
-_UNSEEN_SHARE = 0.1  # of a value: how far it may pass those at the ends
-# Bounds that never tighten, as those of `x - x`, would have the halving go on for ever.
+# Bounds that never tighten, as those of `x - y` for twins, would have the halving go on for ever.
 # Past the limit, points are tested instead. Species that move alike are common, so their limit is low.
 _MOST_HALVINGS, _MOST_HALVINGS_IN_TIME = 400, 20_000
 # Rounding makes a condition on the state flicker as it changes, so the switch is put a little later: by this share
 # of the step, and at least until some species has changed by this share of itself.
 _OVERSHOOT, _LEAST_CHANGE = 1e-11, 256 * EPSILON
-
-
-class Watch(NamedTuple):
-    """The instructions that switches and possible pulses depend on."""
-
-    tape: U32
-    flags: I32  # of each instruction; those of a switch also say what its operands move with
-    species: U32  # the places in the state that they read
-    n: int  # the size of the state
-
-
-class Search(NamedTuple):
-    """A search's working memory."""
-
-    low: F64  # for each cell
-    high: F64
-    seen: F64  # for each instruction, the bounds on what is tested
-    allowed: F64
-    path: F64  # for each watched species, its polynomial in the time since the stretch began
-    blur: F64  # and how uncertain its value is
+_FIRST_REACH = 2.0**12  # of a box; the first step after a restart is very short
 
 
 class Stretch(NamedTuple):
@@ -58,139 +36,124 @@ class Stretch(NamedTuple):
     time_at_end: float  # without the rounding of that sum
 
 
-def new_search(watch: Watch, n_cells: int) -> Search:
-    low, high = np.zeros((2, n_cells if len(watch.tape) else 0))
-    seen, allowed = np.zeros((2, 2 * len(watch.flags)))
-    return Search(low, high, seen, allowed, np.zeros(TERMS * len(watch.species)), np.zeros(len(watch.species)))
-
-
 @inline
 def time_at(stretch: Stretch, offset: float) -> float:
+    """The run's own time at an offset from the origin."""
     return stretch.time_at_end if offset >= stretch.end else min(stretch.origin + offset, stretch.time_at_end)
 
 
 @hot_kernel
 def begin_search(search: Search, w: F64) -> None:
-    """Takes over what does not move, and so the switches' present values."""
-    for cell in range(len(search.low)):
-        search.low[cell] = search.high[cell] = w[cell]
+    """Takes over what does not move, and so the switches' present values. Nothing counts as cleared any more."""
+    for k in range(len(search.rows)):
+        row = search.rows[k]
+        row.is_suspect = row.flags & (SWITCH | PULSE) != 0
+        for cell in (row.result, row.a, row.b, row.c):
+            set_source(search.cells[cell], w[cell], w[cell], False)
+    for k in range(len(search.inputs)):
+        one = search.inputs[k]
+        one.lowest = w[2 * one.cell - one.place]
+        one.box_low, one.box_high, one.reach = math.inf, -math.inf, _FIRST_REACH
 
 
-def next_switch(watch: Watch, search: Search, w: F64, t: float, until: float) -> tuple[float, int]:
-    """For a state that stands still: the time of the next switch, or infinity, and its instruction."""
-    begin_search(search, w)
+def next_switch(search: Search, w: F64, t: float, until: float) -> tuple[float, int]:
+    """For a state that stands still: the time of the next switch, or infinity, and its row in the watch."""
     width = until - t
     while t < until:
         end = min(t + width, until)
-        found, at, instruction = find_switch(watch, search, Stretch(0.0, t, end, end))
+        begin_search(search, w)
+        found, at, row = find_switch(search, Stretch(0.0, t, end, end))
         if found == SWITCHED:
-            return at, instruction
+            return at, row
         t, width = (t, at - t) if found == HIDDEN_PULSE else (end, 2 * width)
     return math.inf, 0
 
 
 @hot_kernel
-def find_switch(watch: Watch, search: Search, stretch: Stretch) -> tuple[int, float, int]:
-    """What was found, at which offset, and in which instruction of the watch."""
+def find_switch(search: Search, stretch: Stretch) -> tuple[int, float, int]:
+    """What the suspects do first along the inputs' paths, at which offset, and in which row of the watch."""
     at, end, width, halvings = stretch.start, stretch.end, stretch.end - stretch.start, 0
-    _enclose(watch, search, stretch, (at, end), 0.0)
-    if _is_calm(watch, search):
+    count = activate(search)
+    _look(search, count, stretch, at, end, 0.0)
+    count = clear(search, count, True)
+    if not count:
         return NOTHING, end, 0
-    _allow_between_ends(watch, search, stretch)
-    most = _MOST_HALVINGS if len(watch.species) else _MOST_HALVINGS_IN_TIME
-    while at < end:
+    _allow_between_ends(search, count, stretch)
+    count = clear(search, count, True)
+    most = _MOST_HALVINGS if len(search.inputs) > 1 else _MOST_HALVINGS_IN_TIME
+    shortest, margin = EPSILON**2 * width, _margin(search, width)
+    outcome = NOTHING, end, 0
+    while count and at < end:
         to = min(at + width, end)
-        if _test(watch, search, stretch, (at, to))[0] != NOTHING:
-            found, row = _test(watch, search, stretch, (to, to))
-            middle = (at + to) / 2
-            can_halve = at < middle < to and to - at > EPSILON**2 * (stretch.end - stretch.start)
-            if found == SWITCHED and watch.flags[row] & STATE:
-                margin = _margin(search, stretch)
-                if to - at < margin or not can_halve:
-                    later = min(to + margin, stretch.end)
-                    return found, later if _test(watch, search, stretch, (later, later))[0] == found else to, row
-            if found == HIDDEN_PULSE or (found == SWITCHED and not can_halve):
+        if _look(search, count, stretch, at, to, 0.0)[0] != NOTHING:
+            found, row = _look(search, count, stretch, to, to, 0.0)
+            if found == HIDDEN_PULSE:
                 return found, to, row
-            if found == SWITCHED or (can_halve and halvings < most):
-                end, width, halvings = to if found else end, middle - at, halvings + 1
+            if found == SWITCHED:
+                # Points find a switch far more cheaply than bounds, which then only have to rule out an earlier one.
+                end, overshoot = at, margin if search.rows[row].flags & STATE else 0.0
+                while end < (end + to) / 2 < to and to - end > max(shortest, overshoot):
+                    middle = (end + to) / 2
+                    there, which = _look(search, count, stretch, middle, middle, 0.0)
+                    end, to, row = (end, middle, which) if there == SWITCHED else (middle, to, row)
+                    overshoot = margin if search.rows[row].flags & STATE else 0.0
+                later = min(to + overshoot, stretch.end)
+                outcome = found, later if _look(search, count, stretch, later, later, 0.0)[0] == found else to, row
+                continue
+            if at < (at + to) / 2 < to and to - at > shortest and halvings < most:
+                width, halvings = (to - at) / 2, halvings + 1
                 continue
         at, width = to, width * (2 if halvings < most else 1.1)
-    return NOTHING, stretch.end, 0
+    return outcome
 
 
 @inline
-def _margin(search: Search, stretch: Stretch) -> float:
-    step, fastest = stretch.end - stretch.start, 0.0
-    for at in range(0, len(search.path), TERMS):
-        change = polynomial_value(search.path[at : at + TERMS], step) - search.path[at]
-        fastest = max(fastest, abs(change / search.path[at]) if change else 0.0)
+def _margin(search: Search, step: float) -> float:
+    fastest = 0.0
+    for j in range(len(search.inputs) - 1):
+        path = search.inputs[j].path
+        change = polynomial_value(path, step) - path[0]
+        fastest = max(fastest, abs(change / path[0]) if change else 0.0)
     return step * min(max(_OVERSHOOT, _LEAST_CHANGE / fastest), 1.0)
 
 
-@hot_kernel
-def _enclose(watch: Watch, search: Search, stretch: Stretch, offsets: Interval, blurring: float) -> None:
-    """Bounds every watched cell between these offsets."""
-    low, high, tape, n = search.low, search.high, watch.tape, watch.n
-    low[3 * n], high[3 * n] = time_at(stretch, offsets[0]), time_at(stretch, offsets[1])
-    since = offsets[0] - stretch.start, offsets[1] - stretch.start
-    for j, i in enumerate(watch.species):
-        least, most = polynomial_range(search.path[j * TERMS : (j + 1) * TERMS], since)
-        blur, lowest = blurring * search.blur[j], low[2 * n + i]
-        low[n + i], high[n + i] = max(least - blur, lowest), max(most + blur, lowest)
-    for row in range(len(watch.flags)):
-        at = row * WIDTH
-        code, result, first, second = tape[at], tape[at + 1], tape[at + 2], tape[at + 3]
-        a, b = (low[first], high[first]), (low[second], high[second])
-        bounds = operator_range(code, a, b, low[tape[at + 4]])
-        if not watch.flags[row] & SWITCH:
-            low[result], high[result] = bounds
-        if code in (ABS, MIN, MAX):  # of a kink, what counts is the side that it is on
-            b = (0.0, 0.0) if code == ABS else b
-            bounds = (-1.0 if a[0] < b[1] else 1.0, 1.0 if a[1] >= b[0] else -1.0)
-        search.seen[2 * row], search.seen[2 * row + 1] = bounds
-
-
 @inline
-def _has_switched(watch: Watch, search: Search, row: int) -> bool:
-    held, least, most = search.low[watch.tape[row * WIDTH + 1]], search.seen[2 * row], search.seen[2 * row + 1]
-    return watch.flags[row] & SWITCH != 0 and not (least == held == most or (math.isnan(held) and math.isnan(least)))
+def _allow_between_ends(search: Search, count: int, stretch: Stretch) -> None:
+    """Sets how far each possible pulse may go unseen. The rows keep their bounds over the whole stretch."""
+    for is_last in (False, True):
+        offset = stretch.end if is_last else stretch.start
+        _look(search, count, stretch, offset, offset, 1.0)
+        for k in range(count):
+            row = search.rows[search.active[k]]
+            least, most = row.least, row.most
+            if is_last:
+                is_defined = not math.isnan(row.least_allowed + least)
+                least, most = min(row.least_allowed, least), max(row.most_allowed, most)
+                slack = UNSEEN_SHARE * max(abs(least), abs(most)) if is_defined else math.inf
+                # These are functions' values, which have no unit. One that is far below 1 may touch 0, as sin² does.
+                least, most = min(least - slack, 0.0 if least < UNSEEN_SHARE else math.inf), most + slack
+            row.least_allowed, row.most_allowed = least, most
+    _look(search, count, stretch, stretch.start, stretch.end, 0.0)
 
 
-@inline
-def _is_calm(watch: Watch, search: Search) -> bool:
-    """Whether the bounds are so tight that the ends need not be looked at. In most steps they are."""
-    for row in range(len(watch.flags)):
-        least, most = search.seen[2 * row], search.seen[2 * row + 1]
-        if watch.flags[row] & PULSE and most - least > _UNSEEN_SHARE * min(abs(least), abs(most)):
-            return False
-        if _has_switched(watch, search, row):
-            return False
-    return True
-
-
-@inline
-def _allow_between_ends(watch: Watch, search: Search, stretch: Stretch) -> None:
-    seen, allowed = search.seen, search.allowed
-    _enclose(watch, search, stretch, (stretch.start, stretch.start), 1.0)
-    for i in range(len(seen)):
-        allowed[i] = seen[i]
-    _enclose(watch, search, stretch, (stretch.end, stretch.end), 1.0)
-    for i in range(0, len(seen), 2):
-        least, most = min(allowed[i], seen[i]), max(allowed[i + 1], seen[i + 1])
-        slack = _UNSEEN_SHARE * max(abs(least), abs(most)) if not math.isnan(allowed[i] + seen[i]) else math.inf
-        # These are functions' values, which have no unit. One that is far below 1 may touch 0, as sin² does.
-        allowed[i] = min(least - slack, 0.0 if least < _UNSEEN_SHARE else math.inf)
-        allowed[i + 1] = most + slack
-
-
-@hot_kernel
-def _test(watch: Watch, search: Search, stretch: Stretch, offsets: Interval) -> tuple[int, int]:
-    """What may happen between these offsets or, if they are equal, what does; and in which instruction."""
-    _enclose(watch, search, stretch, offsets, 0.0)
-    seen, allowed, found = search.seen, search.allowed, (NOTHING, 0)
-    for row in range(len(watch.flags)):
-        if _has_switched(watch, search, row):
-            return SWITCHED, row
-        if watch.flags[row] & PULSE and (seen[2 * row] < allowed[2 * row] or seen[2 * row + 1] > allowed[2 * row + 1]):
-            found = HIDDEN_PULSE, row
+@inner
+def _look(search: Search, count: int, stretch: Stretch, early: float, late: float, blurring: float) -> tuple[int, int]:
+    """What may happen between these offsets or, if they are equal, what does; and in which row."""
+    cells, inputs = search.cells, search.inputs
+    set_source(cells[inputs[-1].cell], time_at(stretch, early), time_at(stretch, late), False)
+    for j in range(len(inputs) - 1):
+        one = inputs[j]
+        if cells[one.cell].is_marked:
+            low, high = polynomial_range(one.path, (early - stretch.start, late - stretch.start))
+            blur = blurring * one.blur
+            set_source(cells[one.cell], max(low - blur, one.lowest), max(high + blur, one.lowest), False)
+    enclose(search, count)
+    found = NOTHING, 0
+    for k in range(count - 1, -1, -1):
+        row = search.rows[search.active[k]]
+        if row.is_suspect and row.flags & SWITCH:
+            if may_have_switched(search, row):
+                return SWITCHED, int(search.active[k])
+        elif row.is_suspect and (row.least < row.least_allowed or row.most > row.most_allowed):
+            found = HIDDEN_PULSE, int(search.active[k])
     return found

@@ -11,9 +11,9 @@ import numpy as np
 from crnlang.numeric.lanes import LANES
 from crnlang.numeric.lowering import Lowered
 from crnlang.numeric.newton import Newton, with_own_memory
-from crnlang.numeric.switches import new_search
 from crnlang.numeric.tangents import new_tangents, room_for
 from crnlang.numeric.types import F64
+from crnlang.numeric.watch import new_search
 from crnlang.pointers import MOST_WORDS
 from crnlang.solver import callbacks, sundials
 from crnlang.solver.searching import searcher

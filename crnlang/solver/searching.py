@@ -7,29 +7,37 @@ import math
 from numba import types
 
 from crnlang.jit import c_callback
-from crnlang.numeric.switches import TERMS, Stretch, find_switch, time_at
+from crnlang.numeric.boxes import follow_step, has_left, move_box
+from crnlang.numeric.switches import NOTHING, Stretch, find_switch, time_at
+from crnlang.numeric.watch import TERMS
 from crnlang.pointers import call, word_at
-from crnlang.solver.workspace import scales_of, search_of, states_of, status_of, watch_of
+from crnlang.solver.workspace import scales_of, search_of, states_of, status_of
 
 
 @c_callback(types.int32(types.int64))
 def searcher(run: int) -> int:
-    """Searches the last step along CVODE's own polynomial, and moves the status back to whatever it finds."""
-    status, states, watch, search = status_of(run), states_of(run), watch_of(run), search_of(run)
-    if len(watch.species):
-        states.returned[0], factorial = 0, 1.0
+    """Checks the last step, if need be along CVODE's own polynomial, and moves the status back to what it finds."""
+    status, states, inputs = status_of(run), states_of(run), search_of(run).inputs
+    clock, n_species, order, is_quiet = inputs[-1], len(inputs) - 1, 0, True
+    if n_species:
+        states.returned[0] = 0
         call(status.CVodeGetLastOrder, (status.memory, states.returned.ctypes.data))
         order = word_at(states.returned.ctypes.data)
-        for j, i in enumerate(watch.species):
-            search.path[j * TERMS], search.blur[j] = states.before[i], scales_of(run).tolerances[i]
-        for k in range(1, TERMS):
-            factorial *= k
-            if k <= order:
-                call(status.CVodeGetDky, (status.memory, status.offset_before, k, status.sample_vector))
-            for j, i in enumerate(watch.species):
-                is_known = k <= order and math.isfinite(states.sample[i])
-                search.path[j * TERMS + k] = states.sample[i] / factorial if is_known else 0.0
+        is_quiet = follow_step(search_of(run), states.before, states.y, status.offset - status.offset_before, order)
     stretch = Stretch(status.origin, status.offset_before, status.offset, status.time)
-    found, status.offset, status.detail = find_switch(watch, search, stretch)
+    clock.step_low, clock.step_high, clock.rises = time_at(stretch, stretch.start), status.time, True
+    if (is_quiet and not has_left(clock)) or not move_box(search_of(run)):
+        return NOTHING
+    factorial = 1.0
+    for k in range(TERMS):
+        factorial *= max(k, 1)
+        if 0 < k <= order:
+            call(status.CVodeGetDky, (status.memory, status.offset_before, k, status.sample_vector))
+        for j in range(n_species):
+            one = inputs[j]
+            derivative = states.sample[one.place] if k else states.before[one.place]
+            one.path[k] = derivative / factorial if k <= order and math.isfinite(derivative) else 0.0
+            one.blur = scales_of(run).tolerances[one.place]
+    found, status.offset, status.detail = find_switch(search_of(run), stretch)
     status.time = time_at(stretch, status.offset)
     return found

@@ -13,9 +13,9 @@ from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.newton import Newton
 from crnlang.numeric.products import Products
 from crnlang.numeric.program import Program
-from crnlang.numeric.switches import Search, Watch
 from crnlang.numeric.tangents import Tangents
 from crnlang.numeric.types import F64, I64, U32
+from crnlang.numeric.watch import Search, Watch
 from crnlang.pointers import call, field_reader, numbers_at, store
 
 C_FUNCTIONS = (

@@ -16,7 +16,8 @@ from crnlang.numeric.formulas import Readout
 from crnlang.numeric.pace import Pace
 from crnlang.numeric.sharing import shared
 from crnlang.numeric.stages import SWITCH
-from crnlang.numeric.switches import new_search, next_switch
+from crnlang.numeric.switches import next_switch
+from crnlang.numeric.watch import new_search
 from crnlang.stochastic import kernel
 from crnlang.stochastic.counts import start_counts
 from crnlang.stochastic.kernel import Plan, State, Tables
@@ -89,7 +90,7 @@ class Sampler:
         if self._has_switches:
             formulas, w = self.reactions.formulas, self.tables.w0.copy()
             search, pace = new_search(formulas.watch, len(w)), Pace(self.network, formulas, w)
-            while (switch := next_switch(formulas.watch, search, w, times[-1], self.until))[0] < self.until:
+            while (switch := next_switch(search, w, times[-1], self.until))[0] < self.until:
                 times.append(switch[0])
                 pace.count(switch[0], self.until, switch[1])
                 w[formulas.cells.time] = switch[0]
@@ -112,7 +113,7 @@ class Sampler:
             kernel.set_bounds(tables, state)
             stop, switch = agenda.next_time, None
             if self._has_switches:
-                found = next_switch(formulas.watch, search, w, t, min(stop, until))
+                found = next_switch(search, w, t, min(stop, until))
                 stop, switch = found if found[0] < stop else (stop, None)
             is_last = stop > until * (1 + SAME_TIME)
             # A row at the time of an event waits for it.
