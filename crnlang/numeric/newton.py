@@ -6,14 +6,17 @@ is short. Nothing is pivoted: the matrix nears I as the step shrinks, and specie
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from crnlang.jit import hot_kernel, inline
+from crnlang.numeric import multigrid
 from crnlang.numeric.lanes import LANES, get_row, minus_product, set_row
 from crnlang.numeric.program import Program, differentiate
-from crnlang.numeric.types import F64, U32
+from crnlang.numeric.sparse import eliminate, less_row
+from crnlang.numeric.types import F64, I64, U32
+from crnlang.pointers import call
 
 
 class Newton(NamedTuple):
@@ -28,18 +31,27 @@ class Newton(NamedTuple):
     slots: U32  # each slope's entry
     border: int
     exact: bool  # false if blocks are factored without fill, which makes this a preconditioner
+    diffuses: bool = False  # if so `multigrid` does the work, and there are neither blocks nor a border
+    local: int = 0  # how many unknowns, the first ones, it then eliminates exactly
 
     entries: F64 = np.zeros(0)  # and a spare one, for whatever is to be dropped
     inverse: F64 = np.zeros(0)  # of the diagonal
     schur: F64 = np.zeros(0)  # the factored system of the border
     z: F64 = np.zeros(0)
     wide: F64 = np.zeros(0)
-    marks: U32 = np.zeros(0, np.uint32)
+    marks: U32 = np.zeros(0, np.uint32)  # for each column, its entry in the row that is being factored
+    levels: I64 = np.zeros(0, np.int64)  # multigrid's memory, and the addresses of its two functions
+    set_up: int = 0
+    cycle: int = 0
 
 
 def with_own_memory(matrix: Newton) -> Newton:
     """The same pattern, with room for factors of its own. The pattern alone has none."""
     size, count = len(matrix.diagonal), len(matrix.columns)
+    if matrix.diffuses:
+        entries, levels = multigrid.new_levels(matrix)
+        set_up, cycle = multigrid.set_up(), multigrid.cycle()
+        return matrix._replace(entries=entries, inverse=np.zeros(size), levels=levels, set_up=set_up, cycle=cycle)
     return matrix._replace(
         entries=np.zeros(count + 1),
         inverse=np.zeros(size),
@@ -64,8 +76,10 @@ def factor(matrix: Newton, program: Program, w: F64, gammas: F64) -> bool:
             entries[e] *= inverse[i]
         entries[matrix.diagonal[i]] += 1
         inverse[i] = 1 / entries[matrix.diagonal[i]]
+    if matrix.diffuses:
+        return np.int32(call(matrix.set_up, (matrix.levels.ctypes.data, gammas.ctypes.data))) != 0
     for b in range(0, len(matrix.blocks) - 2, 2):
-        _factor_block(matrix, matrix.blocks[b], matrix.blocks[b + 1])
+        eliminate(matrix, matrix.inner, matrix.blocks[b], matrix.blocks[b + 1], matrix.blocks[b + 1])
     _factor_border(matrix)
     total = 0.0
     for i in range(matrix.border, len(inverse)):
@@ -73,31 +87,6 @@ def factor(matrix: Newton, program: Program, w: F64, gammas: F64) -> bool:
     for i in range(matrix.border):
         total += matrix.schur[i * matrix.border + i]
     return np.isfinite(total)
-
-
-@inline
-def _factor_block(matrix: Newton, first: int, end: int) -> None:
-    """Crout's LU in place. An update with no entry of its own goes to the spare one."""
-    entries, starts, columns, diagonal, marks = (
-        matrix.entries,
-        matrix.starts,
-        matrix.columns,
-        matrix.diagonal,
-        matrix.marks,
-    )
-    for i in range(first, end):
-        for e in range(matrix.inner[i], starts[i + 1]):
-            marks[columns[e]] = e
-        for e in range(matrix.inner[i], diagonal[i]):
-            k, lower = columns[e], entries[e]
-            if k >= first:
-                for u in range(diagonal[k] + np.uint32(1), starts[k + np.uint32(1)]):
-                    entries[marks[columns[u]]] -= lower * entries[u]
-        matrix.inverse[i] = 1 / entries[diagonal[i]]
-        for e in range(diagonal[i] + np.uint32(1), starts[i + 1]):
-            entries[e] *= matrix.inverse[i]
-        for e in range(matrix.inner[i], starts[i + 1]):
-            marks[columns[e]] = len(columns)
 
 
 @inline
@@ -115,7 +104,7 @@ def _factor_border(matrix: Newton) -> None:
         for i in range(size):
             wide[spare, :] = 0
             set_row(
-                wide, spare, -1.0, _less_row(matrix, get_row(wide, spare), matrix.starts[i], matrix.starts[i + 1], wide)
+                wide, spare, -1.0, less_row(matrix, get_row(wide, spare), matrix.starts[i], matrix.starts[i + 1], wide)
             )
             for lane in range(count):
                 schur[i * size + first + lane] = wide[spare, lane]
@@ -131,16 +120,6 @@ def _factor_border(matrix: Newton) -> None:
                     rest[j] -= share * above[j]
 
 
-@inline
-def _less_row(matrix: Newton, total: Any, first: int, end: int, z: F64) -> Any:
-    """`total`, less the product of these entries with z."""
-    e = np.uint64(first)
-    while e < end:
-        total = minus_product(total, matrix.entries[e], get_row(z, matrix.columns[e]))
-        e += np.uint64(1)
-    return total
-
-
 @hot_kernel
 def _sweep(matrix: Newton, firsts: U32, b: F64, z: F64) -> None:
     """Solves for the rows past the border, reading each from its entry in `firsts` on."""
@@ -148,13 +127,13 @@ def _sweep(matrix: Newton, firsts: U32, b: F64, z: F64) -> None:
     for block in range(0, len(matrix.blocks), 2):
         first, end = np.uint64(matrix.blocks[block]), np.uint64(matrix.blocks[block + 1])
         while i < end:
-            set_row(z, i, matrix.inverse[i], _less_row(matrix, get_row(b, i), firsts[i], matrix.diagonal[i], z))
+            set_row(z, i, matrix.inverse[i], less_row(matrix, get_row(b, i), firsts[i], matrix.diagonal[i], z))
             i += np.uint64(1)
         after = end - np.uint64(1)
         while after > first:
             k = after - np.uint64(1)
             set_row(
-                z, k, 1.0, _less_row(matrix, get_row(z, k), matrix.diagonal[k] + np.uint32(1), matrix.starts[after], z)
+                z, k, 1.0, less_row(matrix, get_row(z, k), matrix.diagonal[k] + np.uint32(1), matrix.starts[after], z)
             )
             after = k
 
@@ -169,7 +148,7 @@ def _solve(matrix: Newton, b: F64, z: F64) -> None:
     for i in range(size):
         total, row = get_row(b, i), schur[i * size :]
         if is_sparse:
-            total = _less_row(matrix, total, matrix.inner[i], matrix.starts[i + 1], z)
+            total = less_row(matrix, total, matrix.inner[i], matrix.starts[i + 1], z)
         for j in range(i):
             total = minus_product(total, row[j], get_row(z, j))
         set_row(z, i, 1.0, total)
@@ -184,6 +163,10 @@ def _solve(matrix: Newton, b: F64, z: F64) -> None:
 
 @hot_kernel
 def solve(matrix: Newton, rhs: F64, x: F64) -> None:
+    """Solves with the last factors. `x` may be the same array as `rhs`."""
+    if matrix.diffuses:
+        call(matrix.cycle, (matrix.levels.ctypes.data, rhs.ctypes.data, x.ctypes.data, 1))
+        return
     b, z = matrix.z[: len(matrix.inverse)], matrix.z[len(matrix.inverse) :]
     for i in range(len(rhs)):
         b[matrix.place[i]] = rhs[i]
@@ -195,6 +178,9 @@ def solve(matrix: Newton, rhs: F64, x: F64) -> None:
 @hot_kernel
 def solve_many(matrix: Newton, count: int, rhs: F64, x: F64, room: F64) -> None:
     """For right-hand sides that are the columns of a matrix. `room` holds two wide vectors, and starts as zeros."""
+    if matrix.diffuses:
+        call(matrix.cycle, (matrix.levels.ctypes.data, rhs.ctypes.data, x.ctypes.data, count))
+        return
     size = len(matrix.inverse)
     wide = room.reshape((2 * size, LANES))
     b, z = wide[:size], wide[size:]

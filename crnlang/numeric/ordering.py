@@ -13,53 +13,72 @@ from crnlang.jit import kernel
 from crnlang.numeric.graph import Graph, graph_of, strong_components
 from crnlang.numeric.lowering import Lowered, jacobian_pattern
 from crnlang.numeric.newton import Newton
-from crnlang.numeric.types import I32, I64, U32
+from crnlang.numeric.products import unpack
+from crnlang.numeric.sparse import WORK_PER_ENTRY, sort
+from crnlang.numeric.types import I32, I64, U32, joined
 
 _LARGEST_BORDER = 1024
 _SMALL_BLOCK = 64
-# Blocks are factored exactly if that takes at most this many multiplications an entry, and otherwise without fill.
-_WORK_PER_ENTRY = 20
 _FREE_WORK = 50_000
+_SMALLEST_GRID = 200  # cells; on fewer, incomplete factors alone are as quick
+_MOST_LOCAL_FILL = 1000  # entries that the elimination of a local unknown may add
 
 
 def analyse(lowered: Lowered, free_work: int = _FREE_WORK) -> Newton:
     """The pattern of Newton's matrix.
 
-    `free_work` is how many multiplications an exact factoring may take beyond its allowance for each entry.
+    It is exact if factoring then takes no more than `free_work` multiplications beyond an allowance for each entry.
     """
     size, n = lowered.n_unknowns, len(lowered.groups)
     rows, columns = jacobian_pattern(lowered)
     graph = graph_of(rows, columns, size)
     block = _blocks(graph, lowered.groups)
-    order = np.argsort((block.astype(np.int64) << 32) + _degrees(graph, block), kind="stable").astype(np.int32)
-    place = np.empty(size, np.int32)
-    place[order] = np.arange(size)
-
+    fill, budget = _degrees(graph, block), free_work + WORK_PER_ENTRY * len(graph.targets)
+    order = np.argsort((block.astype(np.int64) << 32) + fill, kind="stable")
     block = block[order]
-    border = int(np.searchsorted(block, 0))
+    border, local, diffuses = int(np.searchsorted(block, 0)), 0, False
     bounds = np.flatnonzero(np.diff(block, prepend=-2, append=-2))
-    first_of_block = np.repeat(bounds[:-1], np.diff(bounds)).astype(np.int32)
+    first_of_block = np.repeat(bounds[:-1], np.diff(bounds))
     first_of_block[:border] = size
-    budget = free_work + _WORK_PER_ENTRY * len(graph.targets)
-    starts, pattern, exact = _fill(graph, order, place, first_of_block, budget)
-    if not exact:
-        starts, pattern, _ = _fill(graph, order, place, np.full(size, size, np.int32), budget)
+    place, starts, pattern, exact = _filled(graph, order, first_of_block, size, budget)
+    if not exact and (is_mobile := _diffusing(lowered)).any():
+        is_local = ~is_mobile & (_degrees(graph, np.zeros_like(block)) <= _MOST_LOCAL_FILL)
+        local_first = np.concatenate([order[is_local[order]], np.flatnonzero(~is_local)])
+        local = int(is_local.sum())
+        place, starts, pattern, diffuses = _filled(graph, local_first, np.zeros_like(first_of_block), local, budget)
+    if not exact and not diffuses:
+        place, starts, pattern, _ = _filled(graph, order, first_of_block, 0, budget)
     del graph
-    inner, diagonal, slots = _locate(starts, pattern, place, rows, columns, border)
+    inner, diagonal, slots = _locate(starts, pattern, place, rows, columns, local if diffuses else border)
     del rows, columns
+    shape = starts.astype(np.uint32), inner, diagonal, pattern
+    if diffuses:
+        return Newton(*shape, np.zeros(0, np.uint32), place[:n].astype(np.uint32), slots, 0, False, True, local)
     wide = (np.diff(bounds) > 1) & (bounds[:-1] >= border)
-    spans = np.stack([bounds[:-1][wide], bounds[1:][wide]], axis=1)
-    return Newton(
-        starts.astype(np.uint32),
-        inner,
-        diagonal,
-        pattern,
-        np.append(spans, [size, size]).astype(np.uint32),
-        place[:n].astype(np.uint32),
-        slots,
-        border,
-        exact,
-    )
+    spans = np.append(np.stack([bounds[:-1][wide], bounds[1:][wide]], axis=1), [size, size])
+    return Newton(*shape, spans.astype(np.uint32), place[:n].astype(np.uint32), slots, border, exact)
+
+
+def _diffusing(lowered: Lowered) -> Bools:
+    """Marks the unknowns that first-order conversions lead to a great many others, and back."""
+    unknowns, size = lowered.unknowns, lowered.n_unknowns
+    tables = [(factors, targets) for factors, targets in unpack(lowered.program.fluxes) if targets.shape[1] == 2]
+    sources, ends = [], []
+    for factors, targets in tables:
+        read = unknowns[factors]
+        is_first_order = np.count_nonzero(read >= 0, axis=1) == 1
+        sources.append(np.repeat(read[is_first_order].max(axis=1, initial=-1), 2))
+        ends.append(unknowns[targets[is_first_order]])
+    conversions = graph_of(joined(sources, np.int32), joined(ends, np.int32), size)
+    component = strong_components(conversions, np.zeros(size, bool))
+    return np.bincount(component)[component] >= _SMALLEST_GRID
+
+
+def _filled(graph: Graph, order: I64, first_pivots: I64, end_of_pivots: int, budget: int) -> tuple[I32, I64, U32, bool]:
+    """Each unknown's place in this order, and then what `_fill` gives."""
+    place = np.empty(len(order), np.int32)
+    place[order] = np.arange(len(order))
+    return place, *_fill(graph, order, place, first_pivots, end_of_pivots, budget)
 
 
 def _blocks(graph: Graph, groups: I32) -> I32:
@@ -105,10 +124,12 @@ def _degrees(graph: Graph, block: I32) -> I64:
 
 
 @kernel
-def _fill(graph: Graph, order: I32, place: I32, first_of_block: I32, budget: int) -> tuple[I64, U32, bool]:
-    """The reordered pattern, sorted within rows, with a diagonal and the entries that factoring the blocks adds.
+def _fill(
+    graph: Graph, order: I64, place: I32, first_pivots: I64, end_of_pivots: int, budget: int
+) -> tuple[I64, U32, bool]:
+    """The reordered pattern, sorted within rows, with a diagonal and the entries that elimination adds.
 
-    Gives up, and says so, once the factoring would take more than `budget` multiplications.
+    Each row has a first pivot of its own. Gives up, and says so, past a `budget` of multiplications.
     """
     size = len(order)
     starts, upper = np.zeros(size + 1, np.int64), np.zeros(size, np.int64)
@@ -124,7 +145,7 @@ def _fill(graph: Graph, order: I32, place: I32, first_of_block: I32, budget: int
         while done < count:
             k = row[done]
             done += 1
-            if first_of_block[i] <= k < i:
+            if first_pivots[i] <= k < min(i, end_of_pivots):
                 budget -= starts[k + 1] - upper[k]
                 for j in pattern[upper[k] : starts[k + 1]]:
                     if seen_in[j] != i:
@@ -132,7 +153,7 @@ def _fill(graph: Graph, order: I32, place: I32, first_of_block: I32, budget: int
                         count += 1
         if budget < 0:
             return starts, pattern, False
-        _sort(row, count)
+        sort(row, 0, count)
         starts[i + 1] = starts[i] + count
         if starts[i + 1] > len(pattern):
             larger = np.empty(2 * starts[i + 1], np.uint32)
@@ -144,22 +165,6 @@ def _fill(graph: Graph, order: I32, place: I32, first_of_block: I32, budget: int
             if row[e] == i:
                 upper[i] = starts[i] + e + 1
     return starts, pattern[: starts[size]], True
-
-
-@kernel
-def _sort(items: I32, count: int) -> None:
-    """Shell's sort, which is quick on the short rows that are usual, and quick to compile."""
-    gap = 1
-    while 9 * gap < count:
-        gap = 3 * gap + 1
-    while gap:
-        for i in range(gap, count):
-            item, j = items[i], i
-            while j >= gap and items[j - gap] > item:
-                items[j] = items[j - gap]
-                j -= gap
-            items[j] = item
-        gap //= 3
 
 
 @kernel
