@@ -1,51 +1,55 @@
-"""How kernels are compiled: once, cached on disk, and never for a particular network."""
+"""How kernels are compiled: once, cached on disk, and never for a particular network.
+
+Only what Python or C calls becomes machine code of its own. A kernel that another one calls is compiled into that,
+which halves the time that the first use takes.
+"""
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 import zlib
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, update_wrapper
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_FROM_PYTHON: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
-_UNCOUNTED: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}}
+POINTER, REAL = numba.int64, numba.float64  # the usual arguments of a callback
+
+_USUAL: dict[str, Any] = {"error_model": "numpy"}
+_UNCOUNTED: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}, **_USUAL}
 _COMPILING = threading.Lock()
 
 
 def kernel(function: F) -> F:
-    return _compiled(partial(numba.njit, **_FROM_PYTHON), function)
+    return _Kernel.of(function, _USUAL)
 
 
 def hot_kernel(function: F) -> F:
     """A kernel that allocates nothing, and so need not count references to its arrays."""
-    return _compiled(partial(numba.njit, **_FROM_PYTHON, **_UNCOUNTED), function)
-
-
-def inner(function: F) -> F:
-    """A hot kernel that only other kernels call, which spares the time to compile a way in from Python."""
-    return _compiled(partial(numba.njit, no_cpython_wrapper=True, **_FROM_PYTHON, **_UNCOUNTED), function)
+    return _Kernel.of(function, _UNCOUNTED)
 
 
 def inline(function: F) -> F:
-    """A helper that allocates nothing and is compiled into each caller, with any constant arguments folded in."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, **_FROM_PYTHON, **_UNCOUNTED}
-    return _compiled(partial(numba.njit, **options), function)
+    """A helper that allocates nothing and is copied into each call, with any constant arguments folded in."""
+    return _as_part(_stamped(function), {"forceinline": True, **_UNCOUNTED})
 
 
-def c_callback(signature: Any) -> Callable[[Callable[..., Any]], Callable[[], int]]:
+def c_callback(*arguments: Any, result: Any = numba.int32) -> Callable[[Callable[..., Any]], Callable[[], int]]:
     """A function for C code to call. Calling it from Python gives its address, and compiles it the first time."""
 
     def decorate(function: Callable[..., Any]) -> Callable[[], int]:
-        compiled = cache(partial(_compiled, partial(numba.cfunc, signature, **_UNCOUNTED), function))
+        decorator = partial(numba.cfunc, result(*arguments), forceinline=True, **_UNCOUNTED)
+        compiled = cache(lambda: _cached(decorator, _stamped(function)))
 
+        @cache
         def address() -> int:
             with _COMPILING:
                 return compiled().address
@@ -55,13 +59,57 @@ def c_callback(signature: Any) -> Callable[[Callable[..., Any]], Callable[[], in
     return decorate
 
 
-def _compiled(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
-    # numba checks a cached kernel against its own file only, so all else that it draws on goes into its name.
-    function.__qualname__ += f"_{_stamp(function.__module__):08x}"
+class _Kernel(partial[Any]):
+    """Python calls the kernel's own machine code. numba, asking for its type, gets the part for other kernels."""
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], options: dict[str, Any]) -> Any:
+        made = cls(_cached(partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **options), _stamped(function)))
+        update_wrapper(made, function)
+        vars(made)["part"] = cache(partial(_as_part, function, options))
+        return made
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.typeof(vars(self)["part"]())
+
+
+def _as_part(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=_PartCompiler, **options)(function)
+
+
+class _PartCompiler(compiler.Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Part(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _Part(codegen.JITCodeLibrary):
+    """Code that is only linked into its callers, and is optimised and made machine code there."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
     try:
-        return decorator(cache=True, error_model="numpy")(function)
+        return decorator(cache=True)(function)
     except RuntimeError:  # there is no folder that the cache could be written to
-        return decorator(error_model="numpy")(function)
+        return decorator()(function)
+
+
+def _stamped(function: F) -> F:
+    """numba checks a cached kernel against its own file only, so all else that it draws on goes into its name."""
+    function.__qualname__ += f"_{_stamp(function.__module__):08x}"
+    return function
 
 
 @cache
@@ -78,23 +126,29 @@ def _stamp(module: str) -> int:
 
 
 def _holds_kernels(module: str) -> bool:
-    signs = {"kernel", "hot_kernel", "inner", "inline", "intrinsic", "register_model", "NamedTuple"}
+    signs = {"kernel", "hot_kernel", "inline", "c_callback", "intrinsic", "register_model", "NamedTuple"}
     return bool(vars(sys.modules[module]).keys() & signs)
 
 
-class _Notice(event.Listener):
-    """Explains the wait at a terminal, the first time that kernels are needed."""
+class _Compiling(event.Listener):
+    """Explains the wait, and holds off the garbage collector, which would take a tenth of it."""
 
-    is_given = False
+    is_explained, depth, was_collecting = False, 0, False
 
     def on_start(self, compiling: Any) -> None:
+        if not self.depth:
+            self.was_collecting = gc.isenabled()
+            gc.disable()
+        self.depth += 1
         is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("crnlang.")
-        if is_ours and not self.is_given and sys.stderr and sys.stderr.isatty():
-            self.is_given = True
-            print("crnlang is compiling its kernels. That takes some seconds, once.", file=sys.stderr)
+        if is_ours and not self.is_explained and sys.stderr and sys.stderr.isatty():
+            self.is_explained = True
+            print("crnlang is compiling its solver for this machine. That takes some seconds, once.", file=sys.stderr)
 
     def on_end(self, compiling: Any) -> None:
-        pass
+        self.depth -= 1
+        if not self.depth and self.was_collecting:
+            gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Compiling())

@@ -5,6 +5,8 @@ These use numba's code generation, which is why its tested versions are bounded 
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import chain, count
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import numba
@@ -12,8 +14,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-MOST_WORDS = 1024  # of a stored tuple
+from crnlang.vectors import array_at
+
+_WORD = ir.IntType(64)
 
 
 def numba_type(annotation: Any) -> Any:
@@ -30,30 +35,48 @@ def numba_type(annotation: Any) -> Any:
     return numba.typeof(annotation())
 
 
-@intrinsic
-def store(_: Any, memory: Any, tables: Any) -> Any:
-    """Writes a tuple of arrays into `memory`. The caller keeps the arrays alive."""
+def stored(tables: tuple[Any, ...]) -> NDArray[np.int64]:
+    """A nested tuple as words for `reader`: an array's address and length, or a number. The caller keeps them alive."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(memory)(context, builder, arguments[0]).data
-        assert context.get_abi_sizeof(arguments[1].type) <= 8 * MOST_WORDS
-        builder.store(arguments[1], builder.bitcast(data, arguments[1].type.as_pointer()))
+    def words(part: Any) -> Iterable[int]:
+        if isinstance(part, np.ndarray):
+            return part.ctypes.data, len(part)
+        if isinstance(part, tuple):
+            return chain.from_iterable(map(words, part))
+        return [int(np.float64(part).view(np.int64)) if isinstance(part, float) else part]
 
-    return types.void(memory, tables), generate
+    return np.fromiter(words(tables), np.int64)
 
 
-def field_reader(annotation: Any, name: str) -> Any:
-    """An intrinsic that reads this field of a named tuple, given the address at which `store` put the tuple."""
-    whole, place = numba_type(annotation), annotation._fields.index(name)
+def reader(annotation: Any, name: str | None = None) -> Any:
+    """An intrinsic that reads a named tuple, or this field of it, given the address of its `stored` words."""
+    whole = numba_type(annotation)
+    place = annotation._fields.index(name) if name else 0
+    kind, first = whole[place] if name else whole, sum(map(_count_words, whole.types[:place]))
 
     def read(_: Any, address: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointer = builder.inttoptr(arguments[0], context.get_value_type(whole).as_pointer())
-            return builder.load(builder.gep(pointer, [ir.IntType(32)(0), ir.IntType(32)(place)]))
+            memory = builder.inttoptr(arguments[0], _WORD.as_pointer())
+            words = (builder.load(builder.gep(memory, [_WORD(at)])) for at in count(first))
 
-        return whole[place](types.int64), generate
+            def value(own: Any) -> Any:
+                if isinstance(own, types.Array):
+                    return array_at(context, builder, own, next(words), next(words))
+                if isinstance(own, types.BaseTuple):
+                    return context.make_tuple(builder, own, [value(part) for part in own])
+                if isinstance(own, types.Float):
+                    return builder.bitcast(next(words), ir.DoubleType())
+                return context.cast(builder, next(words), types.int64, own)
+
+            return value(kind)
+
+        return kind(types.int64), generate
 
     return intrinsic(read)
+
+
+def _count_words(kind: Any) -> int:
+    return sum(map(_count_words, kind)) if isinstance(kind, types.BaseTuple) else 1 + isinstance(kind, types.Array)
 
 
 @intrinsic
@@ -79,12 +102,5 @@ def word_at(_: Any, address: Any) -> Any:
 @intrinsic
 def numbers_at(_: Any, address: Any, length: Any) -> Any:
     """As `numba.carray`, which needs reference counting."""
-    array_type = types.float64[::1]
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, step = context.make_array(array_type)(context, builder), context.get_constant(types.intp, 8)
-        data = builder.inttoptr(arguments[0], array.data.type)
-        context.populate_array(array, data=data, shape=[arguments[1]], strides=[step], itemsize=step, meminfo=None)
-        return array._getvalue()
-
-    return array_type(types.int64, types.int64), generate
+    kind = types.float64[::1]
+    return kind(types.int64, types.int64), lambda context, builder, _, values: array_at(context, builder, kind, *values)

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crnlang.arrays import Floats
-from crnlang.hmm.quads import load, parts, quad, store, where_greater
 from crnlang.jit import hot_kernel, inline
+from crnlang.vectors import Vector, grouping, lane, largest_lane, sum_of_lanes, vector_of, where
 
 Indices = NDArray[np.uint32]
 
@@ -38,29 +38,26 @@ class Stretch(NamedTuple):
     opens: NDArray[np.bool_]  # whether a sequence starts at each position, and at the one after the last
 
 
+_in_quads = grouping(4, lambda _: Vector(4))
+
+
 @inline
 def _all(value: float) -> Any:
-    return quad(value, value, value, value)
-
-
-@inline
-def _sum(value: Any) -> float:
-    a, b, c, d = parts(value)
-    return (a + c) + (b + d)
+    return vector_of((value, value, value, value))
 
 
 @inline
 def _likelihoods(stretch: Stretch, l: int, q: int) -> Any:
     row, columns = stretch.table[stretch.rows[l]], stretch.columns
     h = np.uintp(4 * q)
-    return quad(row[columns[h]], row[columns[h | 1]], row[columns[h | 2]], row[columns[h | 3]])
+    return vector_of((row[columns[h]], row[columns[h | 1]], row[columns[h | 2]], row[columns[h | 3]]))
 
 
 @inline
 def _product(tiles: Tiles, vector: Floats, q: int, floor: float) -> Any:
     total = _all(floor)
     for t in range(tiles.first[q], tiles.first[q + 1]):
-        total = total + _all(vector[tiles.sources[t]]) * load(tiles.weights, t)
+        total += vector[tiles.sources[t]] * _in_quads(tiles.weights)[t]
     return total
 
 
@@ -76,19 +73,18 @@ def forward(
     for l in range(len(stretch.rows)):
         row, sums = alpha[slot], _all(0.0)
         for q in range(quads):
-            predicted = load(pi, q) if stretch.opens[l] else _product(tiles, latest, q, 0.0)
-            joint = predicted * _likelihoods(stretch, l, q) + _all(floor)
-            store(row, q, joint)
-            sums = sums + joint
-        total = _sum(sums)
+            predicted = _in_quads(pi)[q] if stretch.opens[l] else _product(tiles, latest, q, 0.0)
+            joint = predicted * _likelihoods(stretch, l, q) + floor
+            _in_quads(row)[q] = joint
+            sums += joint
+        total = sum_of_lanes(sums)
         if not total > 0:
             return -math.inf, l, 0.0
         for q in range(quads):
-            share = load(row, q) / _all(total)
-            store(row, q, share)
-            store(latest, q, share)
-            share = where_greater(share, _all(0.0), share, _all(1.0))
-            least = where_greater(least, share, share, least)
+            share = _in_quads(row)[q] / total
+            _in_quads(row)[q] = share
+            _in_quads(latest)[q] = share
+            least = min(least, where(share > 0, share, 1.0))
         # Logarithms are slow and their sum loses digits, so totals are multiplied, and powers of two are set aside.
         if 1e-100 < total < 1e100 and 1e-100 < pending < 1e100:
             pending *= total
@@ -96,7 +92,7 @@ def forward(
             (a, i), (b, j) = math.frexp(pending), math.frexp(total)
             twos, pending = twos + i + j, a * b
         slot = slot + 1 if slot + 1 < len(alpha) else 0
-    return twos * math.log(2) + math.log(pending), -1, min(parts(least))
+    return twos * math.log(2) + math.log(pending), -1, -largest_lane(-least)
 
 
 @hot_kernel
@@ -122,38 +118,35 @@ def backward(
         row, filtered, sums, closes = beta[slot], alpha[l], _all(0.0), stretch.opens[l + 1]
         for q in range(quads):
             rest = _all(1.0) if closes else _product(reverse, ahead, q, FLOOR)
-            store(row, q, rest)
-            sums = sums + rest * load(filtered, q)
-        total, used, least = _all(_sum(sums)), emissions[stretch.rows[l]], min(least, _sum(sums))
+            _in_quads(row)[q] = rest
+            sums += rest * _in_quads(filtered)[q]
+        total, used, least = sum_of_lanes(sums), emissions[stretch.rows[l]], min(least, sum_of_lanes(sums))
         for q in range(quads):
             if not closes:
-                scaled = load(ahead, q) / total
+                scaled = _in_quads(ahead)[q] / total
                 for t in range(tiles.first[q], tiles.first[q + 1]):
-                    store(moves, t, load(moves, t) + _all(filtered[tiles.sources[t]]) * scaled)
-            rest = load(row, q) / total
-            largest = where_greater(rest, largest, rest, largest)
-            store(row, q, rest)
-            store(ahead, q, rest * _likelihoods(stretch, l, q))
-            gamma = rest * load(filtered, q)
-            gamma = where_greater(gamma, _all(NOISE), gamma, _all(0.0))
+                    _in_quads(moves)[t] += filtered[tiles.sources[t]] * scaled
+            rest = _in_quads(row)[q] / total
+            largest = max(largest, rest)
+            _in_quads(row)[q] = rest
+            _in_quads(ahead)[q] = rest * _likelihoods(stretch, l, q)
+            gamma = rest * _in_quads(filtered)[q]
+            gamma = where(gamma > NOISE, gamma, 0.0)
             if stretch.opens[l]:
-                store(starts, q, load(starts, q) + gamma)
+                _in_quads(starts)[q] += gamma
             h, columns = np.uintp(4 * q), stretch.columns
-            a, b, c, d = parts(gamma)
             if columns[h] == columns[h | 1] == columns[h | 2] == columns[h | 3]:
-                used[columns[h]] += (a + c) + (b + d)
+                used[columns[h]] += sum_of_lanes(gamma)
             else:
-                used[columns[h]] += a
-                used[columns[h | 1]] += b
-                used[columns[h | 2]] += c
-                used[columns[h | 3]] += d
+                for place in range(4):
+                    used[columns[h | place]] += lane(gamma, place)
         if stretch.opens[l]:
             sums = _all(0.0)
             for q in range(quads):
-                sums = sums + load(pi, q) * load(ahead, q)
-            least = min(least, _sum(sums))
+                sums += _in_quads(pi)[q] * _in_quads(ahead)[q]
+            least = min(least, sum_of_lanes(sums))
         slot = slot - 1 if slot else len(beta) - 1
-    return least, max(parts(largest))
+    return least, largest_lane(largest)
 
 
 @hot_kernel
@@ -166,17 +159,18 @@ def maximise(
         end = _largest(best) if stretch.opens[l] else 0
         for q in range(quads):
             if stretch.opens[l]:
-                top, origin = _all(best[end]) + load(pi, q), _all(end)
+                top, origin = best[end] + _in_quads(pi)[q], _all(float(end))
             else:
                 top, origin = _all(-math.inf), _all(0.0)
                 for t in range(tiles.first[q], tiles.first[q + 1]):
-                    candidate = _all(best[tiles.sources[t]]) + load(tiles.weights, t)
-                    origin = where_greater(candidate, top, _all(tiles.sources[t]), origin)
-                    top = where_greater(candidate, top, candidate, top)
-            store(spare, q, top + _likelihoods(stretch, l, q))
-            store(pointers[l], q, origin)
+                    candidate = best[tiles.sources[t]] + _in_quads(tiles.weights)[t]
+                    origin = where(candidate > top, tiles.sources[t], origin)
+                    top = max(top, candidate)
+            _in_quads(spare)[q] = top + _likelihoods(stretch, l, q)
+            for place in range(4):
+                pointers[l, 4 * q + place] = np.int32(lane(origin, place))
         for q in range(quads):
-            store(best, q, load(spare, q))
+            _in_quads(best)[q] = _in_quads(spare)[q]
 
 
 @inline

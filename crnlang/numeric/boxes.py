@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from crnlang.jit import inline, inner
+from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.intervals import Interval, set_source
 from crnlang.numeric.stages import PULSE, SWITCH
 from crnlang.numeric.types import F64
@@ -54,7 +54,7 @@ def has_left(one: Any) -> bool:
     return one.step_low < one.box_low or one.step_high > one.box_high
 
 
-@inner
+@hot_kernel
 def move_box(search: Search) -> bool:
     """Moves the box over the last step. Returns whether suspects remain, for which the step must be searched."""
     cells, inputs = search.cells, search.inputs
@@ -99,7 +99,7 @@ def _reached(one: Any) -> Interval:
     return low, high + ahead if one.rises and ahead > 0 else high
 
 
-@inner
+@hot_kernel
 def _suspect_readers(search: Search, kinds: int) -> bool:
     """Suspects the rows of these kinds that move with the marked inputs. Returns whether there is any suspect."""
     cells, found = search.cells, False

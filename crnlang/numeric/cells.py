@@ -7,6 +7,7 @@ import numpy as np
 from crnlang.ir import Column, Ints
 from crnlang.jit import inline
 from crnlang.numeric.types import F64, I32
+from crnlang.vectors import where
 
 
 class Cells:
@@ -45,9 +46,7 @@ class Cells:
 def load_state(w: F64, t: float, y: F64) -> None:
     """A solver may step a little below a species' lowest value. Rates then read that value instead."""
     n = len(y)
-    clipped, lowest = w[n:], w[2 * n :]
     for i in range(n):
-        w[i] = y[i]
-    for i in range(n):
-        clipped[i] = lowest[i] if y[i] < lowest[i] else y[i]
+        value, lowest = y[i], w[np.uint64(2 * n + i)]
+        w[i], w[np.uint64(n + i)] = value, where(value < lowest, lowest, value)
     w[3 * n] = t

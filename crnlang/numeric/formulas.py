@@ -17,7 +17,7 @@ from crnlang.numeric import stages
 from crnlang.numeric.cells import Cells
 from crnlang.numeric.events import EventTable, record_events
 from crnlang.numeric.recorder import Recorder
-from crnlang.numeric.tape import WIDTH, run_tape
+from crnlang.numeric.tape import WIDTH, count_depths, run_tape
 from crnlang.numeric.types import F64, I32, U32
 from crnlang.numeric.watch import Watch
 
@@ -158,7 +158,10 @@ def collect(recorder: Recorder, laws: Sequence[Law], constants: Sequence[Column]
 
     own = flags[tape[:, 1]]
     is_flowing = (own & stages.FLOWING != 0) & (own & stages.MOVES != 0)
-    flowing = np.concatenate([tape[is_flowing & (own & stages.STATE == kind)] for kind in (0, stages.STATE)])
+    flowing = tape[is_flowing]
+    # Instructions of one depth do not wait for each other, so the processor can overlap them.
+    count_depths(flowing.ravel(), depths := np.zeros(cells.size, np.int32))
+    flowing = flowing[np.lexsort((flowing[:, 0], depths[flowing[:, 1]], own[is_flowing] & stages.STATE))]
     is_watched = (own & stages.WATCHED != 0) & (own & (stages.MOVES | stages.SWITCH) != 0)
     watched = tape[is_watched]
     watch = Watch(

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from crnlang.jit import inline, inner
+from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.stages import JOINS, SATURATES
 from crnlang.numeric.tape import ADD, COS, DIV, EQ, FACTORIAL, IF, MUL, NE, NEG, POW, SIN, TAN, execute
 from crnlang.numeric.types import F64
@@ -75,7 +75,7 @@ def bound_instruction(code: int, flags: int, a: Any, b: Any, c: float, result: A
     result.may_turn, result.source_may_turn = source_may_turn or least < 0 < most, source_may_turn
 
 
-@inner
+@hot_kernel
 def value_of(code: int, a: float, b: float, c: float) -> float:
     """What `execute` gives, without a copy of its code in the caller."""
     return execute(code, a, b, c)[0]
@@ -109,7 +109,7 @@ def operator_bounds(code: int, a: Interval, b: Interval, c: float) -> tuple[Inte
     return _bounds_from_corners(code, a[0], a[1], b[0], b[1], c)
 
 
-@inner
+@hot_kernel
 def _bounds_from_corners(
     code: int, a_low: float, a_high: float, b_low: float, b_high: float, c: float
 ) -> tuple[Interval, Interval, Interval]:

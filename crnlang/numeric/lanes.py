@@ -11,15 +11,16 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from crnlang.vectors import Vector, address
-
-LANES = 8
+from crnlang.vectors import LANES, Vector
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return address(context, builder, signature, arguments, 1 if signature.args[0].ndim == 1 else LANES)
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    data = data if array.ndim == 1 else builder.bitcast(data, _VECTOR.as_pointer())
+    return builder.gep(data, [context.cast(builder, arguments[1], signature.args[1], types.intp)])
 
 
 def _times(builder: Any, factor: Any, value: Any) -> Any:

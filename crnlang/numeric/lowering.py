@@ -12,12 +12,12 @@ from crnlang.ir.batches import Batch, batches, may_change
 from crnlang.numeric import graph, stages
 from crnlang.numeric.exchanges import find_exchanges, net_rate
 from crnlang.numeric.formulas import Formulas, Law, collect
-from crnlang.numeric.products import Products, Table, pack, unpack
+from crnlang.numeric.products import Products, Table, add_products, pack, unpack
 from crnlang.numeric.program import Program
 from crnlang.numeric.recorder import Recorder
 from crnlang.numeric.tape import WIDTH
 from crnlang.numeric.transfers import Transfers, flows, merge_into_channels
-from crnlang.numeric.types import I32, U32, joined
+from crnlang.numeric.types import F64, I32, U32, joined
 
 _HIGHEST_TABLE_ORDER = 12
 
@@ -31,6 +31,11 @@ class Lowered:
     unknowns: I32  # for each cell its row and column in Newton's matrix, or -1
     n_unknowns: int
     groups: I32  # for each moving species, the lowest one that reactions connect it with
+
+    def add_invariants(self, w: F64) -> None:
+        if len(self.invariants.headers):
+            w[self.program.end_of_sums :] = 0
+            add_products(self.invariants, w, w)
 
 
 def lower(network: Network, blocks: Sequence[Block], moving: Bools, integrating: bool) -> Lowered:

@@ -15,12 +15,11 @@ import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
-from crnlang.jit import c_callback, hot_kernel, inline
+from crnlang.jit import POINTER, c_callback, inline
 from crnlang.numeric.sparse import eliminate, less_row, sort
 from crnlang.numeric.types import F64, I64, U32
-from crnlang.pointers import MOST_WORDS, field_reader, numbers_at, store
+from crnlang.pointers import numbers_at, reader, stored
 
 _SHRINKAGE = 0.6  # a level has at most this share of the rows of the one before
 _ROOM = 3  # for all the levels, in units of the first
@@ -61,11 +60,7 @@ class Levels(NamedTuple):
     x: F64
 
 
-class _Stored(NamedTuple):
-    levels: Levels
-
-
-_levels_at = field_reader(_Stored, "levels")
+_levels_at = reader(Levels)
 
 
 def new_levels(pattern: Any) -> tuple[F64, I64]:
@@ -100,18 +95,12 @@ def new_levels(pattern: Any) -> tuple[F64, I64]:
         z=np.zeros(rows),
         x=np.zeros(rows),
     )
-    memory = np.zeros(MOST_WORDS, np.int64)
-    _store(memory, _Stored(levels))
+    memory = stored(levels)
     weakref.finalize(memory, len, levels).atexit = False  # keeps the arrays for as long as their addresses
     return levels.entries[: count + 1], memory
 
 
-@hot_kernel
-def _store(memory: I64, stored: _Stored) -> None:
-    store(memory, stored)
-
-
-@c_callback(types.int32(types.int64, types.int64))
+@c_callback(POINTER, POINTER)
 def set_up(memory: int, gammas: int) -> int:
     """Builds and factors the levels, from the entries of the first. Returns whether it could."""
     levels = _levels_at(memory)
@@ -226,7 +215,7 @@ def _add_up(levels: Levels, first: int, end: int) -> None:
                 levels.diagonal[row] = e
 
 
-@c_callback(types.int32(*[types.int64] * 4))
+@c_callback(POINTER, POINTER, POINTER, POINTER)
 def cycle(memory: int, given: int, solved: int, count: int) -> int:
     """One V-cycle for each column of a matrix of right-hand sides."""
     levels = _levels_at(memory)

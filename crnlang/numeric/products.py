@@ -12,6 +12,7 @@ import numpy as np
 from crnlang.ir import Ints
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.types import F64, I64, U32, joined
+from crnlang.vectors import where
 
 HEADER = 7
 _SHORT = 100  # rows
@@ -88,9 +89,9 @@ def _add_rows(products: Products, at: int, arity: int, width: int, restoring: bo
         for j in range(arity):
             factor = w[cells[first + np.uint64(j)]]
             value *= factor
-            lowest = factor if factor < lowest else lowest
+            lowest = min(lowest, factor)
         if restoring:
-            value = math.copysign(value, lowest)
+            value = where(lowest < 0, -abs(value), value)
         for j in range(width):
             out[cells[first + np.uint64(arity + j)]] += weights[j] * value
 
@@ -134,9 +135,10 @@ def _differentiate_rows(
             slope, cell = 1.0, cells[first + np.uint64(varied)]
             for j in range(arity):
                 slope *= 1.0 if j == varied else w[cells[first + np.uint64(j)]]
-            if w[cell] <= 0:
-                is_flat = w[cell] == 0 and clipped[0] <= cell < clipped[1]
-                slope = 0.0 if is_flat else abs(slope) if restoring and w[cell] < 0 else slope
+            if restoring:
+                slope = where(w[cell] < 0, abs(slope), slope)
+            flat_at = 0.0 if (clipped[0] <= cell) & (cell < clipped[1]) else math.nan
+            slope = where(w[cell] == flat_at, 0.0, slope)
             for j in range(width):
                 entries[slots[slot]] += weights[j] * slope
                 slot += np.uint64(1)

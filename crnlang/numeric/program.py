@@ -23,18 +23,25 @@ class Program(NamedTuple):
     end_of_sums: int
 
 
-@hot_kernel
+@inline
 def load(program: Program, tape: U32, w: F64, t: float, y: F64) -> None:
     """Fills the cells for this time and state. The program's own tape leaves the switches as they are."""
     load_state(w, t, y)
     run_tape(tape, w)
-    w[program.first_sum : program.end_of_sums] = 0
-    add_products(program.sums, w, w)
+    if len(program.sums.headers):
+        clear(w[program.first_sum : program.end_of_sums])
+        add_products(program.sums, w, w)
+
+
+@inline
+def clear(values: F64) -> None:
+    for i in range(len(values)):
+        values[i] = 0.0
 
 
 @inline
 def add_fluxes(program: Program, w: F64, out: F64) -> None:
-    out[:] = 0
+    clear(out)
     add_products(program.fluxes, w, out)
 
 

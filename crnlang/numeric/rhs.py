@@ -12,7 +12,7 @@ from crnlang.ir import Floats, Network
 from crnlang.ir.slopes import Directions
 from crnlang.ir.usage import refuse_changes
 from crnlang.numeric.lowering import jacobian_pattern, lower
-from crnlang.numeric.program import derivative, differentiate, load
+from crnlang.numeric.program import derivative, differentiate
 from crnlang.numeric.tangents import by_cell, carry, carry_through_tape, new_tangents, room_for
 from crnlang.numeric.types import I32
 
@@ -50,7 +50,7 @@ class RightHandSide:
         program, n, size = self._lowered.program, self._size, self._lowered.n_unknowns
         rows, columns = self._pattern
         slopes, w = np.zeros(len(rows)), self._cells()
-        load(program, program.tape, w, float(t), self._state(x))
+        derivative(program, program.tape, w, float(t), self._state(x), np.empty(self._size))
         differentiate(program, w, np.arange(len(rows), dtype=np.uint32), slopes)
         self._idle.append(w)
         kept = columns >= 0
@@ -67,7 +67,7 @@ class RightHandSide:
         count = len(directions.names)
         tangents = new_tangents(count, np.zeros(room_for(count, len(w))), self._size)
         by_cell(tangents, tangents.cells)[formulas.inputs] = directions.params
-        load(program, program.tape, w, float(t), self._state(x))
+        derivative(program, program.tape, w, float(t), self._state(x), np.empty(self._size))
         carry_through_tape(formulas.whole, w, tangents)
         carry(program, w, tangents)
         self._idle.append(w)

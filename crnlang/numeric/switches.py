@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from crnlang.jit import hot_kernel, inline, inner
+from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.intervals import polynomial_range, polynomial_value, set_source
 from crnlang.numeric.stages import PULSE, STATE, SWITCH
 from crnlang.numeric.tape import EPSILON
@@ -136,7 +136,7 @@ def _allow_between_ends(search: Search, count: int, stretch: Stretch) -> None:
     _look(search, count, stretch, stretch.start, stretch.end, 0.0)
 
 
-@inner
+@hot_kernel
 def _look(search: Search, count: int, stretch: Stretch, early: float, late: float, blurring: float) -> tuple[int, int]:
     """What may happen between these offsets or, if they are equal, what does; and in which row."""
     cells, inputs = search.cells, search.inputs

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from crnlang.ir.algebra import OPERATORS
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.types import F64, U32
+from crnlang.numeric.types import F64, I32, U32
+from crnlang.vectors import in_tuples, lane, where, width, with_lane
 
 # An instruction is an operator's number, the cell to write, and the cells of three operands.
 WIDTH = 5
@@ -23,6 +25,9 @@ SINH, COSH, TANH, ASINH, ACOSH, ATANH = (CODE[name] for name in ("sinh", "cosh",
 FACTORIAL = CODE["factorial"]
 EPSILON = 2.0**-52
 
+instructions = in_tuples(WIDTH)
+_in_pairs = in_tuples(2)
+
 
 @inline
 def _power(a: float, b: float) -> float:
@@ -31,8 +36,8 @@ def _power(a: float, b: float) -> float:
 
 
 @inline
-def execute(code: int, a: float, b: float, c: float) -> tuple[float, float, float]:
-    """An operator's value, and its slopes in the first two operands."""
+def execute(code: int, a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
+    """An operator's value, and its slopes in the first two operands. They are numbers, or vectors of them."""
     if code == MUL:
         return a * b, b, a
     if code == ADD:
@@ -41,6 +46,15 @@ def execute(code: int, a: float, b: float, c: float) -> tuple[float, float, floa
         return a / b, 1 / b, -a / b / b
     if code == NEG:
         return -a, -1.0, 0.0
+    value = first = second = a
+    for i in range(width(a)):
+        own = _execute_function(code, lane(a, i), lane(b, i), lane(c, i))
+        value, first, second = with_lane(value, i, own[0]), with_lane(first, i, own[1]), with_lane(second, i, own[2])
+    return value, first, second
+
+
+@inline
+def _execute_function(code: int, a: float, b: float, c: float) -> tuple[float, float, float]:
     if code == POW:
         return _power(a, b), b * _power(a, b - 1), _power(a, b) * math.log(a)
     if code == EXP:
@@ -104,31 +118,39 @@ def _execute_rare(code: int, a: float, b: float, c: float) -> tuple[float, float
     return math.gamma(a + 1) if a > -1 else math.nan, (math.gamma(a + 1.00001) - math.gamma(a + 0.99999)) / 2e-5, 0.0
 
 
+@inline
+def finite(slope: Any) -> Any:
+    """An infinite slope, as of √x at 0, is left out."""
+    return where(abs(slope) < math.inf, slope, 0.0)
+
+
 @hot_kernel
 def run_tape(tape: U32, w: F64) -> None:
-    for i in range(0, len(tape), WIDTH):
-        w[tape[i + 1]] = execute(tape[i], w[tape[i + 2]], w[tape[i + 3]], w[tape[i + 4]])[0]
+    for code, result, a, b, c in instructions(tape):
+        w[result] = execute(code, w[a], w[b], w[c])[0]
 
 
 @hot_kernel
 def differentiate_tape(tape: U32, w: F64, slots: U32, entries: F64) -> None:
-    """Adds two slopes for each instruction to their entries. An infinite slope, as of √x at 0, is left out."""
-    for row in range(len(tape) // WIDTH):
-        i = row * WIDTH
-        _, first, second = execute(tape[i], w[tape[i + 2]], w[tape[i + 3]], w[tape[i + 4]])
-        entries[slots[2 * row]] += first if math.isfinite(first) else 0.0
-        entries[slots[2 * row + 1]] += second if math.isfinite(second) else 0.0
+    """Adds two slopes for each instruction to their entries."""
+    for (code, _, a, b, c), (of_a, of_b) in zip(instructions(tape), _in_pairs(slots)):
+        _, first, second = execute(code, w[a], w[b], w[c])
+        entries[of_a] += finite(first)
+        entries[of_b] += finite(second)
 
 
 @hot_kernel
 def bound_rounding(tape: U32, w: F64, errors: F64) -> None:
     """Carries the rounding errors of the inputs through the tape, and adds each instruction's own."""
-    for i in range(0, len(tape), WIDTH):
-        a, b = tape[i + 2], tape[i + 3]
-        value, first, second = execute(tape[i], w[a], w[b], w[tape[i + 4]])
-        if tape[i] == MIN or tape[i] == MAX:  # the next step may take the other branch
-            first = second = 1.0
-        error = EPSILON * abs(value)
-        for part in (abs(first) * errors[a], abs(second) * errors[b]):
-            error += part if math.isfinite(part) else 0.0
-        errors[tape[i + 1]] = error
+    for code, result, a, b, c in instructions(tape):
+        value, first, second = execute(code, w[a], w[b], w[c])
+        least = 1.0 * ((code == MIN) | (code == MAX))  # the next step may take the other branch
+        carried = finite(max(abs(first), least) * errors[a]) + finite(max(abs(second), least) * errors[b])
+        errors[result] = EPSILON * abs(value) + carried
+
+
+@hot_kernel
+def count_depths(tape: U32, depths: I32) -> None:
+    """Gives each result one more than the greatest depth of its operands."""
+    for _, result, a, b, c in instructions(tape):
+        depths[result] = 1 + max(depths[a], depths[b], depths[c])

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crnlang.jit import inline, inner
+from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.intervals import BOUNDS, bound_instruction, operator_bounds, set_source, value_of
 from crnlang.numeric.stages import KINK, PULSE, SWITCH
 from crnlang.numeric.tape import ABS, WIDTH
@@ -80,7 +80,7 @@ def new_search(watch: Watch, n_cells: int) -> Search:
     return Search(cells, rows, inputs, np.zeros(len(rows), np.uint32), np.zeros(TERMS))
 
 
-@inner
+@hot_kernel
 def activate(search: Search) -> int:
     """Lists the rows that the suspects need, and marks the cells. Returns how many rows there are."""
     count = len(search.rows)
@@ -90,7 +90,7 @@ def activate(search: Search) -> int:
     return narrow(search, count)
 
 
-@inner
+@hot_kernel
 def narrow(search: Search, count: int) -> int:
     """As `activate`, among the rows that are active now."""
     cells, rows, active, kept = search.cells, search.rows, search.active, 0
@@ -107,7 +107,7 @@ def narrow(search: Search, count: int) -> int:
     return kept
 
 
-@inner
+@hot_kernel
 def enclose(search: Search, count: int) -> None:
     """Bounds the active rows, from the bounds that the inputs' cells have."""
     cells = search.cells
@@ -135,7 +135,7 @@ def may_have_switched(search: Search, row: Any) -> bool:
     return not (row.least == held == row.most or (held != held and row.least != row.least))
 
 
-@inner
+@hot_kernel
 def clear(search: Search, count: int, inputs_may_turn: bool) -> int:
     """Clears the suspects that `enclose` has shown to be harmless. Returns how many rows stay active."""
     for k in range(count):

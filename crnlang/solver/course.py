@@ -12,7 +12,7 @@ from crnlang.numeric.agenda import SAME_TIME, Agenda
 from crnlang.numeric.pace import Pace
 from crnlang.numeric.program import derivative
 from crnlang.numeric.sharing import shared
-from crnlang.solver import callbacks, stepping, sundials, tolerances
+from crnlang.solver import stepping, sundials, tolerances
 from crnlang.solver.cvode import Cvode
 from crnlang.solver.sensitivity import AgendaWithTangents, Sensitivities
 from crnlang.solver.system import System
@@ -34,8 +34,7 @@ class Course:
 
     def use(self, solver: Cvode, counters: dict[str, int]) -> None:
         self.solver, self.status = solver, solver.status
-        self.status.rtol, self.status.atol = self._tolerances
-        self.status.prober = 0 if self.status.atol else callbacks.prober()
+        solver.set_tolerances(*self._tolerances)
         for name, count in counters.items():
             setattr(self.status, name, count)
 
@@ -45,7 +44,7 @@ class Course:
     def start(self, depth: float) -> None:
         """From time 0."""
         status, w, formulas = self.status, self.solver.w, self.system.formulas
-        status.row = status.n_unresolved = status.relaxed_until_step = status.long_steps = 0
+        status.row = status.has_unresolved = status.relaxed_until_step = status.long_steps = 0
         status.depth, status.probed_at_time, status.weighed_at, status.largest = depth, 0, 0, 0
         if not status.atol:
             scales = self.solver.scales
@@ -100,6 +99,7 @@ class Course:
             next_event = self._agenda.next_time
         if self._sensitivities:
             self._sensitivities.give()
+        self.system.lowered.add_invariants(self.solver.w)
         is_final = next_event > self._horizon * (1 + SAME_TIME)
         if stepping.restart(self.solver.run, t, min(next_event, self._horizon), is_final) == stepping.FAILED:
             raise sundials.library().refusal("CVodeReInit", self.status.detail)

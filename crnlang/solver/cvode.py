@@ -8,27 +8,17 @@ from ctypes import byref, c_void_p
 
 import numpy as np
 
-from crnlang.numeric.lanes import LANES
+from crnlang.numeric.elimination import Elimination
 from crnlang.numeric.lowering import Lowered
 from crnlang.numeric.newton import Newton, with_own_memory
 from crnlang.numeric.tangents import new_tangents, room_for
 from crnlang.numeric.types import F64
 from crnlang.numeric.watch import new_search
-from crnlang.pointers import MOST_WORDS
-from crnlang.solver import callbacks, sundials
-from crnlang.solver.searching import searcher
-from crnlang.solver.workspace import (
-    C_FUNCTIONS,
-    Extras,
-    Linear,
-    Probe,
-    Scales,
-    Sensitivity,
-    States,
-    Status,
-    Workspace,
-    store_workspace,
-)
+from crnlang.pointers import stored
+from crnlang.solver import callbacks, parts, searching, sundials
+from crnlang.solver.nvectors import NVectors
+from crnlang.solver.workspace import C_FUNCTIONS, Extras, Linear, Probe, Scales, Sensitivity, States, Status, Workspace
+from crnlang.vectors import LANES
 
 # Long steps on a tangled network need many Krylov vectors. Those that are not used cost little.
 _KRYLOV_VECTORS = 150
@@ -36,61 +26,91 @@ _KRYLOV_NUMBERS = 200_000_000
 
 
 class Cvode:
-    def __init__(self, lowered: Lowered, pattern: Newton, directions: int) -> None:
-        """It follows the sensitivities along so many directions."""
-        formulas, n = lowered.formulas, lowered.program.n
-        self.status = status = Status()
-        size, length, self.directions = formulas.cells.size, n * (1 + directions), directions
-        readable = np.concatenate([formulas.cells.blank(), np.zeros(room_for(directions, size))])
+    def __init__(self, lowered: Lowered, plan: Elimination | Newton, directions: int = 0, lanes: int = 1) -> None:
+        """It follows the sensitivities along so many `directions`, or else holds a network's values in each lane."""
+        formulas, program, self.directions, self.lanes = lowered.formulas, lowered.program, directions, lanes
+        self.status = status = Status(n=program.n * lanes, reads_volumes=len(formulas.sized) > 0)
+        n, size, length = status.n, formulas.cells.size * lanes, status.n * (1 + directions)
+        self._kept: list[object] = []  # what the workspace holds only the address of
+        self._cleanup = ExitStack()
+        weakref.finalize(self, self._cleanup.close).atexit = False
+        self._lib = lib = sundials.library()
+        self._context = self._new_context()
+        self._vectors = vectors = NVectors(lib, self._context, length, lanes, self._cleanup)
+        (status.y_vector, y), (status.sample_vector, sample) = vectors.new(), vectors.new()
+
+        readable = _with_room(size + room_for(directions, size))
         self.w = w = readable[:size]
-        self.states, self.scales = States(*map(np.zeros, (length, length, length, 1))), Scales(*np.zeros((5, n)))
-        room = np.zeros(2 * LANES * len(pattern.diagonal) if directions else 0)
+        w[:] = formulas.cells.blank().repeat(lanes)
+        self.states = States(y, _with_room(length), sample, np.zeros(1))
+        self.scales = Scales(*(_with_room(n) for _ in Scales._fields))
+        rows, entries = (n, plan.size) if isinstance(plan, Elimination) else (2 * len(plan.diagonal), len(plan.columns))
+        self.work = entries * (1 + directions // 4)  # in a step, roughly
+        tangents, room = new_tangents(directions, readable[size:], n), np.zeros(LANES * rows if directions else 0)
         # Memory that a run never touches, such as the probe's under a given atol, costs nothing.
         self.workspace = Workspace(
             np.frombuffer(status, np.dtype(Status)),  # type: ignore[call-overload]
             w,
-            lowered.program,
+            program,
             self.states,
             self.scales,
-            Linear(with_own_memory(pattern), np.zeros(n)),
-            Probe(Linear(with_own_memory(pattern), np.zeros(n)), np.zeros(3 * n)),
-            Extras(formulas.whole, lowered.law_terms, lowered.invariants, np.zeros(size), readable),
+            self._new_linear(plan),
+            Probe(self._new_linear(plan), np.zeros(3 * n)),
+            Extras(formulas.whole, lowered.law_terms, np.zeros(size), readable),
             formulas.watch,
             new_search(formulas.watch, size),
-            Sensitivity(new_tangents(directions, readable[size:], n), np.zeros(directions), np.zeros(length - n), room),
+            Sensitivity(tangents, np.zeros(directions), np.zeros(length - n), room),
         )
-        self._memory = np.zeros(MOST_WORDS, np.int64)
-        store_workspace(self._memory, self.workspace)
-        self.run = self._memory.ctypes.data
-        status.searcher = searcher() if len(formulas.watch.tape) else 0
-        status.loader = callbacks.loader() if directions else 0
-        status.reads_volumes = len(formulas.sized) > 0
+        self.run = self._store(self.workspace)
+        self._choose_parts(plan)
         if n:
-            self._set_up(pattern.exact)
+            self._set_up()
+
+    def set_tolerances(self, rtol: float, atol: float) -> None:
+        """An `atol` of 0 leaves the absolute tolerances to the solver."""
+        status, has_laws = self.status, len(self.workspace.extras.law_terms)
+        status.rtol, status.atol, status.prober, status.noise_finder = rtol, atol, 0, 0
+        if not atol:
+            finder = parts.noise_finder if self.lanes == 1 else parts.noise_finder_in_lanes
+            status.prober, status.noise_finder = parts.prober(), finder() if has_laws else 0
 
     def limit_steps(self, longest: float) -> None:
         self._lib.CVodeSetMaxStep(self.status.memory, longest)
 
-    def _set_up(self, is_exact: bool) -> None:
-        self._lib = lib = sundials.library()
-        status = self.status
-        status.evaluator, status.factorer, status.solver = (
-            callbacks.evaluator(),
-            callbacks.factorer(),
-            callbacks.solver(),
-        )
-        self._cleanup = ExitStack()
-        weakref.finalize(self, self._cleanup.close).atexit = False
+    def _store(self, tables: tuple[object, ...]) -> int:
+        self._kept += tables, (words := stored(tables))
+        return words.ctypes.data
+
+    def _new_linear(self, plan: Elimination | Newton) -> Linear:
+        if isinstance(plan, Elimination):
+            return Linear(self._store(plan), np.zeros(plan.size * self.lanes), np.zeros(self.status.n))
+        return Linear(self._store(with_own_memory(plan)), np.zeros(0), np.zeros(self.status.n))
+
+    def _choose_parts(self, plan: Elimination | Newton) -> None:
+        status, is_small = self.status, isinstance(plan, Elimination)
+        chosen = parts.IN_LANES if self.lanes > 1 else parts.SMALL if is_small else parts.LARGE
+        status.evaluator, status.factorer, status.solver = chosen.evaluator(), chosen.factorer(), chosen.solver()
+        status.is_exact = isinstance(plan, Elimination) or plan.exact
+        if self.directions:
+            status.many_solver = parts.small_many_solver() if is_small else parts.large_many_solver()
+            status.loader = parts.loader()
+        if len(self.workspace.watch.tape):
+            status.searcher = searching.searcher()
+
+    def _new_context(self) -> c_void_p:
+        lib, context, logger = self._lib, c_void_p(), c_void_p()
+        lib.SUNContext_Create(0, byref(context))
+        self._cleanup.callback(lib.SUNContext_Free, byref(context))
+        # Failures are reported by the caller, in the network's terms.
+        lib.SUNContext_ClearErrHandlers(context)
+        lib.SUNContext_GetLogger(context, byref(logger))
+        lib.SUNLogger_SetWarningFilename(logger, b"")
+        return context
+
+    def _set_up(self) -> None:
+        lib, status = self._lib, self.status
         for name in C_FUNCTIONS:
             setattr(status, name, lib.address(name))
-        self._context, logger = c_void_p(), c_void_p()
-        lib.SUNContext_Create(0, byref(self._context))
-        self._cleanup.callback(lib.SUNContext_Free, byref(self._context))
-        # Failures are reported by the caller, in the network's terms.
-        lib.SUNContext_ClearErrHandlers(self._context)
-        lib.SUNContext_GetLogger(self._context, byref(logger))
-        lib.SUNLogger_SetWarningFilename(logger, b"")
-        status.y_vector, status.sample_vector = self._wrap(self.states.y), self._wrap(self.states.sample)
         status.memory = memory = lib.CVodeCreate(sundials.BDF, self._context)
         self._cleanup.callback(lib.CVodeFree, byref(c_void_p(memory)))
         lib.CVodeInit(memory, self._callback("right_hand_side"), 0.0, status.y_vector)
@@ -98,15 +118,10 @@ class Cvode:
         lib.CVodeWFtolerances(memory, self._callback("error_weights"))
         lib.CVodeSetMaxErrTestFails(memory, 30)
         lib.CVodeSetMaxConvFails(memory, 30)
-        self._use_direct_solver() if is_exact else self._use_krylov_solver()
+        self._use_direct_solver() if status.is_exact else self._use_krylov_solver()
 
     def _callback(self, name: str) -> int:
         return getattr(callbacks, f"{name}_with_sensitivities" if self.directions else name)()
-
-    def _wrap(self, array: F64) -> int:
-        vector = self._lib.N_VMake_Serial(len(array), array.ctypes.data, self._context)
-        self._cleanup.callback(self._lib.N_VDestroy, vector)
-        return vector
 
     def _use_direct_solver(self) -> None:
         lib = self._lib
@@ -127,3 +142,8 @@ class Cvode:
         self._cleanup.callback(lib.SUNLinSolFree, solver)
         lib.CVodeSetLinearSolver(memory, solver, None)
         lib.CVodeSetPreconditioner(memory, callbacks.set_up_preconditioner(), self._callback("apply_preconditioner"))
+
+
+def _with_room(length: int) -> F64:
+    """Zeros that can be read in whole vectors, starting anywhere."""
+    return np.zeros(length + LANES)[:length]

@@ -48,14 +48,14 @@ class Integrator:
         course = self._course
         # After Ctrl-C a kernel may still be at work in it.
         if course.may_pass_on and (kind is None or issubclass(kind, Exception)):
-            course.system.idle[course.solver.directions].append(course.solver)
+            course.system.give_back(course.solver)
 
     def record(self, times: Floats, species: Ints, params: Ints = _NO_PARAMS) -> tuple[Floats, ...]:
         """The values of these species and of these params, with a row for each time, and then any slopes of both."""
         solver, readout = self._course.solver, Readout(self._course.system.formulas, species, params)
         if not (count := solver.directions):
             return readout.values(self._rows(times, readout.cells))
-        tangents = len(solver.w) + readout.cells[:, None] * room_for(count, 0) + np.arange(count)
+        tangents = len(solver.w) + readout.cells[:, None] * room_for(count, 1) + np.arange(count)
         rows = self._rows(times, np.concatenate([readout.cells, tangents.ravel()], dtype=np.int32))
         values, slopes = np.split(rows, [len(readout.cells)], axis=1)
         return *readout.values(values), *readout.slopes(values, slopes.reshape(len(times), -1, count))
@@ -93,7 +93,7 @@ class Integrator:
 
     def _rows(self, times: Floats, cells: I32) -> Floats:
         course, out = self._course, np.empty((len(times), len(cells)))
-        size = len(course.system.pattern.columns) * (1 + course.solver.directions // 4)
+        size = course.solver.work
         # Control returns to Python about ten times a second, for progress and for Ctrl-C.
         most_steps = max(1, min(5000, 20_000_000 // max(size, 1)))
         course.times, course.status.row, outcome = times, 0, stepping.UNDER_WAY

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 
-from numba import types
-
-from crnlang.jit import c_callback
+from crnlang.jit import POINTER, c_callback
 from crnlang.numeric.boxes import follow_step, has_left, move_box
 from crnlang.numeric.switches import NOTHING, Stretch, find_switch, time_at
 from crnlang.numeric.watch import TERMS
@@ -14,7 +12,7 @@ from crnlang.pointers import call, word_at
 from crnlang.solver.workspace import scales_of, search_of, states_of, status_of
 
 
-@c_callback(types.int32(types.int64))
+@c_callback(POINTER)
 def searcher(run: int) -> int:
     """Checks the last step, if need be along CVODE's own polynomial, and moves the status back to what it finds."""
     status, states, inputs = status_of(run), states_of(run), search_of(run).inputs

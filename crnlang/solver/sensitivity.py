@@ -17,7 +17,6 @@ from crnlang.ir.slopes import Directions
 from crnlang.numeric.agenda import Agenda, Firing
 from crnlang.numeric.formulas import Formulas
 from crnlang.numeric.lowering import Lowered
-from crnlang.numeric.products import add_products
 from crnlang.numeric.program import derivative
 from crnlang.numeric.stages import SWITCH
 from crnlang.numeric.tangents import by_cell, carry_through_products, carry_through_tape
@@ -95,8 +94,7 @@ class Sensitivities:
 
     def _rates(self) -> Floats:
         program, w, rates = self._lowered.program, self._w, np.empty(self._n)
-        w[program.end_of_sums :] = 0
-        add_products(self._lowered.invariants, w, w)
+        self._lowered.add_invariants(w)
         derivative(program, program.tape, w, w[self._formulas.cells.time], w[: self._n].copy(), rates)
         return rates
 

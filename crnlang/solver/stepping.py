@@ -9,9 +9,7 @@ import numpy as np
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.agenda import SAME_TIME
 from crnlang.numeric.cells import load_state
-from crnlang.numeric.products import add_products
 from crnlang.numeric.switches import HIDDEN_PULSE, SWITCHED, begin_search
-from crnlang.numeric.tape import run_tape
 from crnlang.numeric.types import F64, I32
 from crnlang.pointers import call, word_at
 from crnlang.solver.sundials import ONE_STEP, REACHED_STOP
@@ -20,13 +18,14 @@ from crnlang.solver.workspace import (
     cells_of,
     copy,
     extras_of,
-    linear_of,
+    load_at,
     program_of,
     scales_of,
     search_of,
     states_of,
     status_of,
 )
+from crnlang.vectors import in_lanes, is_within, largest_lane, where
 
 # Why the loop returned.
 UNDER_WAY, DONE, SWITCH, STOP, NEGATIVE, COARSE, UNSTABLE, UNFINISHED, FAILED = range(9)
@@ -41,10 +40,8 @@ _NEGATIVE_LIMIT = 10
 @hot_kernel
 def restart(run: int, t: float, stop: float, is_final: bool) -> int:
     """Starts from the state and the switches that the cells hold."""
-    status, w, program = status_of(run), cells_of(run), program_of(run)
-    copy(w, states_of(run).y[: program.n])
-    w[program.end_of_sums :] = 0
-    add_products(extras_of(run).invariants, w, w)
+    status, w = status_of(run), cells_of(run)
+    copy(w, states_of(run).y[: status.n])
     begin_search(search_of(run), w)
     status.stop, status.is_stop_final = stop, is_final
     return _start_at(run, t, math.inf)
@@ -54,7 +51,7 @@ def restart(run: int, t: float, stop: float, is_final: bool) -> int:
 def _start_at(run: int, t: float, hold: float) -> int:
     status = status_of(run)
     status.origin = status.time = t
-    status.offset = status.offset_before = 0
+    status.offset, status.offset_before, status.promised = 0.0, 0.0, math.nan
     status.hold, status.pending, status.unfinished_at_restart = hold, UNDER_WAY, status.unfinished_solves
     status.probed_at_step, status.restarted_at_step = -_STEPS_BETWEEN_PROBES, status.steps
     status.detail = np.int32(call(status.CVodeReInit, (status.memory, 0.0, status.y_vector))) if status.memory else 0
@@ -68,7 +65,7 @@ def advance(run: int, times: F64, cells: I32, out: F64, most_steps: int) -> int:
     for _ in range(most_steps):
         outcome = _record(run, times, cells, out)
         is_done = status.row == len(times)
-        if outcome == UNDER_WAY and status.n_unresolved:
+        if outcome == UNDER_WAY and status.has_unresolved:
             outcome = _probe(run, times[-1], is_done and status.time >= status.stop)
         if outcome == UNDER_WAY:
             outcome = DONE if is_done else status.pending if status.pending else _step(run, times[-1])
@@ -80,7 +77,7 @@ def advance(run: int, times: F64, cells: I32, out: F64, most_steps: int) -> int:
 @inline
 def _step(run: int, target: float) -> int:
     status, states = status_of(run), states_of(run)
-    copy(states.y, states.before)
+    copy(in_lanes(states.y), in_lanes(states.before))
     status.offset_before, time_before = status.offset, status.time
     last = status.stop - status.origin
     end = min(status.hold, last)
@@ -88,16 +85,16 @@ def _step(run: int, target: float) -> int:
         # The target only sets the scale of the first step.
         aim = min(max(target - status.origin, SAME_TIME * target), end)
         returned = states.returned.ctypes.data
-        code = np.int32(call(status.CVodeSetStopTime, (status.memory, end)))
+        code = np.int32(call(status.CVodeSetStopTime, (status.memory, end)) if end != status.promised else 0)
         if code >= 0:
             code = np.int32(call(status.CVode, (status.memory, aim, status.y_vector, returned, ONE_STEP)))
         if code < 0:
             status.detail = code
             return FAILED
-        end = end if code == REACHED_STOP else states.returned[0]
+        status.promised, end = (math.nan, end) if code == REACHED_STOP else (end, states.returned[0])
         status.steps += 1
         status.long_steps += status.steps - status.restarted_at_step > _STARTING_STEPS
-        if not linear_of(run).matrix.exact:
+        if not status.is_exact:
             states.returned[0], before = 0, status.unfinished_solves
             call(status.CVodeGetNumLinConvFails, (status.memory, returned))
             status.unfinished_solves = status.unfinished_at_restart + word_at(returned)
@@ -126,11 +123,11 @@ def _step(run: int, target: float) -> int:
 @inline
 def _is_negative(run: int, y: F64) -> bool:
     """Whether a species is further below its lowest value than the tolerances explain."""
-    n, tolerances = program_of(run).n, scales_of(run).tolerances
-    lowest, limit, found = cells_of(run)[2 * n :], _NEGATIVE_LIMIT * math.sqrt(n), False
-    for i in range(n):
-        found |= y[i] + limit * tolerances[i] < lowest[i]
-    return found
+    n, tolerances = status_of(run).n, in_lanes(scales_of(run).tolerances)
+    lowest, limit, worst = in_lanes(cells_of(run)[2 * n :]), _NEGATIVE_LIMIT * math.sqrt(program_of(run).n), 0.0
+    for i in range(len(tolerances)):
+        worst = max(worst, where(is_within(n, i), lowest[i] - in_lanes(y)[i] - limit * tolerances[i], 0.0))
+    return largest_lane(worst) > 0
 
 
 @inline
@@ -149,9 +146,10 @@ def _record(run: int, times: F64, cells: I32, out: F64) -> int:
             if _is_negative(run, y):
                 status.time = t
                 return NEGATIVE
-        load_state(w, t, y[: program_of(run).n])
         if status.reads_volumes:
-            run_tape(program_of(run).tape, w)
+            load_at(run, t, y)
+        else:
+            load_state(w, t, y[: status.n])
         if status.loader:
             call(status.loader, (run, y.ctypes.data))
         row, readable = out[status.row], extras_of(run).readable

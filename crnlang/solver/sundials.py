@@ -35,6 +35,9 @@ _SIGNATURES = {
     "SUNContext_Free": "ip",
     "SUNLogger_SetWarningFilename": "ipp",
     "N_VMake_Serial": "pnpp",
+    "N_VNewEmpty": "pp",
+    "N_VCopyOps": "ipp",
+    "N_VEnableFusedOps_Serial": "ipi",
     "N_VConst": "vdp",
     "N_VDestroy": "vp",
     "SUNDenseMatrix": "pnnp",
@@ -98,8 +101,8 @@ class Library:
         return self._error(f"answered {function} with the code {code}")
 
     def fill_linear_solver(self, solver: int, content: int, get_type: int, solve: int) -> None:
-        _words(solver, 1)[0] = content
-        operations = _words(_words(solver, self._operations + 1)[self._operations], self._solve + 1)
+        words(solver, 1)[0] = content
+        operations = words(words(solver, self._operations + 1)[self._operations], self._solve + 1)
         operations[0], operations[self._solve] = get_type, solve
 
     def _inspect(self) -> None:
@@ -111,8 +114,8 @@ class Library:
         if numbers.tolist() != [1.5, 1.5, 0, 0]:
             raise self._error("was not built for double precision")
         solver = self.SUNLinSol_SPGMR(vector, RIGHT_PRECONDITIONER, 1, context)
-        self._operations = 1 if _words(solver, 2)[1] else 2  # newer versions have an empty field before them
-        operations = list(_words(_words(solver, 3)[self._operations], 12))
+        self._operations = 1 if words(solver, 2)[1] else 2  # newer versions have an empty field before them
+        operations = list(words(words(solver, 3)[self._operations], 12))
         solve = self.address("SUNLinSolSolve_SPGMR")
         if operations[0] != self.address("SUNLinSolGetType_SPGMR") or solve not in operations:
             raise self._error("lays out its linear solvers in an unknown way")
@@ -125,7 +128,8 @@ class Library:
         return CrnError(f"SUNDIALS {fault}", self._place, _HINT)
 
 
-def _words(address: int, count: int) -> Any:
+def words(address: int, count: int) -> Any:
+    """So many words of memory, to read or write."""
     return (c_void_p * count).from_address(address)
 
 

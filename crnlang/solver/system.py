@@ -1,4 +1,4 @@
-"""What all the ODE runs of one structure share: the program, the pattern of Newton's matrix, and idle workspaces."""
+"""What all the ODE runs of one structure share: the program, the plan for Newton's systems, and idle workspaces."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from crnlang.ir import Bools, Network
 from crnlang.ir.batches import may_change
+from crnlang.numeric.elimination import plan_elimination
 from crnlang.numeric.lowering import lower
 from crnlang.numeric.ordering import analyse
 from crnlang.solver.cvode import Cvode
@@ -22,12 +23,15 @@ class System:
         self.moving = np.flatnonzero(moving)
         self.lowered = lower(network, blocks, moving, integrating=True)
         self.formulas = self.lowered.formulas
-        self.pattern = analyse(self.lowered)
-        self.idle: dict[int, list[Cvode]] = defaultdict(list)  # by their number of directions
+        self.plan = plan_elimination(self.lowered) or analyse(self.lowered)
+        self.idle: dict[tuple[int, int], list[Cvode]] = defaultdict(list)  # by their directions and lanes
 
-    def take(self, directions: int) -> Cvode:
+    def take(self, directions: int = 0, lanes: int = 1) -> Cvode:
         """A workspace that no other run is using."""
         try:
-            return self.idle[directions].pop()
+            return self.idle[directions, lanes].pop()
         except IndexError:
-            return Cvode(self.lowered, self.pattern, directions)
+            return Cvode(self.lowered, self.plan, directions, lanes)
+
+    def give_back(self, solver: Cvode) -> None:
+        self.idle[solver.directions, solver.lanes].append(solver)

@@ -14,16 +14,16 @@ import math
 
 import numpy as np
 
-from crnlang.jit import hot_kernel, inline
+from crnlang.jit import inline
 from crnlang.numeric.stages import SWITCH
-from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding
+from crnlang.numeric.tape import EPSILON, WIDTH, bound_rounding, instructions
 from crnlang.numeric.types import F64
 from crnlang.solver.workspace import (
-    cells_of,
     copy,
     derivative_at,
     extras_of,
-    factor_at,
+    factor_for,
+    load_at,
     probe_of,
     program_of,
     scales_of,
@@ -32,6 +32,7 @@ from crnlang.solver.workspace import (
     status_of,
     watch_of,
 )
+from crnlang.vectors import in_lanes, in_tuples, largest_lane, part_of, where
 
 SHARE = 1e-3  # of rtol
 FLOOR = 1e-30  # for a species that is still absent, times the largest start value if that is below 1
@@ -52,36 +53,37 @@ _ROUNDING = 1e-13  # of a linear solve
 _FELT = 1e2  # in units of rtol: an effect on a species that counts, as a share of its peak
 _FORESIGHT = 10  # growth counts if it gains a tenth of an e-fold in the time for which the species has been unresolved
 
+_in_triples = in_tuples(3)
+
 
 @inline
 def set_weights(run: int, y: F64, weights: F64) -> None:
     """Sets the tolerances for the step that starts from y."""
     status, scales = status_of(run), scales_of(run)
-    peaks, noise, atols, tolerances, ages = scales
+    peaks, noise, ages = in_lanes(scales.peaks), in_lanes(scales.noise), in_lanes(scales.ages)
+    atols, tolerances, out = in_lanes(scales.atols), in_lanes(scales.tolerances), in_lanes(weights)
     rtol, atol, depth, floor = status.rtol, status.atol, status.depth, status.floor
     if atol:
-        for i in range(len(y)):
-            tolerances[i] = rtol * abs(y[i]) + atol
-            weights[i] = 1 / tolerances[i]
+        for i in range(len(out)):
+            tolerances[i] = tolerance = rtol * abs(part_of(y, i)) + atol
+            out[i] = 1 / tolerance
         return
-    least, unresolved = status.least if status.steps < status.relaxed_until_step else 0.0, 0
+    least = status.least if status.steps < status.relaxed_until_step else 0.0
     passed, status.weighed_at = max(status.time - status.weighed_at, SMALLEST), status.time
     tightened = rtol / min(max(status.long_steps / _PLAIN_STEPS, 1 - math.log10(depth)), _MOST_TIGHTENING)
-    trace, largest = _TRACE * min(status.largest, 1.0), 0.0
-    for i in range(len(y)):
-        size = abs(y[i])
+    trace, largest, oldest = _TRACE * min(status.largest, 1.0), 0.0, 0.0
+    for i in range(len(out)):
+        size, age = abs(part_of(y, i)), ages[i]
         peaks[i] = peak = max(peaks[i], size)
-        largest = max(largest, peak)
         wanted = max(depth * max(SHARE * rtol * min(peak, 1.0), floor), SMALLEST)
         # A species that has gone straight to 0, or has never left it, is known exactly.
-        is_unresolved = (size < RESOLVED * wanted) & ((size > 0) | (ages[i] > 0)) & (noise[i] <= wanted)
-        ages[i] += passed if is_unresolved else 0.0
-        unresolved += ages[i] > 0
-        atols[i] = max(wanted, noise[i], least)
+        is_unresolved = (size < RESOLVED * wanted) & ((size > 0) | (age > 0)) & (noise[i] <= wanted)
+        ages[i] = age = where(is_unresolved, age + passed, age)
+        atols[i] = own = max(max(wanted, noise[i]), least)
         is_trace = (size == peak) & (size < trace)
-        tolerances[i] = (_TRACE_LOOSENING * rtol if is_trace else tightened) * size + atols[i]
-        weights[i] = 1 / tolerances[i]
-    status.n_unresolved, status.largest = unresolved, largest
+        tolerances[i] = tolerance = where(is_trace, _TRACE_LOOSENING * rtol, tightened) * size + own
+        out[i], largest, oldest = 1 / tolerance, max(largest, peak), max(oldest, age)
+    status.has_unresolved, status.largest = largest_lane(oldest) > 0, largest_lane(largest)
 
 
 @inline
@@ -102,28 +104,27 @@ def set_sensitivity_weights(run: int, slopes: F64, state_weights: F64, weights: 
             weights[at] = 1 / (rtol * (abs(slopes[at]) + SHARE * peak) + tolerance * scales[j])
 
 
-@hot_kernel
-def estimate_noise(run: int, t: float) -> None:
+@inline
+def estimate_noise(run: int, t: float, w: F64, errors: F64, peaks: F64, noise: F64) -> None:
     """No tolerance can be met below the rounding errors of a rate law, such as those of `total - A - B` or `t - 50`.
 
-    The cells hold the state at time t.
+    The cells `w` hold the state at time t, and `errors` is as many again.
     """
-    status, scales, extras, program, w = status_of(run), scales_of(run), extras_of(run), program_of(run), cells_of(run)
-    n, errors, terms, noise = program.n, extras.spare, extras.law_terms, scales.noise
-    for i in range(0, len(program.tape), WIDTH):
-        errors[program.tape[i + 2]] = errors[program.tape[i + 3]] = 0
-    for i in range(2, len(terms), 3):
-        errors[terms[i]] = 0
+    status, program, terms = status_of(run), program_of(run), _in_triples(extras_of(run).law_terms)
+    n = program.n
+    for _, _, a, b, _ in instructions(program.tape):
+        errors[a] = errors[b] = 0.0
+    for _, _, law in terms:
+        errors[law] = 0.0
     for i in range(n):
-        errors[n + i], noise[i] = EPSILON * abs(w[n + i]), 0
+        errors[n + i], noise[i] = EPSILON * abs(w[n + i]), 0.0
     errors[3 * n] = EPSILON * t
     bound_rounding(program.tape, w, errors)
-    for i in range(0, len(terms), 3):
-        law = terms[i + 2]
-        noise[terms[i]] += abs(w[terms[i + 1]]) * (status.gamma * errors[law] + EPSILON * status.offset * abs(w[law]))
+    for species, factor, law in terms:
+        noise[species] += abs(w[factor]) * (status.gamma * errors[law] + EPSILON * status.offset * abs(w[law]))
     for i in range(n):
-        most = SHARE * status.rtol * max(scales.peaks[i], 1.0)
-        noise[i] = min(_NOISE_MARGIN * noise[i], most) if noise[i] > 0 else 0.0
+        most = SHARE * status.rtol * max(peaks[i], 1.0)
+        noise[i] = where(noise[i] > 0, min(_NOISE_MARGIN * noise[i], most), 0.0)
 
 
 @inline
@@ -132,14 +133,14 @@ def _nearly_zero(error: float) -> float:
     return max(1e-100 * error, NEARLY_ZERO)
 
 
-@hot_kernel
+@inline
 def probe(run: int, t: float, y: F64) -> int:
     """What an error of one tolerance in each unresolved species would do. The status' detail is one that grows.
 
     One long implicit Euler step carries the errors on, with the other species held. Species near 0 only make each
     other, so the result is positive unless some of them grow by themselves.
     """
-    status, scales, ((_, gammas), vectors) = status_of(run), scales_of(run), probe_of(run)
+    status, scales, ((_, _, gammas), vectors) = status_of(run), scales_of(run), probe_of(run)
     n, ages, longest = len(y), scales.ages, 0.0
     state, errors, rates = vectors[:n], vectors[n : 2 * n], vectors[2 * n :]
     for i in range(n):
@@ -155,7 +156,8 @@ def probe(run: int, t: float, y: F64) -> int:
         return HARMLESS
     if t >= status.stop and status.is_stop_final and status.largest < RESOLVED * status.depth * status.floor:
         return MOVES_OTHERS  # the whole network lies below the floor
-    if not factor_at(run, t, state, for_probe=True):
+    load_at(run, t, state)
+    if not factor_for(run, for_probe=True):
         return HARMLESS
     solve_for(run, errors, errors, for_probe=True)
     for i in range(n):
@@ -176,7 +178,8 @@ def probe(run: int, t: float, y: F64) -> int:
         # Most such effects fade as fast as they come, which takes a second long step to see.
         for i in range(n):
             rates[i], gammas[i] = gammas[i], longest
-        if not factor_at(run, t, state, for_probe=True):
+        load_at(run, t, state)
+        if not factor_for(run, for_probe=True):
             return MOVES_OTHERS
         solve_for(run, errors, errors, for_probe=True)
         if _is_felt(run, errors):
@@ -197,7 +200,7 @@ def _is_felt(run: int, effects: F64) -> bool:
 def _hides_threshold(run: int, t: float, y: F64) -> bool:
     """Whether some switch lies among the values that are unresolved, apart from 0 itself."""
     watch, atols, spare = watch_of(run), scales_of(run).atols, extras_of(run).spare
-    (_, gammas), state = probe_of(run)
+    (_, _, gammas), state = probe_of(run)
     rates, seen = state[len(y) :], 0.0
     for side in range(2):
         for i in range(len(y)):

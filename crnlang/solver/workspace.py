@@ -9,21 +9,17 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.newton import Newton
-from crnlang.numeric.products import Products
+from crnlang.jit import inline
 from crnlang.numeric.program import Program
 from crnlang.numeric.tangents import Tangents
-from crnlang.numeric.types import F64, I64, U32
+from crnlang.numeric.types import F64, U32
 from crnlang.numeric.watch import Search, Watch
-from crnlang.pointers import call, field_reader, numbers_at, store
+from crnlang.pointers import call, numbers_at, reader
+from crnlang.solver.nvectors import numbers_in
 
-C_FUNCTIONS = (
-    *("CVode", "CVodeReInit", "CVodeSetStopTime", "CVodeGetDky", "CVodeGetLastOrder", "CVodeGetNumLinConvFails"),
-    "N_VGetArrayPointer",
-)
-# Callbacks of our own. Code that reaches them through a pointer is not compiled again with a copy of them.
-PARTS = ("evaluator", "factorer", "solver", "searcher", "prober", "loader")
+C_FUNCTIONS = "CVode", "CVodeReInit", "CVodeSetStopTime", "CVodeGetDky", "CVodeGetLastOrder", "CVodeGetNumLinConvFails"
+# The addresses of kernels in `parts` and `searching`, or 0 for those that the run does not need.
+PARTS = "evaluator", "factorer", "solver", "many_solver", "noise_finder", "searcher", "prober", "loader"
 COUNTERS = ("steps", "evaluations", "factorings", "unfinished_solves")
 
 
@@ -31,13 +27,16 @@ class Status(Structure):
     """The single numbers. CVODE counts time from the `origin`, its last restart, and such a time is an *offset*."""
 
     _fields_ = (
+        ("n", c_int64),  # the size of the state, in all its lanes
+        ("is_exact", c_int64),  # whether the factors are, and so need no GMRES
         *((name, c_double) for name in ("origin", "offset", "time")),  # how far the run has been checked
         ("offset_before", c_double),  # where the last step began
         ("stop", c_double),  # the time that no step may pass
         ("hold", c_double),  # an offset before it at which one must end, to see a pulse
+        ("promised", c_double),  # the offset that CVODE has been told not to pass
         # `tolerances` explains the next three lines.
         *((name, c_double) for name in ("rtol", "atol", "floor", "depth", "least", "gamma", "largest")),
-        *((name, c_int64) for name in ("n_unresolved", "probed_at_step", "relaxed_until_step")),
+        *((name, c_int64) for name in ("has_unresolved", "probed_at_step", "relaxed_until_step")),
         *((name, c_double) for name in ("probed_at_time", "weighed_at")),
         *((name, c_int64) for name in ("restarted_at_step", "long_steps")),  # those well after a restart
         ("is_stop_final", c_int64),
@@ -51,6 +50,8 @@ class Status(Structure):
 
 
 class States(NamedTuple):
+    """These, and the `Scales`, have room to be read in whole vectors."""
+
     y: F64  # at the status' time; it is CVODE's output vector
     before: F64  # at the start of the last step
     sample: F64  # somewhere within it
@@ -68,7 +69,8 @@ class Scales(NamedTuple):
 
 
 class Linear(NamedTuple):
-    matrix: Newton
+    plan: int  # the address of a stored `Elimination` or `Newton`
+    entries: F64  # of the former
     gammas: F64
 
 
@@ -89,7 +91,6 @@ class Sensitivity(NamedTuple):
 class Extras(NamedTuple):
     whole_tape: U32
     law_terms: U32
-    invariants: Products
     spare: F64  # as many cells again
     readable: F64  # the cells, and then their tangents
 
@@ -109,14 +110,9 @@ class Workspace(NamedTuple):
 
 
 # A kernel reads only the parts that it needs, which keeps it quick to compile.
-_readers = [field_reader(Workspace, name) for name in Workspace._fields]
+_readers = [reader(Workspace, name) for name in Workspace._fields]
 _status, cells_of, program_of, states_of, scales_of, linear_of, probe_of, extras_of = _readers[:8]
 watch_of, search_of, sensitivity_of = _readers[8:]
-
-
-@hot_kernel
-def store_workspace(memory: I64, workspace: Workspace) -> None:
-    store(memory, workspace)
 
 
 @inline
@@ -127,15 +123,14 @@ def status_of(run: int) -> Any:
 @numba.njit(inline="always")  # a function of its own could not return an array without counting references
 def numbers_of(run: int, vector: int) -> F64:
     """The state in one of CVODE's vectors."""
-    return numbers_at(call(status_of(run).N_VGetArrayPointer, (vector,)), program_of(run).n)
+    return numbers_at(numbers_in(vector), status_of(run).n)
 
 
 @numba.njit(inline="always")
 def sensitivities_of(run: int, vector: int) -> F64:
     """Those that follow the state in one of CVODE's vectors."""
-    n = program_of(run).n
-    first = call(status_of(run).N_VGetArrayPointer, (vector,)) + 8 * n
-    return numbers_at(first, n * sensitivity_of(run).tangents.directions)
+    n = status_of(run).n
+    return numbers_at(numbers_in(vector) + 8 * n, n * sensitivity_of(run).tangents.directions)
 
 
 @inline
@@ -145,8 +140,15 @@ def derivative_at(run: int, t: float, y: F64, out: F64, is_live: bool) -> None:
 
 
 @inline
-def factor_at(run: int, t: float, y: F64, for_probe: bool) -> bool:
-    return np.int32(call(status_of(run).factorer, (run, t, y.ctypes.data, np.int64(for_probe)))) != 0
+def load_at(run: int, t: float, y: F64) -> None:
+    """Only fills the cells."""
+    call(status_of(run).evaluator, (run, t, y.ctypes.data, 0, 0))
+
+
+@inline
+def factor_for(run: int, for_probe: bool) -> bool:
+    """At the state that the cells hold."""
+    return np.int32(call(status_of(run).factorer, (run, np.int64(for_probe)))) != 0
 
 
 @inline

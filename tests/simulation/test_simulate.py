@@ -11,7 +11,7 @@ from crnlang.ir.batches import changed_species
 from crnlang.numeric.lowering import lower
 from crnlang.numeric.newton import factor, solve, with_own_memory
 from crnlang.numeric.ordering import analyse
-from crnlang.numeric.program import load
+from crnlang.numeric.program import derivative
 from crnlang.numeric.sharing import shared
 from crnlang.pointers import numba_type
 from crnlang.simulation.equilibrium import Equilibrium
@@ -114,7 +114,7 @@ def test_the_structured_solver_solves_newtons_system(wiring, sizes):
     matrix, w = with_own_memory(analyse(lowered)), lowered.formulas.cells.blank()
     lowered.formulas.bind(network, w)
     lowered.formulas.refresh(w)
-    load(lowered.program, lowered.program.tape, w, 0.0, network.x0[moving])
+    derivative(lowered.program, lowered.program.tape, w, 0.0, network.x0[moving], np.empty(moving.sum()))
     assert matrix.exact and (matrix.border > 0 or sizes[2] == [4])
     b, x = np.random.default_rng(0).normal(size=moving.sum()), np.empty(moving.sum())
     assert factor(matrix, lowered.program, w, np.full(len(b), 30.0))
@@ -125,7 +125,7 @@ def test_the_structured_solver_solves_newtons_system(wiring, sizes):
 
 def test_a_network_too_tangled_to_factor_agrees_with_scipy():
     network = tangle(0, 400, 1200)
-    assert not shared(network, System).pattern.exact
+    assert not shared(network, System).plan.exact
     f = crnlang.rhs(network)
     expected = solve_ivp(
         f, (0, 1), network.x0, "LSODA", jac=lambda t, x: f.jacobian(t, x).toarray(), rtol=1e-9, atol=1e-11

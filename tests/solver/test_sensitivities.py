@@ -146,5 +146,5 @@ def test_a_network_that_needs_gmres():
     pairs = np.random.default_rng(1).integers(300, size=(1500, 2))
     lines = [f"S{a} <=> S{b} [k, {1 + b % 3}]" for a, b in pairs if a != b]
     network = crnlang.loads("\n".join(["param k = 1", *lines, "S0 @i 1"]))
-    assert not shared(network, System).pattern.exact
+    assert not shared(network, System).plan.exact
     assert_agrees(network, ["k"], 1, ["S0", "S1"])

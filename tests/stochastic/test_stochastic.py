@@ -41,7 +41,7 @@ def test_the_generator_is_numpys():
     generator = np.random.Generator(np.random.SFC64(7))
     state = generator.bit_generator.state["state"]["state"].copy()
     with np.errstate(over="ignore"):
-        assert [kernel.uniform.py_func(state) for _ in range(20)] == generator.random(20).tolist()
+        assert [kernel.uniform.__wrapped__(state) for _ in range(20)] == generator.random(20).tolist()
 
 
 @pytest.mark.parametrize("seed", range(16))
