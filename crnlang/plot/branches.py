@@ -10,39 +10,38 @@ from matplotlib.figure import Figure
 
 from crnlang.files import FilePath
 from crnlang.ir import Floats
-from crnlang.plot.figure import finish, literal, panels
+from crnlang.plot.figure import finish, finite, shared_legend, stack
+from crnlang.plot.labels import name_label
+from crnlang.plot.layout import most_telling
+from crnlang.plot.scales import Log, Scales, scale_values
 from crnlang.simulation.steady.branch import Branch
 
-_MOST_PANELS = 4
+_MOST_PANELS = 8
 _LINES = {"stable": ("C0", "-"), "unstable": ("C3", "--"), "marginal": ("C7", ":")}
 _MARKS = {"fold": ("fold", "o"), "hopf": ("Hopf point", "s"), "crossing": ("crossing", "^")}
 
 
-def plot_branch(branch: Branch, path: FilePath | None = None) -> Figure:
-    """A panel for each of the first few quantities that change. Stable states are solid, and unstable ones dashed."""
-    names, table = branch.table()
-    moving = np.fmax.reduce(table) - np.fmin.reduce(table) > 1e-9 * np.fmax.reduce(np.abs(table))
-    # A lone quantity, such as a mean, says more than the first few members of a family.
-    shown = np.lexsort((["[" in name for name in names], ~moving))[: min(_MOST_PANELS, moving.sum() or _MOST_PANELS)]
-    figure, axes = panels(max(1, len(shown)), height=4 if len(shown) < 2 else 2.6)
-    low, high = branch.span
+def plot_branch(branch: Branch, path: FilePath | None = None, *, log: Log | None = None) -> Figure:
+    """Draws a bifurcation diagram, and saves the figure if `path` names a .png, .svg or .pdf file.
+
+    Each of the first eight quantities that change has a panel. Stable states are solid lines and unstable ones dashed,
+    with marks at folds, Hopf points and crossings.
+
+    `log` names the logarithmic axes: "x", "y", "xy" or "none". By default the data decide.
+    """
+    scales, network, (names, table), (low, high) = Scales.of(log), branch.network, branch.table(), branch.span
+    table = finite(table)
+    shown, left_out = most_telling(names, table, _MOST_PANELS)
+    figure, axes = stack(len(shown))
     for panel, column in zip(axes, shown):
-        values = table[:, column]
-        _draw(panel, branch, values)
-        panel.set(xscale="log" if high >= 50 * low > 0 else "linear", xlim=branch.span, ylabel=literal(names[column]))
-        if np.fmax.reduce(values) > 1e3 * np.fmin.reduce(values) > 0 and _is_spread(values):
-            panel.set(yscale="log")
-    handles, labels = axes[0].get_legend_handles_labels()
-    entries = dict(zip(labels, handles))
-    axes[0].legend(entries.values(), entries, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
-    axes[0].set_title(f"{literal(branch.network.name)}: steady states")
-    axes[-1].set_xlabel(literal(branch.heading))
-    return finish(figure, path)
-
-
-def _is_spread(values: Floats) -> bool:
-    """Whether a linear axis would press much of the curve flat."""
-    return bool(np.nanquantile(values, 0.25) < np.nanmax(values) / 100)
+        _draw(panel, branch, table[:, column])
+        if high >= 50 * low > 0 if scales.x is None else scales.x and high > 0:
+            panel.set_xscale("log", nonpositive="mask")
+        panel.set_xlim(low if low > 0 or panel.get_xscale() == "linear" else None, high)
+        scale_values(panel, table[:, [column]], scales.y)
+        panel.set(xlabel=name_label(network, branch.heading), ylabel=name_label(network, names[column]))
+    shared_legend(axes)
+    return finish(figure, path, f"{network.name}: steady states", [left_out])
 
 
 def _draw(panel: Axes, branch: Branch, values: Floats) -> None:

@@ -7,80 +7,138 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
+from crnlang.arrays import Floats
+from crnlang.diagnostics import counted
 from crnlang.files import FilePath
-from crnlang.plot.figure import NAMED_LINES, finish, literal, panels
+from crnlang.ir import Network
+from crnlang.plot.events import scheduled_times
+from crnlang.plot.figure import NAMED_LINES, finish, finite, grid, literal, shade, short
+from crnlang.plot.labels import measure_of, name_label, time_label
+from crnlang.plot.scales import Log, Scales, is_geometric
 
 if TYPE_CHECKING:
     from crnlang.fitting import Fit
     from crnlang.fitting.experiments import Experiment, Measurement
 
 _MOST_PANELS = 36  # of each kind
-_POINTS = 200
+_POINTS = 300
 
 
-def plot_fit(fit: Fit, path: FilePath | None = None) -> Figure:
-    """A panel for each measured quantity, with a colour for each experiment, and then one for each profile."""
-    experiments = fit.problem.experiments
-    labels = list(dict.fromkeys(one.label for experiment in experiments for one in experiment.measurements))
-    shown, profiles = labels[:_MOST_PANELS], list(fit.profiles)[:_MOST_PANELS]
+def plot_fit(fit: Fit, path: FilePath | None = None, *, log: Log | None = None) -> Figure:
+    """Draws the fitted network over the data, and saves the figure if `path` names a .png, .svg or .pdf file.
+
+    Each measured quantity has a panel, with a colour for each experiment and error bars where the noise was given.
+    A panel follows for each likelihood profile. There are at most 36 of each kind.
+
+    `log` names the logarithmic axes of the measurements: "x", "y", "xy" or "none". By default the data decide.
+    """
+    scales, experiments = Scales.of(log), fit.problem.experiments
+    measured: dict[str, list[Measurement]] = defaultdict(list)
+    for one in fit.problem.likelihood.measurements:
+        measured[one.label].append(one)
+    shown, profiles = list(measured)[:_MOST_PANELS], list(fit.profiles)[:_MOST_PANELS]
     count = len(shown) + len(profiles)
-    columns = math.ceil(math.sqrt(count))
-    figure, axes = panels(math.ceil(count / columns), columns, 2.8, 3.8 if count > 1 else 6)
-    by_label = dict(zip(shown, axes))
+    columns = count if count <= 3 else math.ceil(math.sqrt(count))
+    figure, axes = grid(count, columns, *((3, 3.8) if count > 1 else (4.2, 6.4)))
+    by_label, keys = dict(zip(shown, axes)), []
+    for label, panel in by_label.items():
+        _set_axes(panel, fit, measured[label], scales)
     for number, experiment in enumerate(experiments):
-        is_few = len(experiments) <= NAMED_LINES
-        colour = f"C{number}" if is_few else colormaps["viridis"](0.95 * number / len(experiments))
+        colour = f"C{number}" if len(experiments) <= NAMED_LINES else shade(number, len(experiments))
         _draw_experiment(fit, experiment, by_label, colour)
-        if is_few and len(experiments) > 1:
-            axes[0].plot([], [], "o-", color=colour, label=literal(experiment.name))
+        keys.append(Line2D([], [], marker="o", markersize=3.5, color=colour, label=literal(experiment.name)))
+    for label, panel in by_label.items():
+        _stay_near(panel, measured[label])
     for name, panel in zip(profiles, axes[len(shown) :]):
         _draw_profile(fit, name, panel)
-    for panel in axes[count:]:
-        panel.remove()
-    if axes[0].get_legend_handles_labels()[0]:
-        figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize="small")
-    left_out = len(labels) + len(fit.profiles) - count
-    title = f"{literal(fit.problem.network.name)}: log-likelihood {fit.log_likelihood:.6g}"
-    figure.suptitle(title + (f" ({left_out} more panels are left out)" if left_out else ""))
-    return finish(figure, path)
+    if 1 < len(experiments) <= NAMED_LINES:
+        figure.legend(handles=keys, loc="outside right center", frameon=False, fontsize="small")
+        figure.set_figwidth(figure.get_figwidth() + 0.7 + 0.06 * max(len(one.name) for one in experiments))
+    left_out = len(measured) + len(fit.profiles) - count
+    notes = [
+        f"Each of the {len(experiments):,} experiments has its own colour." * (len(experiments) > NAMED_LINES),
+        "A value's 95% interval is where its profile lies above the dashed line." * bool(profiles),
+        f"Not shown: {counted(left_out, 'more panel')}." * bool(left_out),
+    ]
+    return finish(figure, path, f"{fit.problem.network.name}: log-likelihood {fit.log_likelihood:.6g}", notes)
 
 
-def _draw_experiment(fit: Fit, experiment: Experiment, axes: dict[str, Axes], colour: object) -> None:
+def _set_axes(panel: Axes, fit: Fit, measurements: list[Measurement], scales: Scales) -> None:
+    network, first = fit.problem.network, measurements[0]
+    times, values = np.array([(one.time, one.value) for one in measurements]).T
+    timed = np.unique(times[times < math.inf])
+    # A logarithmic axis would hide a measurement at time 0.
+    if len(timed) and (timed[0] > 0 and is_geometric(timed) if scales.x is None else scales.x and timed[-1] > 0):
+        panel.set_xscale("log", nonpositive="mask")
+    if (first.scale != "lin" if scales.y is None else scales.y) and (values > 0).any():
+        panel.set_yscale("log", nonpositive="mask")
+    panel.set_title(measure_of(network, first.quantity).label(first.label), fontsize="medium")
+    if len(timed):
+        panel.set_xlabel(time_label(network) + ", and the steady state at the right" * (math.inf in times))
+    else:
+        panel.set(xlabel="steady state", xticks=[])
+
+
+def _stay_near(panel: Axes, measurements: list[Measurement]) -> None:
+    """A curve may start any number of decades below the measurements, and a logarithmic axis does not follow it."""
+    times, values = np.array([(one.time, one.value) for one in measurements]).T
+    if panel.get_xscale() == "log":
+        panel.set_xlim(times[times > 0].min() / 2, times[times < math.inf].max() * 1.3)
+    if panel.get_yscale() == "log" and panel.get_ylim()[0] < (lowest := values[values > 0].min() / 10):
+        panel.set_ylim(lowest, 2 * panel.dataLim.y1)
+
+
+def _draw_experiment(fit: Fit, experiment: Experiment, axes: dict[str, Axes], colour: Any) -> None:
     """Steady states stand at the right edge of a panel, with a dash for the fitted value."""
     series: dict[tuple[str, str], list[Measurement]] = defaultdict(list)
     for one in (one for one in experiment.measurements if one.label in axes):
         series[one.label, one.quantity].append(one)
     if not series:
         return
-    times = np.array([one.time for one in experiment.measurements])
-    start, finite = min(one.start for one in experiment.periods if one.start > -math.inf), times[times < math.inf]
-    grid = np.union1d(np.linspace(start, finite.max(), _POINTS) if len(finite) else [], times)
-    curves = fit.predict(experiment, [quantity for _, quantity in series], grid)
+    times = _times_for_curves(fit.network, experiment)
+    curves = finite(fit.predict(experiment, [quantity for _, quantity in series], times))
     for ((label, _), measurements), curve in zip(series.items(), curves):
         panel, (t, values) = axes[label], np.array([(one.time, one.value) for one in measurements]).T
         if (is_timed := t < math.inf).any():
-            panel.plot(grid[grid < math.inf], curve[grid < math.inf], color=colour, linewidth=1.4)
+            own = times <= t[is_timed].max()
+            panel.plot(times[own], curve[own], "-" if own.sum() > 1 else "_", color=colour, linewidth=1.4)
             panel.plot(t[is_timed], values[is_timed], "o", color=colour, markersize=3.5)
+            noise = np.array(
+                [one.noise if one.scale == "lin" and not isinstance(one.noise, str) else 0 for one in measurements]
+            )
+            if (has_bar := is_timed & (noise > 0)).any():
+                panel.vlines(t[has_bar], (values - noise)[has_bar], (values + noise)[has_bar], colour, linewidth=0.8)
         if not is_timed.all():
+            place = 1 if len(panel.get_xticks()) else 0.5
             edge: dict[str, Any] = {"transform": panel.get_yaxis_transform(), "color": colour, "clip_on": False}
-            panel.plot(np.ones((~is_timed).sum()), values[~is_timed], "o", markersize=3.5, **edge)
-            panel.plot([1], curve[-1:], "_", markersize=14, **edge)
-        if not is_timed.all() or not panel.get_xlabel():
-            panel.set_xlabel("time" if is_timed.all() else "time, and the steady state at the right")
-        panel.set_title(literal(label), fontsize="medium", wrap=True)
-        panel.set_yscale("linear" if measurements[0].scale == "lin" else "log")
+            panel.plot(np.full((~is_timed).sum(), place), values[~is_timed], "o", markersize=3.5, **edge)
+            panel.plot([place], curve[-1:], "_", markersize=14, **edge)
+
+
+def _times_for_curves(network: Network, experiment: Experiment) -> Floats:
+    """The times of the measurements and of timed events, with enough between them for a smooth line on any scale."""
+    times = np.unique([one.time for one in experiment.measurements])
+    if times[0] == math.inf:
+        return times
+    start, end = min(one.start for one in experiment.periods if one.start > -math.inf), times[times < math.inf][-1]
+    jumps = start + scheduled_times(network, 0, end - start)
+    knots = np.unique([start, *times[times < math.inf], *jumps])
+    between = np.interp(np.linspace(0, len(knots) - 1, _POINTS), range(len(knots)), knots)
+    just_before = np.maximum(jumps - 1e-9 * (end - start), start)
+    return np.unique([*times, *knots, *just_before, *between, *np.linspace(start, end, _POINTS)])
 
 
 def _draw_profile(fit: Fit, name: str, panel: Axes) -> None:
     profile = fit.profiles[name]
     panel.plot(profile.values, profile.log_likelihoods, ".-", color="black", linewidth=1.2)
     panel.axhline(profile.threshold, color="C3", linestyle="--", linewidth=1)
-    panel.set(xlabel=literal(name), ylabel="log-likelihood")
+    panel.set(xlabel=name_label(fit.problem.network, name), ylabel="log-likelihood")
+    panel.set_title(f"profile of {short(name)}", fontsize="medium")
     if 0 < 10 * profile.values[0] < profile.values[-1]:
         panel.set_xscale("log")
     else:
-        panel.ticklabel_format(axis="x", scilimits=(-2, 4))
+        panel.locator_params(axis="x", nbins=4)

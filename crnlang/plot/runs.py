@@ -2,53 +2,57 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crnlang.files import FilePath
-from crnlang.ir import Floats
-from crnlang.plot.figure import NAMED_LINES, by_family, finish, legend, literal, panels
+from crnlang.plot import phases
+from crnlang.plot.events import mark_events
+from crnlang.plot.figure import finish, finite
+from crnlang.plot.labels import time_label
+from crnlang.plot.scales import Log, Scales
+from crnlang.plot.tables import BANDS, Axis, Table, draw_table
 from crnlang.simulation import Run
 
-_MOST_LINES = 100
-_MOST_PANELS = 8
+_MOST_TRAJECTORIES = 8
 
 
-def plot_run(run: Run, path: FilePath | None = None) -> Figure:
-    """One panel for a few quantities. For many, one panel for the lone ones and one for each family.
+def plot_run(
+    run: Run, path: FilePath | None = None, *, log: Log | None = None, phase: Sequence[str] | None = None
+) -> Figure:
+    """Draws what a run selected against time, and saves the figure if `path` names a .png, .svg or .pdf file.
 
-    Several stochastic runs are drawn as their mean, in a band of one standard deviation.
+    Quantities share a panel if they have the same unit and a similar size, and a family of over ten is a heat map.
+    Several stochastic runs are drawn as their mean, in bands that hold 50% and 90% of them. Events are marked.
+
+    `log` names the logarithmic axes: "x", "y", "xy" or "none". By default the data decide.
+    `phase`, such as `("A", "B")`, draws the second quantity against the first instead.
     """
-    names, values, spread = run.summary()
-    groups = by_family(names)
-    moving = {family: columns for family, columns in groups.items() if np.ptp(values[..., columns], axis=-2).any()}
-    shown = list((moving or groups or {"": []}).items())[:_MOST_PANELS]
-    figure, axes = panels(len(shown), height=4 if len(shown) == 1 else 2.4)
-    for panel, (family, columns) in zip(axes, shown):
-        band = None if spread is None else spread[:, columns]
-        _draw(panel, run.t, [names[column] for column in columns], values[:, columns], band, run.volume is not None)
-        panel.set_ylabel(literal(family) or "value")
-    detail = "" if run.volume is None else f", volume {run.volume:g}"
-    detail += "" if spread is None else f": mean ± standard deviation of {len(run.states):,} runs"
-    axes[0].set_title(literal(run.network.name) + detail, wrap=True)
-    axes[-1].set_xlabel("time")
-    return finish(figure, path)
+    scales, count = Scales.of(log), len(run.states) if run.states.ndim > 2 else 1
+    title = run.network.name + ("" if run.volume is None else f", volume {run.volume:g}")
+    title += f", {count:,} runs" if count > 1 else ""
+    if phase is not None:
+        return finish(_phase_plane(run, phase, scales), path, title, [phases.NOTE])
+    names, values = run.table()
+    runs = finite(values).reshape(count, len(run.t), len(names))
+    style = {"drawstyle": "steps-post", "linewidth": 1.1} if run.volume is not None and count == 1 else None
+    time = Axis.of(time_label(run.network), run.t, scales.x)
+    table = Table(run.network, names, time, runs.mean(axis=0), runs if count > 1 else None, style)
+    figure, axes, left_out = draw_table(table, scales)
+    bands = " and ".join(f"{low} to {high}%" for low, high in BANDS)
+    spread = f"The mean of the runs, with bands for their {bands} quantiles." if count > 1 else ""
+    return finish(figure, path, title, [spread, mark_events(axes, run.network, run.t, run.event_times), left_out])
 
 
-def _draw(panel: Axes, t: Floats, names: list[str], values: Floats, spread: Floats | None, jumps: bool) -> None:
-    """Many lines are thinned and shaded in order, and only some are named."""
-    drawn = np.unique(np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).round().astype(int))
-    named = set(drawn[np.linspace(0, len(drawn) - 1, min(len(drawn), NAMED_LINES)).round().astype(int)])
-    for column in drawn:
-        color = colormaps["viridis"](0.95 * column / len(names)) if len(names) > NAMED_LINES else None
-        label = literal(names[column]) if column in named else None
-        mean, width = values[:, column], 1.6 if column in named else 0.6
-        style = "steps-post" if jumps and spread is None else "default"
-        (line,) = panel.plot(t, mean, color=color, label=label, linewidth=width, drawstyle=style)
-        if spread is not None and column in named:
-            low, high = mean - spread[:, column], mean + spread[:, column]
-            panel.fill_between(t, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    if names:
-        legend(panel)
+def _phase_plane(run: Run, phase: Sequence[str], scales: Scales) -> Figure:
+    """Of many runs, the first few are drawn in full, and the others by where they end."""
+    phases.check_phase(run.network, phase)
+    x, y = (finite(np.reshape(run[name], (-1, len(run.t)))) for name in phase)
+    look = {"color": "C0", "linewidth": 1.5 if run.volume is None else 0.7, "alpha": 1 if len(x) == 1 else 0.5}
+    figure, panel = phases.draw_phase(
+        run.network, phase, x, y, dict.fromkeys(range(len(x))[:_MOST_TRAJECTORIES], look), scales
+    )
+    phases.draw_flow(panel, run.network, phase)
+    return figure

@@ -2,94 +2,121 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from itertools import product
-from numbers import Real
 from typing import Any
 
-import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from crnlang.arrays import Floats
+from crnlang.diagnostics import CrnError
 from crnlang.files import FilePath
-from crnlang.ir import Floats
-from crnlang.plot.figure import NAMED_LINES, by_family, finish, legend, literal, panels
-from crnlang.simulation.scan import Scan, describe, show_value
+from crnlang.ir import Kind, Network
+from crnlang.ir.usage import Usage
+from crnlang.plot import phases
+from crnlang.plot.events import mark_events
+from crnlang.plot.figure import LEGEND_ROWS, NAMED_LINES, evenly, finish, finite, literal, shade, shared_legend, stack
+from crnlang.plot.labels import name_label, quantity_of, time_label
+from crnlang.plot.layout import most_telling
+from crnlang.plot.maps import draw_map
+from crnlang.plot.scales import Log, Scales, scale_values
+from crnlang.plot.tables import Axis, Table, draw_table
+from crnlang.simulation.scan import Scan, describe
 
-_MOST_PANELS = 6
+_MOST_PANELS = 8
 _MOST_LINES = 100
+_MOST_DOTS = 30
 
 
-def plot_scan(scan: Scan, path: FilePath | None = None) -> Figure:
-    """Time courses get a line for each combination. Other results are drawn against the first varied name.
+def plot_scan(
+    scan: Scan, path: FilePath | None = None, *, log: Log | None = None, phase: Sequence[str] | None = None
+) -> Figure:
+    """Draws a scan, and saves the figure if `path` names a .png, .svg or .pdf file.
 
-    A second name gives a line for each of its values, or a heat map if it has many.
+    Results are drawn against the first varied name. Further names give a line for each of their values, and a second
+    name with over ten values gives a heat map. Time courses have a line for each combination.
+
+    `log` names the logarithmic axes: "x", "y", "xy" or "none". By default the data decide.
+    `phase`, such as `("A", "B")`, draws time courses as the second quantity against the first.
     """
-    headings, axes_values = scan.headings(), list(scan.varied.values())
-    if len(headings) == 1 and not scan.is_time_course:
-        groups = list((by_family(scan.names) or {"": []}).items())[:_MOST_PANELS]
-        figure, axes = panels(len(groups), height=4 if len(groups) == 1 else 2.6)
-        for panel, (family, columns) in zip(axes, groups):
-            _lines(panel, axes_values[0], scan.values[:, 0, columns].T, [scan.names[column] for column in columns])
-            panel.set(xlabel=literal(headings[0]), ylabel=literal(family) or "value")
-            if columns:
-                legend(panel)
-    else:
-        moving = np.fmax.reduce(scan.values, axis=(0, 1)) > np.fmin.reduce(scan.values, axis=(0, 1))
-        # A lone quantity, such as a mean, says more than the first few members of a family.
-        shown = np.lexsort((["[" in name for name in scan.names], ~moving))[
-            : min(_MOST_PANELS, moving.sum() or _MOST_PANELS)
-        ]
-        figure, axes = panels(max(1, len(shown)), height=4 if len(shown) < 2 else 2.6)
-        for panel, column in zip(axes, shown):
-            _panel(panel, scan, column)
-        if axes[0].get_legend_handles_labels()[0]:
-            legend(axes[0])
+    scales, network = Scales.of(log), max(scan.networks, key=lambda one: one.n_species)
     moment = "steady state" if scan.t is None else "time courses" if scan.is_time_course else f"t = {scan.t[0]:g}"
-    axes[0].set_title(f"{literal(scan.networks[0].name)}: {moment}")
-    return finish(figure, path)
-
-
-def _panel(panel: Axes, scan: Scan, column: int) -> None:
-    headings, axes = scan.headings(), list(scan.varied.values())
-    name, values = literal(scan.names[column]), scan.values[:, :, column]
-
-    def labels(first: int) -> list[str]:
-        return [describe(dict(zip(headings[first:], one))) for one in product(*axes[first:])]
-
-    if scan.t is not None and scan.is_time_course:
-        _lines(panel, scan.t.tolist(), values, labels(0), shaded=True)
-        panel.set(xlabel="time", ylabel=name)
-    elif len(axes) == 2 and len(axes[1]) > NAMED_LINES:
-        (x, x_order), (y, y_order) = _axis(panel, "x", axes[0]), _axis(panel, "y", axes[1])
-        mesh = panel.pcolormesh(x, y, values.reshape(scan.shape)[np.ix_(x_order, y_order)].T, shading="nearest")
-        panel.figure.colorbar(mesh, ax=panel, label=name)
-        panel.set(xlabel=literal(headings[0]), ylabel=literal(headings[1]))
-        panel.grid(False)
+    if phase is not None:
+        figure, notes = _phase_portrait(scan, network, phase, scales), [phases.NOTE]
+    elif len(scan.varied) == 1 and not scan.is_time_course:
+        across = _varied(scan, network, 0, scales.x)
+        table = Table(network, scan.names, across, finite(scan.values[across.order, 0]), style=_dots(across))
+        figure, _, *notes = draw_table(table, scales)
     else:
-        _lines(panel, axes[0], values.reshape(len(axes[0]), -1).T, labels(1), shaded=True)
-        panel.set(xlabel=literal(headings[0]), ylabel=name)
+        figure, notes = _panel_each(scan, network, scales)
+    failed = f"{len(scan.failures):,} of the runs failed." if scan.failures else ""
+    return finish(figure, path, f"{network.name}: {moment}", [*notes, failed])
 
 
-def _lines(panel: Axes, across: list[Any], rows: Floats, labels: list[str], shaded: bool = False) -> None:
-    x, order = _axis(panel, "x", across)
-    drawn = range(0, len(rows), max(1, math.ceil(len(rows) / _MOST_LINES)))
-    named = drawn[:: max(1, math.ceil(len(drawn) / NAMED_LINES))]
-    for row in drawn:
-        color = colormaps["viridis"](0.95 * row / len(rows)) if shaded or len(rows) > NAMED_LINES else None
-        label = literal(labels[row]) if row in named else None
-        panel.plot(x, rows[row, order], marker="." if len(x) <= 30 else "", color=color, label=label)
+def _panel_each(scan: Scan, network: Network, scales: Scales) -> tuple[Figure, list[str]]:
+    values = finite(scan.values)
+    shown, left_out = most_telling(scan.names, values.reshape(len(values) * values.shape[1], -1), _MOST_PANELS)
+    figure, axes = stack(len(shown))
+    is_course = scan.is_time_course
+    across = Axis.of(time_label(network), scan.t, scales.x) if is_course else _varied(scan, network, 0, scales.x)
+    for panel, column in zip(axes, shown):
+        label = name_label(network, scan.names[column])
+        across.put_on(panel)
+        curves = values[..., column].T if is_course else values[..., column].reshape(scan.shape[0], -1)[across.order]
+        if not is_course and len(scan.shape) == 2 and scan.shape[1] > NAMED_LINES:
+            up = _varied(scan, network, 1, scales.y)
+            up.put_on(panel, "y")
+            draw_map(panel, across.places, up.places, curves[:, up.order], label, None)
+        else:
+            _draw_curves(panel, across, curves, _looks(scan, 0 if is_course else 1), scales)
+            panel.set_ylabel(label)
+    shared_legend(axes)
+    marks = mark_events(axes, network, across.places) if is_course and _has_one_schedule(scan) else ""
+    return figure, [marks, left_out]
 
 
-def _axis(panel: Axes, which: str, values: list[Any]) -> tuple[Floats, Any]:
-    """The values' places on the axis in rising order, and that order. Wide, uneven values get a logarithmic axis."""
-    if not all(isinstance(value, Real) for value in values):
-        places = np.arange(len(values))
-        panel.set(**{f"{which}ticks": places, f"{which}ticklabels": [literal(show_value(one)) for one in values]})
-        return places.astype(float), places
-    order = np.argsort(values)
-    x = np.array(values, float)[order]
-    if len(x) > 2 and x[0] > 0 and x[-1] >= 50 * x[0] and np.median(x) < x[-1] / 4:
-        panel.set(**{f"{which}scale": "log"})
-    return x, order
+def _draw_curves(panel: Axes, across: Axis, curves: Floats, looks: dict[int, dict[str, Any]], scales: Scales) -> None:
+    for column, look in looks.items():
+        panel.plot(across.places, curves[:, column], **look, **_dots(across))
+    scale_values(panel, curves, scales.y)
+
+
+def _phase_portrait(scan: Scan, network: Network, phase: Sequence[str], scales: Scales) -> Figure:
+    if not scan.is_time_course:
+        raise CrnError("a phase plane needs time courses", hint="give `until` and `points` to `scan`")
+    phases.check_phase(network, phase)
+    x, y = (finite(scan[name]).reshape(len(scan.values), -1) for name in phase)
+    figure, panel = phases.draw_phase(network, phase, x, y, _looks(scan, 0), scales)
+    # Any other value would give each run a flow of its own.
+    if {f"start({name})" for name in phase}.issuperset(scan.headings()) and len(scan.networks) == 1:
+        phases.draw_flow(panel, network, phase)
+    return figure
+
+
+def _looks(scan: Scan, first: int) -> dict[int, dict[str, Any]]:
+    """For the combinations of the varied names from the `first` on. Of many, some are drawn and fewer are named."""
+    combinations, headings = list(product(*list(scan.varied.values())[first:])), scan.headings()[first:]
+    drawn = evenly(len(combinations), _MOST_LINES)
+    looks: dict[int, dict[str, Any]] = {row: {"color": shade(row, len(combinations))} for row in drawn}
+    for row in (drawn[place] for place in evenly(len(drawn), LEGEND_ROWS)):
+        looks[row]["label"] = literal(describe(dict(zip(headings, combinations[row]))))
+    return looks
+
+
+def _varied(scan: Scan, network: Network, which: int, is_log: bool | None) -> Axis:
+    return Axis.of(name_label(network, scan.headings()[which]), list(scan.varied.values())[which], is_log)
+
+
+def _has_one_schedule(scan: Scan) -> bool:
+    """Whether timed events come at the same times in every run."""
+    network, *others = scan.networks
+    timing = Usage(network, [expr for events in network.events for expr in events.timing.values()])
+    varied = filter(None, (quantity_of(network, network.start_params.get(name, name)) for name in scan.varied))
+    return not others and not any(
+        one.family.kind is Kind.PARAM and timing.slots[Kind.PARAM][one.slots].any() for one in varied
+    )
+
+
+def _dots(across: Axis) -> dict[str, Any]:
+    return {"marker": "." if len(across.places) <= _MOST_DOTS else ""}

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from crnlang.diagnostics import CrnError
 from crnlang.files import FilePath
-from crnlang.plot.figure import finish, literal, panels
+from crnlang.plot.figure import finish, grid, short
+from crnlang.plot.layout import left_out
 from crnlang.simulation import Run
 from crnlang.simulation.steady import SteadyState
 
@@ -16,10 +17,11 @@ _MOST_PANELS = 6
 
 
 def plot_sensitivities(result: Run | SteadyState, path: FilePath | None = None) -> Figure:
-    """A panel for each of the most sensitive quantities, which ranks the values that it depends on.
+    """Ranks the values that a run or steady state is sensitive to, and saves the figure if it is given a `path`.
 
-    A bar is the largest change over the run, as a share of the quantity's peak, for a relative change in the value.
-    At a steady state that is the control coefficient.
+    The result must have been made with `sensitivities`. Each of the six most sensitive quantities has a panel of up to
+    15 bars. A bar is the largest change over the run, as a share of the quantity's peak, for a relative change in the
+    value. At a steady state that is the control coefficient.
     """
     run = result if isinstance(result, Run) else result.run
     if run.sensitivities is None:
@@ -30,16 +32,19 @@ def plot_sensitivities(result: Run | SteadyState, path: FilePath | None = None) 
     shares = np.nan_to_num(slopes / np.where(peaks > 0, peaks, np.inf)[:, None])
     largest = np.take_along_axis(shares, np.abs(shares).argmax(axis=0)[None], axis=0)[0]
     shown = np.sort(np.argsort(-np.abs(largest).max(axis=1), kind="stable")[:_MOST_PANELS])
-    bars, columns = min(len(directions.names), _MOST_BARS), min(len(shown), 2)
-    figure, axes = panels(-(-len(shown) // columns), columns, height=1.2 + 0.25 * bars, width=7.2 / columns + 0.6)
+    bars, columns = min(len(directions.names), _MOST_BARS), max(1, min(len(shown), 2))
+    figure, axes = grid(max(1, len(shown)), columns, height=1.4 + 0.22 * bars, width=7.2 / columns + 0.6)
+    reach = 1.08 * np.abs(largest).max(initial=0) or 1
     for panel, quantity in zip(axes, shown):
         order = np.argsort(-np.abs(largest[quantity]), kind="stable")[:bars][::-1]
         lengths = largest[quantity, order]
         panel.barh(range(bars), lengths, color=np.where(lengths < 0, "tab:red", "tab:blue"))
-        panel.set_yticks(range(bars), [literal(directions.names[one]) for one in order])
+        panel.set_yticks(range(bars), [short(directions.names[one]) for one in order])
         panel.axvline(0, color="black", linewidth=0.8)
-        panel.set_title(literal(names[quantity]))
-    for panel in axes[len(shown) :]:
-        panel.set_visible(False)
-    figure.supxlabel("control coefficient" if len(run.t) == 1 else "largest change over the peak, per relative change")
-    return finish(figure, path)
+        panel.set(xlim=(-reach, reach), axisbelow=True)
+        panel.set_title(short(names[quantity]), fontsize="medium")
+    for panel in axes[-columns:]:
+        panel.set_xlabel("control coefficient" if len(run.t) == 1 else "scaled sensitivity")
+    meaning = "A bar is the largest change during the run, over the quantity's peak, per relative change in the value."
+    notes = [meaning * (len(run.t) > 1), left_out(0, len(names) - len(shown))]
+    return finish(figure, path, f"{run.network.name}: sensitivities", notes)
