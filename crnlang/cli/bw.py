@@ -12,23 +12,31 @@ from crnlang import hmm
 from crnlang.cli.common import (
     Commands,
     Options,
-    add_imperfections,
-    assignment,
     command,
-    count,
+    command_group,
     emit,
-    not_negative,
     note,
-    output_path,
-    picture_path,
-    positive,
-    print_counts,
     progress_bar,
-    table_path,
-    whole,
+    write_plot,
 )
+from crnlang.cli.info import count_lines
 from crnlang.cli.networks import add_output_options, write_network
-from crnlang.cli.parallel import add_parallel
+from crnlang.cli.options import (
+    add,
+    add_imperfections,
+    add_output,
+    add_parallel,
+    add_plot,
+    add_repeated,
+    need,
+)
+from crnlang.cli.values import (
+    assignment,
+    count,
+    not_negative,
+    output_path,
+    positive,
+)
 from crnlang.files import csv_lines
 
 if TYPE_CHECKING:
@@ -41,66 +49,60 @@ _ARCHIVED_ROUNDS = 20
 
 
 def register(commands: Commands) -> None:
-    summary = "learn hidden Markov models with the Baum-Welch network"
-    group = commands.add_parser("bw", help=summary, description=summary.capitalize() + ".")
-    commands = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = command_group(commands, "bw", "learn hidden Markov models with the Baum-Welch network")
+    primed = "learn into separate species, as BW1 and BW2 do"
 
     parser = command(commands, "compile", compile_network)
     _add_network_options(parser, _NETWORK_METHODS, wiring="paper")
-    parser.add_argument("--primed", action="store_true", help="learn into separate species, as BW1 and BW2 do")
-    add_output_options(parser, with_seed=False)
+    parser.add_argument("--primed", action="store_true", help=primed)
+    add_output_options(parser)
 
     parser = command(commands, "info", info)
     _add_network_options(parser, _NETWORK_METHODS, wiring="paper")
-    parser.add_argument("--primed", action="store_true", help="learn into separate species, as BW1 and BW2 do")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--primed", action="store_true", help=primed)
+    add(parser, "--json")
+    add_output(parser)
 
     parser = command(commands, "learn", learn)
     _add_network_options(parser, (*_NETWORK_METHODS, "classical"), wiring="leaderless")
-    parser.add_argument("--until", metavar="T", type=positive, help="for bw3 and stream: run to this time")
-    parser.add_argument("--iterations", metavar="N", type=whole, help="for the other methods: run this many")
-    add_imperfections(parser, with_seed=False)
-    parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
-    parser.add_argument("--volume", metavar="N", type=positive, help="molecules in each group (default 1000)")
-    parser.add_argument("--restarts", metavar="N", type=count, default=1, help="keep the best of N starts")
-    parser.add_argument(
-        "--rtol", metavar="R", type=positive, help="relative tolerance (default 1e-6; for stream up to 1e-2)"
-    )
-    parser.add_argument("--atol", metavar="A", type=positive, help="an absolute tolerance for all species")
-    parser.add_argument("-o", "--output", metavar="MODEL.json", type=output_path, help="write the learned model")
-    parser.add_argument("--json", action="store_true", help="print the model and its status as JSON")
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the run beside the classical one")
+    add(parser, "--until", "for bw3 and stream")
+    add(parser, "--iterations", "for bw1, bw2 and classical")
+    add_imperfections(parser)
+    add(parser, "--stochastic")
+    add(parser, "--volume", "each group of species holds one unit", usual="1000")
+    add(parser, "--starts", "the best is kept", aliases=["--restarts"], dest="restarts", default=1)
+    add(parser, "--rtol", usual="1e-6, and for stream up to 1e-2")
+    add(parser, "--atol")
+    add_output(parser, "MODEL.json", "the learned model")
+    add(parser, "--json", "the model with its status")
+    add_plot(parser, "of the learning, beside that of the classical algorithm")
     add_parallel(parser)
 
     parser = command(commands, "score", score)
     _add_sequences(parser)
     _add_model(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON, with each sequence's own log-likelihood")
+    add(parser, "--json", "with each sequence's own log-likelihood")
+    add_output(parser)
 
     parser = command(commands, "decode", decode)
     _add_sequences(parser)
     _add_model(parser)
-    parser.add_argument(
-        "--segments", action="store_true", help="a row for each stretch in one state, not each position"
-    )
-    parser.add_argument(
-        "--posteriors",
-        action="store_true",
-        help="each state's probability: a position always has it, a stretch its mean",
-    )
-    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw the states along the sequence")
+    segments = "write a row for each stretch in one state, not for each position"
+    parser.add_argument("--segments", action="store_true", help=segments)
+    posteriors = "with --segments, add each state's mean probability; positions always have theirs"
+    parser.add_argument("--posteriors", action="store_true", help=posteriors)
+    add_output(parser, "OUT.csv")
+    add_plot(parser, "of the states along the sequences")
 
     parser = command(commands, "sample", sample)
     _add_model(parser)
-    parser.add_argument("--length", metavar="L", type=count, required=True, help="symbols in each sequence")
-    parser.add_argument("--count", metavar="N", type=count, default=1, help="sequences (default 1)")
-    parser.add_argument("--seed", metavar="S", type=whole, default=0, help="default 0")
-    parser.add_argument("-o", "--output", metavar="OUT.txt", type=output_path, help="default: standard output")
+    add(parser, "--length", required=True)
+    parser.add_argument("--count", metavar="N", type=count, default=1, help="how many sequences (default: 1)")
+    add(parser, "--seed", default=0)
+    add_output(parser, "OUT.txt", "the sequences")
     parser.add_argument("--states", metavar="OUT.txt", type=output_path, help="also write the hidden states")
 
-    parser = command(commands, "paper", paper)
-    parser.add_argument("-o", "--output", metavar="FOLDER", default=".", help="for the two figures (default: this one)")
+    add_output(command(commands, "paper", paper), "FOLDER", "the two figures", "this folder", type=str, default=".")
 
 
 def _add_sequences(parser: argparse.ArgumentParser) -> None:
@@ -124,24 +126,27 @@ def _add_network_options(parser: argparse.ArgumentParser, methods: Sequence[str]
         "--symbols", metavar="A,B,...", help="with --hidden: all the symbols (default: those in the data)"
     )
     parser.add_argument(
-        "--pseudocount", metavar="C", type=not_negative, default=0, help="add this to each expected count (default 0)"
+        "--pseudocount", metavar="C", type=not_negative, default=0, help="add this to each expected count (default: 0)"
     )
-    parser.add_argument("--seed", metavar="S", type=whole, default=0, help="for all that is random (default 0)")
-    parser.add_argument("--method", choices=methods, default="bw3", help="default bw3")
-    hold = "how long a symbol is shown to stream (default 100), or a round of bw1 or bw2 lasts"
+    add(parser, "--seed", default=0)
+    parser.add_argument("--method", choices=methods, default="bw3", help="how to learn (default: bw3)")
+    hold = "how long a symbol is shown to stream (default: 100), or a round of bw1 or bw2 lasts"
     parser.add_argument("--hold", metavar="T", type=positive, help=hold)
-    parser.add_argument("--memory", metavar="N", type=positive, help="for stream: in symbols (default: it grows)")
-    parser.add_argument("--repeats", metavar="N", type=count, help="for stream: how often the data are shown")
-    parser.add_argument("--wiring", choices=("paper", "leaderless"), help=f"default {wiring}")
     parser.add_argument(
-        "--aux", choices=("e-step", "uniform"), default="e-step", help="how alpha to xi start (default e-step)"
+        "--memory", metavar="N", type=positive, help="for stream: how many symbols it remembers (default: it grows)"
+    )
+    parser.add_argument("--repeats", metavar="N", type=count, help="for stream: how often the data are shown")
+    parser.add_argument(
+        "--wiring", choices=("paper", "leaderless"), help=f"of the Baum-Welch network (default: {wiring})"
+    )
+    parser.add_argument(
+        "--aux", choices=("e-step", "uniform"), default="e-step", help="how alpha to xi start (default: e-step)"
     )
     parser.add_argument("--learn-pi", action="store_true", help="learn the start probabilities too")
     parser.add_argument("--leader-state", metavar="STATE", help="for the paper wiring (default: the last that works)")
-    parser.add_argument("--leader-symbol", metavar="SYMBOL", help="likewise")
-    parser.add_argument(
-        "--speed", metavar="SUBNETWORK=K", type=_speed, action="append", default=[], help="a rate constant other than 1"
-    )
+    parser.add_argument("--leader-symbol", metavar="SYMBOL", help="for the paper wiring (default: the last that works)")
+    speed = "give a subnetwork a rate constant other than 1"
+    add_repeated(parser, "--speed", speed, metavar="SUBNETWORK=K", type=_speed, default=[])
 
 
 def _speed(text: str) -> tuple[str, float]:
@@ -213,7 +218,7 @@ def compile_network(options: Options) -> None:
     if "until" in options_for(options.output):
         options.until = options.until or until
     write_network(networks.build(design, data, model), options)
-    if not (getattr(options, "spread", 0) or getattr(options, "leak", 0)) and (verdict := outlook(design, data, model)):
+    if not (options.spread or options.leak) and (verdict := outlook(design, data, model)):
         note(verdict)
 
 
@@ -223,7 +228,8 @@ def info(options: Options) -> None:
 
     design, data, model = _problem(options)
     size = size_of(design, data, model)
-    print_counts(design.file, size.species, size.reactions, size.events, size.subnetworks, True, options.json)
+    counts = size.species, size.reactions, size.events, size.subnetworks
+    emit(count_lines(design.file, *counts, True, options.json), options.output)
 
 
 def learn(options: Options) -> None:
@@ -242,8 +248,7 @@ def learn(options: Options) -> None:
         options.usage_error(f"{method} runs in continuous time: limit it with {limit}, or choose another --method")
     if options.until is not None and not is_timed:
         options.usage_error(f"{method} counts iterations: limit it with --iterations")
-    if options.volume and not options.stochastic:
-        options.usage_error("--volume needs --stochastic")
+    need(options, "--stochastic", "--volume")
     names = ["until", "iterations", "restarts", "seed", "rtol", "atol", "workers", "scheduler"]
     names += ["spread", "leak", "stochastic", "volume"]
     settings = {name: getattr(options, name) for name in names} | _network_options(options)
@@ -267,12 +272,10 @@ def learn(options: Options) -> None:
     elif not options.output:
         print(fit.model.to_json(), end="")
     if options.plot:
-        from crnlang.plot.learning import plot_learning
-
         alone = options.method == "classical" or fit.interrupted
         shared = {"learn_pi": options.learn_pi, "pseudocount": options.pseudocount}
         beside = [] if alone else [hmm.learn(sequences, fit.start, "classical", **shared)]
-        plot_learning([fit, *beside], options.plot)
+        write_plot("plot_learning", options, [fit, *beside])
 
 
 def score(options: Options) -> None:
@@ -280,17 +283,16 @@ def score(options: Options) -> None:
     sequences, model = _read(options, options.model)
     total = hmm.score(sequences, model)
     each = [hmm.score([sequence], model) for sequence in sequences] if options.json else []
-    print(json.dumps({"log_likelihood": total, "sequences": each}) if options.json else total)
+    emit(
+        [json.dumps({"log_likelihood": total, "sequences": each}) if options.json else str(total), "\n"], options.output
+    )
 
 
 def decode(options: Options) -> None:
     """Write the likeliest hidden states, and each state's probability, as CSV."""
     sequences, model = _read(options, options.model)
     paths = hmm.decode(sequences, model)
-    if options.plot:
-        from crnlang.plot.learning import plot_decoding
-
-        plot_decoding(sequences, model, options.plot)
+    write_plot("plot_decoding", options, sequences, model)
     if options.segments:
         rows = _segments(paths, hmm.posteriors(sequences, model) if options.posteriors else [], model)
     else:

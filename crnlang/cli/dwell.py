@@ -12,16 +12,24 @@ from crnlang.cli.common import (
     Commands,
     Options,
     command,
-    count,
+    command_group,
     emit,
     note,
-    output_path,
+    progress_bar,
+)
+from crnlang.cli.networks import add_output_options, write_network
+from crnlang.cli.options import (
+    add,
+    add_output,
+    add_plot,
+    add_repeated,
+    need,
+)
+from crnlang.cli.values import (
+    count,
     picture_path,
     positive,
-    progress_bar,
-    table_path,
     two_or_more,
-    whole,
 )
 from crnlang.diagnostics import counted
 from crnlang.files import csv_lines
@@ -32,8 +40,7 @@ if TYPE_CHECKING:
     from crnlang.dwell.signals import Signals
 
 _ROWS_AT_ONCE = 50_000
-_PLOTS = {
-    "plot": "the decoded trace",
+_MORE_PLOTS = {
     "plot_dwells": "dwells against the model",
     "plot_amplitudes": "the histogram of the samples, with the levels' Gaussians",
     "plot_transitions": "the graph of jumps between levels",
@@ -41,49 +48,49 @@ _PLOTS = {
 
 
 def register(commands: Commands) -> None:
-    summary = "learn the levels and dwell times of noisy signals"
-    group = commands.add_parser("dwell", help=summary, description=f"{summary.capitalize()}.")
-    commands = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = command_group(commands, "dwell", "learn the levels and dwell times of noisy signals")
+    profile: dict[str, Any] = {"metavar": "PROFILE.json", "required": True}
 
     parser = _learning_command(commands, "fit", fit)
-    add = parser.add_argument
-    add("--method", choices=("classical", "bw3"), default="classical", help="bw3 learns the chains by chemistry")
-    add("--iterations", metavar="N", type=whole, help="the most steps of classical EM on the chains")
-    add("--until", metavar="T", type=positive, help="the longest that the network runs")
-    add("--max-duration", metavar="D", type=two_or_more, help="bins in each dwell histogram (default: from the chains)")
-    add("--no-tail", action="store_true", help="allow no dwell longer than --max-duration")
-    add("-o", "--output", metavar="PROFILE.json", type=output_path, help="default: standard output")
+    method = "how to learn; bw3 learns the chains by chemistry (default: classical)"
+    parser.add_argument("--method", choices=("classical", "bw3"), default="classical", help=method)
+    add(parser, "--iterations", "for classical")
+    add(parser, "--until", "for bw3")
+    bins = "bins in each dwell histogram (default: from the chains)"
+    parser.add_argument("--max-duration", metavar="D", type=two_or_more, help=bins)
+    parser.add_argument("--no-tail", action="store_true", help="allow no dwell longer than --max-duration")
+    add_output(parser, "PROFILE.json", "the profile")
     _add_plots(parser)
 
     parser = _reading_command(commands, "decode", decode)
-    add = parser.add_argument
-    add("--profile", metavar="PROFILE.json", required=True, help="what `dwell fit` wrote")
-    add("--decoder", choices=("hybrid", "posterior", "chains"), default="hybrid", help="default: hybrid")
-    add("--dwells", action="store_true", help="write a row for each dwell, not for each sample")
-    add("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
+    parser.add_argument("--profile", help="what `dwell fit` wrote", **profile)
+    decoders = ("hybrid", "posterior", "chains")
+    parser.add_argument("--decoder", choices=decoders, default="hybrid", help="how to decode (default: hybrid)")
+    parser.add_argument("--dwells", action="store_true", help="write a row for each dwell, not for each sample")
+    add_output(parser, "OUT.csv")
     _add_plots(parser)
 
-    add = _reading_command(commands, "classify", classify).add_argument
-    add("--profile", metavar="PROFILE.json", action="append", required=True, help="a candidate; give two or more")
-    add("--window", metavar="N", type=count, required=True, help="samples in each window")
-    add("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
+    parser = _reading_command(commands, "classify", classify)
+    add_repeated(parser, "--profile", "what `dwell fit` wrote, for each of two or more candidates", **profile)
+    parser.add_argument("--window", metavar="N", type=count, required=True, help="samples in each window")
+    add_output(parser, "OUT.csv")
 
-    add = command(commands, "sample", sample).add_argument
-    add("--profile", metavar="PROFILE.json", required=True, help="what `dwell fit` wrote")
-    add("--length", metavar="N", type=count, required=True, help="the number of samples")
-    add("--seed", metavar="S", type=whole, help="for a repeatable signal")
-    add("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
+    parser = command(commands, "sample", sample)
+    parser.add_argument("--profile", help="what `dwell fit` wrote", **profile)
+    add(parser, "--length", required=True)
+    add(parser, "--seed", usual="a new one, which is printed")
+    add_output(parser, "OUT.csv")
 
-    add = _learning_command(commands, "compile", compile_network).add_argument
-    add("-o", "--output", metavar="OUT", type=output_path, required=True, help="as for `crnlang compile`")
+    parser = _learning_command(commands, "compile", compile_network)
+    add_output_options(parser)
+    add(parser, "--seed")
 
 
 def fit(options: Options) -> None:
     """Learn a profile: the levels of signals, and how long they stay at each."""
     from crnlang import dwell
 
-    if options.no_tail and not options.max_duration:
-        options.usage_error("--no-tail needs --max-duration")
+    need(options, "--max-duration", "--no-tail")
     if (options.iterations if options.method == "bw3" else options.until) is not None:
         options.usage_error("--iterations is for --method classical, and --until for --method bw3")
     model = _model(options)
@@ -159,52 +166,63 @@ def classify(options: Options) -> None:
 
 def sample(options: Options) -> None:
     """Simulate a signal from a profile, and write it with its true levels as CSV."""
+    import secrets
+
     from crnlang import dwell
 
-    values, levels = dwell.Profile.load(options.profile).sample(options.length, options.seed)
+    seed = secrets.randbits(32) if options.seed is None else options.seed
+    values, levels = dwell.Profile.load(options.profile).sample(options.length, seed)
     emit(_csv({"value": values, "level": levels}), options.output)
+    if options.seed is None:
+        note(f"{counted(options.length, 'sample')} with seed {seed}")
 
 
 def compile_network(options: Options) -> None:
     """Write the reaction network that learns the dwell times of signals."""
-    from crnlang import dwell, formats
+    from crnlang import dwell
 
+    need(options, "--spread", "--seed")
     model = _model(options)
     network = dwell.network(*dwell.starting_point(_read(options, options.signal), **model))
-    formats.save(network, options.output)
-    note(f"{network.describe_size()}, leaderless wiring")
+    note("leaderless wiring")
+    write_network(network, options)
 
 
 def _reading_command(
     commands: Commands, name: str, run: Callable[[Options], None], nargs: Any = None
 ) -> argparse.ArgumentParser:
     parser = command(commands, name, run)
-    add = parser.add_argument
-    add("signal", metavar="SIGNAL", nargs=nargs, help="a CSV, text, .npy or .abf file")
-    add("--column", metavar="C", help="a name, or a number counted from 1; needed if there are several")
-    add("--decimal", choices=("point", "comma"), help="the decimal mark, where the file could be read either way")
-    add("--hum", choices=("auto", "remove", "keep"), default="auto", help="auto removes mains hum if it is strong")
-    add("--baseline", choices=("auto", "steady"), default="auto", help="auto follows a baseline that drifts")
-    add("--rate", metavar="HZ", type=positive, help="samples a second (default: from the file, if it says)")
+    option = parser.add_argument
+    option("signal", metavar="SIGNAL", nargs=nargs, help="a CSV, text, .npy or .abf file")
+    option("--column", metavar="C", help="a name, or a number counted from 1; needed if there are several")
+    option("--decimal", choices=("point", "comma"), help="the decimal mark, where the file could be read either way")
+    option("--hum", choices=("auto", "remove", "keep"), default="auto", help="auto removes mains hum if it is strong")
+    option("--baseline", choices=("auto", "steady"), default="auto", help="auto follows a baseline that drifts")
+    option("--rate", metavar="HZ", type=positive, help="samples a second (default: from the file, if it says)")
     return parser
 
 
 def _learning_command(commands: Commands, name: str, run: Callable[[Options], None]) -> argparse.ArgumentParser:
     parser = _reading_command(commands, name, run, "+")
-    add = parser.add_argument
-    add("--levels", metavar="K", type=two_or_more, required=True, help="the number of levels")
-    add("--chain", metavar="N", type=count, default=3, help="the most stages in a chain; 1 is geometric (default 3)")
-    add("--mixture", metavar="M", type=count, help="chains for each level (default: 1 or 2, as its dwells need)")
-    add("--means", metavar="MEAN,...", type=_means, help="start the levels at these values")
-    add("--emissions", metavar="MEAN:VARIANCE,...", type=_emissions, help="freeze the levels at these values")
+    option = parser.add_argument
+    option("--levels", metavar="K", type=two_or_more, required=True, help="the number of levels")
+    option(
+        "--chain", metavar="N", type=count, default=3, help="the most stages in a chain; 1 is geometric (default: 3)"
+    )
+    option("--mixture", metavar="M", type=count, help="chains for each level (default: 1 or 2, as its dwells need)")
+    option("--means", metavar="MEAN,...", type=_means, help="start the levels at these values")
+    option("--emissions", metavar="MEAN:VARIANCE,...", type=_emissions, help="freeze the levels at these values")
     # A current is often negative, and argparse would take `-2.7:0.06` for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
     return parser
 
 
 def _add_plots(parser: argparse.ArgumentParser) -> None:
-    for name, what in _PLOTS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", metavar="OUT.png", type=picture_path, help=f"draw {what}")
+    add_plot(parser, "of the decoded trace")
+    for name, what in _MORE_PLOTS.items():
+        parser.add_argument(
+            f"--{name.replace('_', '-')}", metavar="OUT.png", type=picture_path, help=f"also draw {what}"
+        )
 
 
 def _means(text: str) -> list[float]:
@@ -258,7 +276,7 @@ def _csv(columns: dict[str, Any]) -> Iterator[str]:
 
 
 def _plots(options: Options) -> list[str]:
-    return [name for name in _PLOTS if getattr(options, name)]
+    return [name for name in ("plot", *_MORE_PLOTS) if getattr(options, name)]
 
 
 def _plot(options: Options, cleaned: Cleaned, levels: Any, profile: Profile) -> None:

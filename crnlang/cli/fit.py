@@ -11,19 +11,26 @@ from typing import TYPE_CHECKING
 from crnlang.cli.common import (
     Commands,
     Options,
-    add_file,
-    assignment,
     command,
-    count,
     load,
     note,
-    output_path,
-    picture_path,
-    positive,
     progress_bar,
-    whole,
+    write_plot,
 )
-from crnlang.cli.parallel import add_parallel
+from crnlang.cli.options import (
+    add,
+    add_file,
+    add_output,
+    add_parallel,
+    add_plot,
+    add_repeated,
+    add_tolerances,
+    need,
+)
+from crnlang.cli.values import (
+    assignment,
+    setting,
+)
 
 if TYPE_CHECKING:
     from crnlang.fitting import Problem
@@ -44,22 +51,15 @@ def register(commands: Commands) -> None:
         default=[],
         help="a param or a start value, or a whole family, with its bounds; may be repeated",
     )
-    parser.add_argument(
-        "--noise",
-        metavar="[COLUMN=]SD",
-        type=_noise,
-        action="append",
-        default=[],
-        help="the measurements' standard deviation, as a number or a name (default: estimated); may be repeated",
-    )
-    parser.add_argument("--starts", metavar="N", type=count, default=20, help="how many searches to make (default 20)")
-    parser.add_argument("--seed", metavar="N", type=whole, default=0, help="for the starts (default 0)")
+    noise = "the measurements' standard deviation, as a number or a name (default: estimated)"
+    add_repeated(parser, "--noise", noise, metavar="[COLUMN=]SD", type=_noise, default=[])
+    add(parser, "--starts", default=20)
+    add(parser, "--seed", default=0)
     parser.add_argument("--profiles", action="store_true", help="take the intervals from likelihood profiles")
-    parser.add_argument("--rtol", metavar="R", type=positive, default=1e-8, help="relative tolerance (default 1e-8)")
-    parser.add_argument("--atol", metavar="A", type=positive, help="absolute tolerance (default: one for each species)")
-    parser.add_argument("-o", "--output", metavar="OUT", type=output_path, help="write the fitted network")
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="draw it over the data, and any profiles")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_tolerances(parser, rtol=1e-8)
+    add_output(parser, what="the fitted network, in any format of `compile`", usual=None)
+    add(parser, "--json")
+    add_plot(parser, "of the fit over the data, and of any profiles", "--log")
     add_parallel(parser)
 
 
@@ -71,8 +71,8 @@ def fit(options: Options) -> int:
     from crnlang import fitting
     from crnlang.formats.writing import options_for, save
 
-    if options.output:
-        options_for(options.output)  # refuses an unknown format before the work
+    need(options, "--plot", "--log")
+    accepted = options_for(options.output) if options.output else set()  # refuses an unknown format before the work
     problem = _problem(options)
     profiles = int((~problem.likelihood.is_level).sum()) if options.profiles else 0
     with progress_bar("fitting", options.starts + profiles) as report:
@@ -93,11 +93,11 @@ def fit(options: Options) -> int:
     if result.found_by == 1 < options.starts:
         note("only one start found the best, so there may be a better one; try more --starts")
     if options.output:
-        save(result.network, options.output)
-    if options.plot:
-        from crnlang.plot import plot_fit
-
-        plot_fit(result, options.plot)
+        # An archive's time course covers the measurements.
+        last = max((one.time for one in problem.likelihood.measurements if one.time < math.inf), default=0)
+        save(result.network, options.output, **({"until": last} if "until" in accepted and last > 0 else {}))
+        note(f"wrote {options.output}")
+    write_plot("plot_fit", options, result)
     return int(result.interrupted)
 
 
@@ -120,7 +120,7 @@ def _problem(options: Options) -> Problem:
 
 def _bounds(text: str) -> tuple[str, tuple[float, float]]:
     try:
-        name, bounds = assignment(text)
+        name, bounds = setting(text)
         low, high = map(float, bounds.split(":"))
     except (ValueError, argparse.ArgumentTypeError):
         raise argparse.ArgumentTypeError(f"expected NAME=LOW:HIGH, such as k=1e-3:1e3, found {text!r}") from None

@@ -1,4 +1,4 @@
-"""`check`, `info` and `compile`."""
+"""`check` and `compile`."""
 
 from __future__ import annotations
 
@@ -10,16 +10,20 @@ from typing import TYPE_CHECKING, Any
 from crnlang.cli.common import (
     Commands,
     Options,
-    add_file,
-    add_imperfections,
     command,
     load,
     note,
-    output_path,
     perturbed,
+)
+from crnlang.cli.options import (
+    add,
+    add_file,
+    add_imperfections,
+    add_output,
+    need,
+)
+from crnlang.cli.values import (
     positive,
-    print_counts,
-    two_or_more,
 )
 from crnlang.diagnostics import CrnError, counted
 
@@ -35,21 +39,19 @@ _BILL_OPTIONS = ("until", "lab_fuel", "lab_rate")
 def register(commands: Commands) -> None:
     add_file(command(commands, "check", check), several=True)
 
-    parser = command(commands, "info", info)
-    add_file(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
-
     parser = command(commands, "compile", compile_network)
     add_file(parser)
     add_output_options(parser)
+    add(parser, "--seed")
 
 
-def add_output_options(parser: argparse.ArgumentParser, with_seed: bool = True) -> None:
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    """Those of every command that writes a network. `write_network` acts on them, and on a `--seed`."""
     formats = (
-        ".xml for SBML, .omex for a COMBINE archive, .crn for flat text, .py for a stand-alone right-hand side, "
-        ".tex or .txt for the ODEs, .pil for the domains of DNA"
+        "the network: .xml for SBML, .omex for a COMBINE archive, .crn for flat text, "
+        ".py for a stand-alone right-hand side, .tex or .txt for the ODEs, .pil for the domains of DNA"
     )
-    parser.add_argument("-o", "--output", metavar="OUT", type=output_path, required=True, help=formats)
+    add_output(parser, what=formats, usual=None, required=True)
     parser.add_argument("--fold-constants", action="store_true", help="move constant species into the rate constants")
     parser.add_argument("--bimolecular", action="store_true", help="use helper species, for at most two reactants")
     parser.add_argument(
@@ -60,17 +62,17 @@ def add_output_options(parser: argparse.ArgumentParser, with_seed: bool = True) 
     parser.add_argument("--indexed", action="store_true", help="for .tex and .txt: one equation a family, with sums")
     dna = parser.add_argument_group("DNA strand displacement; with --until, the bill includes a run")
     dna.add_argument("--dna", action="store_true", help="write the gates that implement the network, and print a bill")
-    fuel = "each gate's start value over the largest start value (default 1e4, and more with helpers)"
+    fuel = "each gate's start value over the largest start value (default: 1e4, and more with helpers)"
     dna.add_argument("--fuel", metavar="RATIO", type=positive, help=fuel)
-    dna.add_argument("--lab-fuel", metavar="M", type=positive, help="each gate's concentration in M (default 1e-5)")
-    dna.add_argument("--lab-rate", metavar="K", type=positive, help="the fastest displacement in /M/s (default 1e6)")
-    add_imperfections(parser, with_seed)
+    dna.add_argument("--lab-fuel", metavar="M", type=positive, help="each gate's concentration in M (default: 1e-5)")
+    dna.add_argument("--lab-rate", metavar="K", type=positive, help="the fastest displacement in /M/s (default: 1e6)")
+    add_imperfections(parser)
     course = parser.add_argument_group("the time course in a .omex file")
-    course.add_argument("--until", metavar="T", type=positive, help="default 100, and 1000 for a Baum-Welch network")
-    course.add_argument("--points", metavar="N", type=two_or_more, help="rows of output (default 201)")
-    course.add_argument("--rtol", metavar="R", type=positive, help="relative tolerance (default 1e-8)")
-    course.add_argument("--atol", metavar="A", type=positive, help="absolute tolerance (default 1e-12)")
-    course.add_argument("--select", metavar="NAME", action="append", help="plot only this; may be repeated")
+    add(parser, "--until", usual="100, and 1000 for a Baum-Welch network", group=course)
+    add(parser, "--points", usual="201", group=course)
+    add(parser, "--rtol", usual="1e-8", group=course)
+    add(parser, "--atol", usual="1e-12", group=course)
+    add(parser, "--select", group=course)
 
 
 def check(options: Options) -> int:
@@ -85,13 +87,9 @@ def check(options: Options) -> int:
     return int(failed)
 
 
-def info(options: Options) -> None:
-    """Count a network's species, reactions and events."""
-    print_info(load(options), options.json)
-
-
 def compile_network(options: Options) -> None:
     """Write a network as SBML, a COMBINE archive, flat text, Python, equations or DNA."""
+    need(options, "--spread", "--seed")
     write_network(load(options), options)
 
 
@@ -101,18 +99,11 @@ def _size(network: Network) -> str:
     return network.describe_size() + (f", {counted(count_events(network.events), 'event')}" if network.events else "")
 
 
-def print_info(network: Network, as_json: bool) -> None:
-    from crnlang.ir.batches import is_catalytic_monomolecular
-    from crnlang.ir.events import count_events
-
-    counts = network.n_species, network.n_reactions, count_events(network.events), network.subnetwork_sizes()
-    print_counts(network.name, *counts, is_catalytic_monomolecular(network), as_json)
-
-
 def write_network(network: Network, options: Options) -> None:
     from crnlang.formats.writing import options_for, save
 
     accepted = options_for(options.output)
+    options.dna |= Path(options.output).suffix.lower() == ".pil"
     _check_usage(options, accepted)
     chosen = _given(options, accepted & {*_FORMAT_OPTIONS, *_BILL_OPTIONS})
     if options.bimolecular and not options.dna:
@@ -135,18 +126,13 @@ def _given(options: Options, names: Iterable[str]) -> dict[str, Any]:
 def _check_usage(options: Options, accepted: set[str]) -> None:
     suffix = Path(options.output).suffix
     if suffix.lower() == ".pil":
-        if not options.dna:
-            options.usage_error("a .pil file needs --dna")
         for name in _given(options, ("spread", "leak")):
             options.usage_error(f"--{name} does not apply to .pil files, which hold the design")
     for name in _given(options, _FORMAT_OPTIONS):
         if name not in accepted and not (options.dna and name in _BILL_OPTIONS):
             options.usage_error(f"--{name} does not apply to {suffix} files")
-    if not options.dna:
-        for name in _given(options, ("fuel", "lab_fuel", "lab_rate")):
-            options.usage_error(f"--{name.replace('_', '-')} needs --dna")
-        if options.fast and not options.bimolecular:
-            options.usage_error("--fast needs --bimolecular or --dna")
+    need(options, "--dna", "--fuel", "--lab-fuel", "--lab-rate")
+    need(options, "--bimolecular or --dna", "--fast")
 
 
 def _transformed(network: Network, options: Options) -> Network:

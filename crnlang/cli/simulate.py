@@ -2,69 +2,67 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
-
 from crnlang.cli.common import (
     Commands,
     Options,
-    add_file,
-    add_imperfections,
-    add_run_options,
+    check_phase,
     command,
-    count,
     emit,
     load,
     note,
     perturbed,
-    picture_path,
-    positive,
     progress_bar,
-    two_or_more,
-    whole,
+    write_plot,
 )
-from crnlang.cli.parallel import add_parallel
+from crnlang.cli.options import (
+    add,
+    add_file,
+    add_imperfections,
+    add_output,
+    add_parallel,
+    add_plot,
+    add_repeated,
+    add_tolerances,
+    need,
+)
+from crnlang.cli.values import (
+    count,
+)
 from crnlang.diagnostics import counted
 
 
 def register(commands: Commands) -> None:
     parser = command(commands, "simulate", simulate)
     add_file(parser)
-    parser.add_argument("--until", metavar="T", type=positive, required=True, help="the time to run to")
-    parser.add_argument("--points", metavar="N", type=two_or_more, default=101, help="rows of output (default 101)")
-    add_run_options(parser)
-    parser.add_argument("--only", metavar="SUBNETWORK", action="append", help="run only this; may be repeated")
-    parser.add_argument(
-        "--plot", metavar="OUT.png", type=picture_path, help="also draw the run, or rank its sensitivities"
-    )
-    add_sensitivities(parser)
-    parser.add_argument("--stochastic", action="store_true", help="follow single molecules, exactly")
-    parser.add_argument("--volume", metavar="V", type=positive, help="molecules to each unit of amount (default 1)")
-    parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default 1)")
-    parser.add_argument("--seed", metavar="S", type=whole, help="makes the runs repeatable (default: a new one)")
-    add_imperfections(parser, with_seed=False)
+    add(parser, "--until", required=True)
+    add(parser, "--points", default=101)
+    add_tolerances(parser)
+    add(parser, "--select")
+    add_repeated(parser, "--only", "run only this subnetwork, with the rest held fixed", metavar="SUBNETWORK")
+    add(parser, "--sensitivity")
+    add(parser, "--scaled")
+    add_output(parser, "OUT.csv")
+    add_plot(parser, "of the run, or of its sensitivities", "--log", "--phase")
+    add(parser, "--stochastic")
+    add(parser, "--volume", usual="1")
+    parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default: 1)")
+    add(parser, "--seed", usual="a new one, which is printed; 0 for --spread")
+    add_imperfections(parser)
     add_parallel(parser)
-
-
-def add_sensitivities(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--sensitivity",
-        metavar="NAME",
-        action="append",
-        help="add slopes to this param or start value; may be repeated",
-    )
-    parser.add_argument("--scaled", action="store_true", help="give those as control coefficients")
 
 
 def simulate(options: Options) -> None:
     """Run a network and write its time course as CSV."""
     from crnlang import simulation
 
-    for name in ("volume", "runs", "seed", "workers", "scheduler"):
-        if getattr(options, name) is not None and not (options.stochastic or (name == "seed" and options.spread)):
-            options.usage_error(f"--{name} needs --stochastic")
-    if options.scaled and not options.sensitivity:
-        options.usage_error("--scaled needs --sensitivity")
+    need(options, "--stochastic", "--volume", "--runs", "--workers", "--scheduler")
+    need(options, "--stochastic or --spread", "--seed")
+    need(options, "--sensitivity", "--scaled")
+    need(options, "--plot", "--log", "--phase")
+    if options.sensitivity and (options.log or options.phase):
+        options.usage_error("--log and --phase do not apply to the plot of sensitivities")
     network = perturbed(load(options), options)
+    check_phase(network, options)
     with progress_bar("simulating", options.until) as report:
         run = simulation.simulate(
             network,
@@ -86,8 +84,5 @@ def simulate(options: Options) -> None:
     if options.stochastic:
         events = counted(run.stats["events"], "event")
         note(f"{counted(options.runs or 1, 'run')} in volume {run.volume:g} with seed {run.seed}: {events}")
-    if options.plot:
-        from crnlang.plot import plot_run, plot_sensitivities
-
-        (plot_sensitivities if options.sensitivity else plot_run)(run, options.plot)
+    write_plot("plot_sensitivities" if options.sensitivity else "plot_run", options, run)
     emit(run.csv(options.scaled), options.output)

@@ -10,20 +10,25 @@ from typing import TYPE_CHECKING, Any
 from crnlang.cli.common import (
     Commands,
     Options,
-    add_file,
-    add_run_options,
-    assignment,
     command,
-    count,
     emit,
     load,
     note,
-    picture_path,
     progress_bar,
-    table_path,
-    whole,
+    write_plot,
 )
-from crnlang.cli.simulate import add_sensitivities
+from crnlang.cli.options import (
+    add,
+    add_file,
+    add_output,
+    add_plot,
+    add_tolerances,
+    need,
+)
+from crnlang.cli.values import (
+    count,
+    setting,
+)
 from crnlang.diagnostics import CrnError, counted
 
 if TYPE_CHECKING:
@@ -36,29 +41,30 @@ _MOST_UNASKED = 400  # changing species for which eigenvalues take no time to sp
 def register(commands: Commands) -> None:
     parser = command(commands, "steady", steady)
     add_file(parser)
-    add_run_options(parser)
-    parser.add_argument("--max-steps", metavar="N", type=count, help="when to give up (default 300,000)")
-    add_sensitivities(parser)
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also rank the sensitivities")
+    add_tolerances(parser)
+    add(parser, "--select")
+    parser.add_argument("--max-steps", metavar="N", type=count, help="when to give up (default: 300,000)")
+    add(parser, "--sensitivity")
+    add(parser, "--scaled")
     parser.add_argument("--stability", action="store_true", help=f"report it also for over {_MOST_UNASKED} species")
     parser.add_argument("--all", action="store_true", help="search for all steady states, unstable ones too")
-    _add_search_options(parser)
+    _add_search_and_output(parser)
+    add_plot(parser, "of the sensitivities")
 
     parser = command(commands, "branch", branch)
     add_file(parser)
-    parser.add_argument(
-        "--vary", metavar="NAME=FROM:TO", type=_span, action="append", required=True, help="a param or a start value"
-    )
-    parser.add_argument("--select", metavar="NAME", action="append", help="report only this; may be repeated")
-    parser.add_argument("-o", "--output", metavar="OUT.csv", type=table_path, help="default: standard output")
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the diagram")
-    _add_search_options(parser)
+    vary = "a param or a start value, and its range"
+    parser.add_argument("--vary", metavar="NAME=FROM:TO", type=_span, action="append", required=True, help=vary)
+    add(parser, "--select")
+    _add_search_and_output(parser)
+    add_plot(parser, "of the bifurcation diagram", "--log")
 
 
-def _add_search_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--starts", metavar="N", type=count, help="for each round of the search (default: up to 200)")
-    parser.add_argument("--seed", metavar="S", type=whole, help="chooses other random starts (default 0)")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+def _add_search_and_output(parser: argparse.ArgumentParser) -> None:
+    add(parser, "--starts", "for each round of the search", usual="up to 200")
+    add(parser, "--seed")
+    add_output(parser, "OUT.csv")
+    add(parser, "--json")
 
 
 def steady(options: Options) -> None:
@@ -67,9 +73,8 @@ def steady(options: Options) -> None:
     from crnlang.simulation.steady.balance import Layout
     from crnlang.simulation.steady.stability import require_eigenvalues
 
-    for name, needed in {"starts": "all", "seed": "all", "scaled": "sensitivity", "plot": "sensitivity"}.items():
-        if (given := getattr(options, name)) is not None and given is not False and not getattr(options, needed):
-            options.usage_error(f"--{name} needs --{needed}")
+    need(options, "--all", "--starts", "--seed")
+    need(options, "--sensitivity", "--scaled", "--plot")
     if options.all and (options.max_steps or options.sensitivity):
         options.usage_error(f"--{'sensitivity' if options.sensitivity else 'max-steps'} does not go with --all")
     network = load(options)
@@ -88,10 +93,7 @@ def steady(options: Options) -> None:
             progress=lambda t: report(0, f"t = {t:.4g}"),
         )
         fields = {**_fields(state, with_stability), "time": state.time}
-    if options.plot:
-        from crnlang.plot import plot_sensitivities
-
-        plot_sensitivities(state, options.plot)
+    write_plot("plot_sensitivities", options, state)
     if options.json:
         if options.sensitivity:
             fields["sensitivities"] = _finite(state.sensitivity_dict(options.scaled))
@@ -136,6 +138,7 @@ def branch(options: Options) -> None:
     """Follow the steady states as one value changes, and find their folds and Hopf points."""
     from crnlang.simulation.steady import branch as branches
 
+    need(options, "--plot", "--log")
     (name, span), *others = options.vary
     if others:
         options.usage_error("a branch varies one name; `scan` takes several")
@@ -161,10 +164,7 @@ def branch(options: Options) -> None:
         marks = {"fold": found.folds, "Hopf point": found.hopfs, "crossing": found.crossings}
         lines = [f"{kind} at {name} = {value:.8g}" for kind, values in marks.items() for value in values]
         note("\n".join(lines) or "no fold, Hopf point or crossing was found")
-    if options.plot:
-        from crnlang.plot import plot_branch
-
-        plot_branch(found, options.plot)
+    write_plot("plot_branch", options, found)
 
 
 def _finite(values: dict[str, float]) -> dict[str, float | None]:
@@ -172,7 +172,7 @@ def _finite(values: dict[str, float]) -> dict[str, float | None]:
 
 
 def _span(text: str) -> tuple[str, tuple[float, float]]:
-    name, ends = assignment(text)
+    name, ends = setting(text)
     try:
         low, high = sorted(map(float, ends.split(":")))
         if -math.inf < low < high < math.inf:

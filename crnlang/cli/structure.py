@@ -5,21 +5,33 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from crnlang.cli.common import Commands, Options, add_file, command, emit, load, output_path
+from crnlang.cli.common import (
+    Commands,
+    Options,
+    command,
+    emit,
+    load,
+)
+from crnlang.cli.options import (
+    add,
+    add_file,
+    add_output,
+)
 from crnlang.diagnostics import CrnError
 
 
 def register(commands: Commands) -> None:
     parser = command(commands, "analyze", analyze)
     add_file(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add(parser, "--json")
     parser.add_argument("--all", action="store_true", help="do not cut long lists and lines short")
-    parser.add_argument("-o", "--output", metavar="OUT", type=output_path, help="default: standard output")
+    add_output(parser)
 
     parser = command(commands, "graph", graph)
     add_file(parser)
-    parser.add_argument("--level", choices=("species", "families"), help="default: species, if the network is small")
-    parser.add_argument("-o", "--output", metavar="OUT", type=output_path, help=".dot or .svg (default: print DOT)")
+    level = "what a node stands for (default: species, if the network is small)"
+    parser.add_argument("--level", choices=("species", "families"), help=level)
+    add_output(parser, what="the graph, as .dot or .svg", usual="DOT on standard output")
 
 
 def analyze(options: Options) -> None:

@@ -125,7 +125,7 @@ def test_wrong_calls(cli, wrong):
 @pytest.mark.parametrize(
     ("values", "points", "lines", "scale"),
     [
-        ({"k": [10, 0.1, 1]}, None, 3, "log"),
+        ({"k": [10, 0.1, 1]}, None, 2, "log"),
         ({"k": [1, 2], "A": [1, 2, 3, 4]}, None, 4, "linear"),
         ({"k": [1, 2], "A": range(11)}, None, 0, "linear"),
         ({"k": [1, 2]}, 5, 2, "linear"),

@@ -195,7 +195,7 @@ def test_without_dna_leak_comes_before_folding(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "call", ["a.pil", "a.pil --dna --leak 1", "a.xml --fuel 10", "a.xml --until 1", "a.pil --dna --plain"]
+    "call", ["a.xml --seed 1", "a.pil --leak 1", "a.xml --fuel 10", "a.xml --until 1", "a.pil --dna --plain"]
 )
 def test_options_that_would_do_nothing_are_refused(call, cli, tmp_path):
     name, *options = call.split()

@@ -10,18 +10,26 @@ from typing import Any
 from crnlang.cli.common import (
     Commands,
     Options,
-    add_file,
-    add_run_options,
-    assignment,
+    check_phase,
     command,
     emit,
     overrides,
-    picture_path,
-    positive,
     progress_bar,
-    two_or_more,
+    write_plot,
 )
-from crnlang.cli.parallel import add_parallel
+from crnlang.cli.options import (
+    add,
+    add_file,
+    add_output,
+    add_parallel,
+    add_plot,
+    add_repeated,
+    add_tolerances,
+    need,
+)
+from crnlang.cli.values import (
+    setting,
+)
 
 _MOST_VALUES = 1_000_000
 _FORMS = "1,2,5 or 1..10 or FROM:TO:COUNT or FROM:TO:COUNT:log"
@@ -30,13 +38,14 @@ _FORMS = "1,2,5 or 1..10 or FROM:TO:COUNT or FROM:TO:COUNT:log"
 def register(commands: Commands) -> None:
     parser = command(commands, "scan", scan)
     add_file(parser)
-    parser.add_argument(
-        "--vary", metavar="NAME=VALUES", type=_varied, action="append", required=True, help=f"{_FORMS}; may be repeated"
-    )
-    parser.add_argument("--until", metavar="T", type=positive, help="report this time (default: the steady state)")
-    parser.add_argument("--points", metavar="N", type=two_or_more, help="report a time course of N rows up to --until")
-    add_run_options(parser)
-    parser.add_argument("--plot", metavar="OUT.png", type=picture_path, help="also draw the scan")
+    vary = f"a param, a set or a start value, and its values: {_FORMS}"
+    add_repeated(parser, "--vary", vary, metavar="NAME=VALUES", type=_varied, required=True)
+    add(parser, "--until", usual="the steady state")
+    add(parser, "--points", usual="only the last")
+    add_tolerances(parser)
+    add(parser, "--select")
+    add_output(parser, "OUT.csv")
+    add_plot(parser, "of the results against the varied values", "--log", "--phase")
     add_parallel(parser)
 
 
@@ -49,8 +58,11 @@ def scan(options: Options) -> int:
     names = [*fixed, *(name for name, _ in options.vary)]
     for name in (name for name in varied if names.count(name) > 1):
         options.usage_error(f"{name} is given more than once")
-    if options.points and not options.until:
-        options.usage_error("--points needs --until")
+    need(options, "--until", "--points")
+    need(options, "--plot", "--log", "--phase")
+    need(options, "--points", "--phase")
+    if options.phase:
+        check_phase(formats.load(options.file, fixed | {name: own[-1] for name, own in varied.items()}), options)
     with progress_bar("scanning", math.prod(map(len, varied.values()))) as report:
         result = scans.scan(
             lambda values: formats.load(options.file, {**fixed, **values}),
@@ -65,15 +77,12 @@ def scan(options: Options) -> int:
             progress=report,
         )
     emit(result.csv(), options.output)
-    if options.plot:
-        from crnlang.plot import plot_scan
-
-        plot_scan(result, options.plot)
+    write_plot("plot_scan", options, result)
     return int(bool(result.failures))
 
 
 def _varied(text: str) -> tuple[str, list[Any]]:
-    name, values = assignment(text)
+    name, values = setting(text)
     try:
         return name, _values(values.strip())
     except ValueError as error:
