@@ -75,7 +75,7 @@ def register(commands: Commands) -> None:
     add(parser, "--atol")
     add_output(parser, "MODEL.json", "the learned model")
     add(parser, "--json", "the model with its status")
-    add_plot(parser, "of the learning, beside that of the classical algorithm")
+    add_plot(parser, "the learning, beside that of the classical algorithm")
     add_parallel(parser)
 
     parser = command(commands, "score", score)
@@ -92,7 +92,7 @@ def register(commands: Commands) -> None:
     posteriors = "with --segments, add each state's mean probability; positions always have theirs"
     parser.add_argument("--posteriors", action="store_true", help=posteriors)
     add_output(parser, "OUT.csv")
-    add_plot(parser, "of the states along the sequences")
+    add_plot(parser, "the states along the sequences")
 
     parser = command(commands, "sample", sample)
     _add_model(parser)

@@ -218,7 +218,7 @@ def _learning_command(commands: Commands, name: str, run: Callable[[Options], No
 
 
 def _add_plots(parser: argparse.ArgumentParser) -> None:
-    add_plot(parser, "of the decoded trace")
+    add_plot(parser, "the decoded trace")
     for name, what in _MORE_PLOTS.items():
         parser.add_argument(
             f"--{name.replace('_', '-')}", metavar="OUT.png", type=picture_path, help=f"also draw {what}"

@@ -59,7 +59,7 @@ def register(commands: Commands) -> None:
     add_tolerances(parser, rtol=1e-8)
     add_output(parser, what="the fitted network, in any format of `compile`", usual=None)
     add(parser, "--json")
-    add_plot(parser, "of the fit over the data, and of any profiles", "--log")
+    add_plot(parser, "the fit over the data, and any profiles", "--log")
     add_parallel(parser)
 
 

@@ -118,9 +118,9 @@ def add_tolerances(parser: Parser, rtol: float = 1e-6) -> None:
     add(parser, "--atol")
 
 
-def add_plot(parser: Parser, detail: str, *options: str) -> None:
+def add_plot(parser: Parser, shown: str, *options: str) -> None:
     """`--plot`, and those of `--log` and `--phase` that apply."""
-    add(parser, "--plot", detail)
+    add(parser, "--plot", f"it shows {shown}")
     for flag in options:
         add(parser, flag)
 

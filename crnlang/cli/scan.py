@@ -45,7 +45,7 @@ def register(commands: Commands) -> None:
     add_tolerances(parser)
     add(parser, "--select")
     add_output(parser, "OUT.csv")
-    add_plot(parser, "of the results against the varied values", "--log", "--phase")
+    add_plot(parser, "the results against the varied values", "--log", "--phase")
     add_parallel(parser)
 
 

@@ -42,7 +42,7 @@ def register(commands: Commands) -> None:
     add(parser, "--sensitivity")
     add(parser, "--scaled")
     add_output(parser, "OUT.csv")
-    add_plot(parser, "of the run, or of its sensitivities", "--log", "--phase")
+    add_plot(parser, "the run, or its sensitivities", "--log", "--phase")
     add(parser, "--stochastic")
     add(parser, "--volume", usual="1")
     parser.add_argument("--runs", metavar="N", type=count, help="report the mean and spread of N runs (default: 1)")

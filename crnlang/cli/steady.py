@@ -49,7 +49,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--stability", action="store_true", help=f"report it also for over {_MOST_UNASKED} species")
     parser.add_argument("--all", action="store_true", help="search for all steady states, unstable ones too")
     _add_search_and_output(parser)
-    add_plot(parser, "of the sensitivities")
+    add_plot(parser, "the sensitivities")
 
     parser = command(commands, "branch", branch)
     add_file(parser)
@@ -57,7 +57,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--vary", metavar="NAME=FROM:TO", type=_span, action="append", required=True, help=vary)
     add(parser, "--select")
     _add_search_and_output(parser)
-    add_plot(parser, "of the bifurcation diagram", "--log")
+    add_plot(parser, "the bifurcation diagram", "--log")
 
 
 def _add_search_and_output(parser: argparse.ArgumentParser) -> None:
