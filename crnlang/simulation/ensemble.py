@@ -14,8 +14,8 @@ from crnlang.arguments import require_positive
 from crnlang.ir import Floats, Ints, Network
 from crnlang.simulation.forecast import Forecast
 from crnlang.simulation.parallel import parallel_map
-from crnlang.stochastic.kernel import State
 from crnlang.stochastic.sampler import Sample, Sampler
+from crnlang.stochastic.state import State
 
 _TASKS = 64
 
@@ -26,7 +26,9 @@ class Ensemble:
     ) -> None:
         require_positive("volume", volume)
         self.volume, self.seed = float(volume), secrets.randbits(32) if seed is None else int(seed)
-        self._sampler, self._points = Sampler(network, times, species, params, self.volume, self.seed), len(times)
+        self._sampler = Sampler(network, times, species, params, self.volume, self.seed)
+        self._shapes = (len(times), len(species)), (len(times), len(params))
+        self.event_times: list[float] = []  # of the last run
 
     def sample(
         self, runs: int, workers: int | None, scheduler: str | None, progress: Callable[[float], None] | None
@@ -34,14 +36,15 @@ class Ensemble:
         """The recorded species' and params' values (run, time, member), and the counts of events and trials."""
         sampler = self._sampler
         work = partial(_sample, sampler)
-        cells = np.empty((runs, self._points, len(sampler.readout.cells)))
+        species, params = (np.empty((runs, *shape)) for shape in self._shapes)
         stats: Counter[str] = Counter()
         done, is_over = 0, False
 
         def keep(sample: Sample) -> None:
             nonlocal done
-            cells[done : done + len(sample.cells)] = sample.cells
-            done += len(sample.cells)
+            own = slice(done, done := done + len(sample.cells))
+            species[own], params[own] = sampler.readout.values(sample.cells)
+            self.event_times = sample.event_times
             stats.update(sample.stats)
             if progress:
                 progress(sampler.until * done / runs)
@@ -62,7 +65,7 @@ class Ensemble:
                 keep(sample)
         finally:
             is_over = True
-        return *sampler.readout.values(cells), dict(stats)
+        return species, params, dict(stats)
 
 
 def _sample(sampler: Sampler, runs: range, go_on: Callable[[float], bool] = lambda _: True) -> Sample:

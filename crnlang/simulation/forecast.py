@@ -9,9 +9,10 @@ import numpy as np
 
 from crnlang.diagnostics import CrnError
 from crnlang.ir import Number, Start
-from crnlang.stochastic import kernel
-from crnlang.stochastic.kernel import State
+from crnlang.stochastic.ceilings import refresh
+from crnlang.stochastic.levels import total_propensity
 from crnlang.stochastic.sampler import Sampler
+from crnlang.stochastic.state import EVENTS, RUN, State
 
 MAX_EVENTS = 10**14
 
@@ -29,7 +30,7 @@ class Forecast:
         self._sampler, self._run = sampler, -1
 
     def check(self, state: State) -> None:
-        run, events = state.counters[kernel.RUN], state.counters[kernel.EVENTS]
+        run, events = state.counters[RUN], state.counters[EVENTS]
         if run != self._run:
             self._run, self._next_look, self._pace = run, _FIRST_LOOK, np.inf
         if events < self._next_look:
@@ -59,8 +60,8 @@ class Forecast:
         with suppress(CrnError), Integrator(network, times[-1] - origin, rtol=1e-4) as integrator:
             for t, length in zip(times.tolist(), np.diff(times, prepend=now).tolist()):
                 w[: len(counted)], w[formulas.cells.time] = integrator.state(t - origin, counted) * sizes, t
-                kernel.refresh(sampler.tables, w)
-                needed += kernel.total_propensity(sampler.tables, w) * length / sampler.unit
+                refresh(sampler.tables, w)
+                needed += total_propensity(sampler.tables, w) * length / sampler.unit
                 if needed > MAX_EVENTS:
                     break
             return needed

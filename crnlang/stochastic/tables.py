@@ -16,7 +16,7 @@ from crnlang.numeric.formulas import Formulas, Law, collect
 from crnlang.numeric.recorder import Recorder
 from crnlang.numeric.tape import WIDTH
 from crnlang.numeric.types import I32, U32, joined
-from crnlang.stochastic.kernel import Lists, Tables
+from crnlang.stochastic.state import Lists, Tables
 from crnlang.transform.fold import folded_blocks
 
 # Shorter rows are padded, up to these widths, so that the kernel's loops have a length that the processor can predict.
@@ -27,7 +27,7 @@ _REFUSED = "cannot be simulated stochastically"
 
 @dataclass(frozen=True)
 class Reactions:
-    """It holds no values, so networks that differ only in those share it."""
+    """A network's reactions without their values, so that networks which differ only in those share them."""
 
     formulas: Formulas
     tables: Tables  # without `w0` and `k`
@@ -36,6 +36,7 @@ class Reactions:
     counted: Bools
 
     def error(self, message: str, reaction: int, hint: str | None) -> CrnError:
+        """An error at the source of the reaction with this number."""
         ends = np.cumsum([len(batch) for batch in self.batches])
         which = int(np.searchsorted(ends, reaction, side="right"))
         batch = self.batches[which]
@@ -51,6 +52,7 @@ def counted_species(network: Network) -> Bools:
 
 
 def lower(network: Network, absent: Bools) -> Reactions:
+    """The tables of the network, without the reactions that need an `absent` species."""
     counted = counted_species(network)
     _refuse_continuous(network, counted)
     blocks = list(folded_blocks(network, ~counted | absent, absent))

@@ -11,7 +11,7 @@ from scipy import linalg, stats
 
 import crnlang
 from crnlang.diagnostics import CrnWarning
-from crnlang.stochastic import kernel, sampler
+from crnlang.stochastic import levels, sampler
 
 
 def sample(text, until=1, runs=4000, points=2, seed=1, **options):
@@ -41,7 +41,7 @@ def test_the_generator_is_numpys():
     generator = np.random.Generator(np.random.SFC64(7))
     state = generator.bit_generator.state["state"]["state"].copy()
     with np.errstate(over="ignore"):
-        assert [kernel.uniform.__wrapped__(state) for _ in range(20)] == generator.random(20).tolist()
+        assert [levels.uniform.__wrapped__(state) for _ in range(20)] == generator.random(20).tolist()
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -272,6 +272,7 @@ def test_a_seed_decides_everything(monkeypatch):
     first = sample(text, 400, 12, points=5, workers=1)["A"]
     assert len(np.unique(first, axis=0)) == 12 and not np.array_equal(first, sample(text, 400, 12, 5, seed=2)["A"])
     monkeypatch.setattr(sampler, "_TRIALS_PER_CALL", 1000)
+    monkeypatch.setattr(sampler, "_FIRST_TRIALS", 100)
     assert np.array_equal(first, sample(text, 400, 12, points=5, workers=3)["A"])
     assert np.array_equal(first[:2], sample(text, 400, 2, points=9, select=["A"])["A"][:, ::2])
     assert np.array_equal(first[0, :2], sample(text, 100, None)["A"])
