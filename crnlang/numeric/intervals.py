@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.stages import JOINS, SATURATES
+from crnlang.numeric.stages import JOINS, MONOTONE, SWITCH
 from crnlang.numeric.tape import ADD, COS, DIV, EQ, FACTORIAL, IF, MUL, NE, NEG, POW, SIN, TAN, execute
 from crnlang.numeric.types import F64
 
@@ -37,42 +37,53 @@ _LOWEST_FACTORIAL = 0.4616321449683623
 
 
 @inline
-def set_source(cell: Any, low: float, high: float, may_turn: bool) -> None:
+def set_source(cell: Any, low: float, high: float) -> None:
     """Gives bounds to a cell that is its own source, or that stands still."""
     cell.low = cell.first = low
     cell.high = cell.last = high
     cell.least_slope = cell.most_slope = high - low if high > low else 0.0
-    cell.may_turn = cell.source_may_turn = may_turn
+    cell.may_turn = cell.source_may_turn = False
 
 
 @inline
-def bound_instruction(code: int, flags: int, a: Any, b: Any, c: float, result: Any) -> None:
-    """Fills in the `BOUNDS` of the result from those of the first two operands, and the third's value."""
-    (low, high), in_a, in_b = operator_bounds(code, (a.low, a.high), (b.low, b.high), c)
-    by_a, by_b = _product(in_a, (a.least_slope, a.most_slope)), _product(in_b, (b.least_slope, b.most_slope))
-    feels_a, feels_b = by_a[0] < 0 or by_a[1] > 0, by_b[0] < 0 or by_b[1] > 0
+def bound_instruction(code: int, flags: int, a: Any, b: Any, c: float, result: Any) -> Interval:
+    """Bounds an instruction's value. Unless it is a switch, it fills in the result's `BOUNDS` from the operands'."""
+    low, high, in_a, in_b = operator_bounds(code, a.low, a.high, b.low, b.high, c)
+    if flags & SWITCH:
+        return low, high
+    of_a, of_b = (a.least_slope, a.most_slope), (b.least_slope, b.most_slope)
+    by_a, by_b = _product(in_a, of_a), _product(in_b, of_b)
+    feels_a, feels_b = (by_a[0] < 0) | (by_a[1] > 0), (by_b[0] < 0) | (by_b[1] > 0)
     source_may_turn = (feels_a & a.source_may_turn) | (feels_b & b.source_may_turn)
     if flags & JOINS or not low < high:
-        may_turn = source_may_turn or by_a[0] < 0 < by_a[1] or by_b[0] < 0 < by_b[1]
-        set_source(result, low, high, may_turn and low < high)
-        return
+        set_source(result, low, high)
+        may_turn = source_may_turn | _spans_zero(by_a) | _spans_zero(by_b)
+        result.may_turn = result.source_may_turn = may_turn & (low < high)
+        return low, high
     first, last = value_of(code, a.first, b.first, c), value_of(code, a.last, b.last, c)
-    least, most = by_a[0] + by_b[0], by_a[1] + by_b[1]
-    if not least <= most or math.isnan(first + last):
-        least, most = _ANY
-    elif flags & SATURATES and high - low < math.inf:
-        is_monotone = (a.least_slope >= 0 or a.most_slope <= 0) and (b.least_slope >= 0 or b.most_slope <= 0)
-        least = 0.0 if is_monotone and last >= first and least < 0 else least
-        most = 0.0 if is_monotone and last <= first and most > 0 else most
-    lowest, highest = min(first, last), max(first, last)
-    if least < 0 < most:  # it can get no further than where the steepest lines from its two ends meet
-        lowest = min(first + least * ((first - last + most) / (most - least)), lowest)
-        highest = max(first + most * ((last - first - least) / (most - least)), highest)
-    if least >= 0 or most <= 0 or most - least < math.inf:
-        low, high = max(low, lowest), min(high, highest)
-    result.low, result.high, result.first, result.last = low, high, first, last
+    lowest, highest, least, most = min(first, last), max(first, last), by_a[0] + by_b[0], by_a[1] + by_b[1]
+    if (flags & MONOTONE != 0) & (high - low < math.inf) & ~(_spans_zero(of_a) | _spans_zero(of_b)):
+        least, most = max(least, 0.0) if last >= first else least, min(most, 0.0) if last <= first else most
+    if math.isnan(first + last + (most - least if least != most else 0.0)):
+        least, most, lowest, highest = -math.inf, math.inf, low, high
+    elif _spans_zero((least, most)):
+        # It can get no further than where the steepest lines from its two ends meet.
+        under = first + least * ((first - last + most) / (most - least)) if most - least < math.inf else low
+        over = first + most * ((last - first - least) / (most - least)) if most - least < math.inf else high
+        if code == DIV and not _spans_zero((b.low, b.high)) and of_b[0] * of_b[1] > 0:
+            # A quotient drifts towards that of the slopes, which bounds x / (1 - exp(x)) however near x is to 0.
+            towards = _product(of_a, (1 / of_b[1], 1 / of_b[0]))
+            under, over = max(under, towards[0]), min(over, towards[1])
+        lowest, highest = min(lowest, under), max(highest, over)
+    result.low, result.high, result.first, result.last = max(low, lowest), min(high, highest), first, last
     result.least_slope, result.most_slope = least, most
-    result.may_turn, result.source_may_turn = source_may_turn or least < 0 < most, source_may_turn
+    result.may_turn, result.source_may_turn = source_may_turn | _spans_zero((least, most)), source_may_turn
+    return result.low, result.high
+
+
+@inline
+def _spans_zero(bounds: Interval) -> bool:
+    return (bounds[0] < 0) & (bounds[1] > 0)
 
 
 @hot_kernel
@@ -91,44 +102,40 @@ def _product(a: Interval, b: Interval) -> Interval:
     return low, high
 
 
-@inline
-def operator_bounds(code: int, a: Interval, b: Interval, c: float) -> tuple[Interval, Interval, Interval]:
-    """Bounds on an operator's value, and on its slopes in the first two operands."""
-    if code == IF:
-        return (a, _ONE, _ZERO) if c else (b, _ZERO, _ONE)
-    if code == NEG:
-        return (-a[1], -a[0]), (-1.0, -1.0), _ZERO
-    if a[1] - a[0] + (b[1] - b[0]) < math.inf:
-        if code == ADD:
-            return (a[0] + b[0], a[1] + b[1]), _ONE, _ONE
-        if code == MUL:
-            return _product(a, b), b, a
-        if code == DIV and b[0] > 0:
-            value, inverse = (min(a[0] / b[0], a[0] / b[1]), max(a[1] / b[0], a[1] / b[1])), (1 / b[1], 1 / b[0])
-            return value, inverse, _product((-value[1], -value[0]), inverse)
-    return _bounds_from_corners(code, a[0], a[1], b[0], b[1], c)
-
-
 @hot_kernel
-def _bounds_from_corners(
+def operator_bounds(
     code: int, a_low: float, a_high: float, b_low: float, b_high: float, c: float
-) -> tuple[Interval, Interval, Interval]:
-    """Between its poles, turning points and inflections, an operator and its slopes are monotone in each operand."""
+) -> tuple[float, float, Interval, Interval]:
+    """The bounds on an operator's value, and those on its slopes in the first two operands."""
+    if code == IF:
+        return (a_low, a_high, _ONE, _ZERO) if c else (b_low, b_high, _ZERO, _ONE)
+    if code == NEG:
+        return -a_high, -a_low, (-1.0, -1.0), _ZERO
+    if a_high - a_low + (b_high - b_low) < math.inf:
+        if code == ADD:
+            return a_low + b_low, a_high + b_high, _ONE, _ONE
+        if code == MUL:
+            low, high = _product((a_low, a_high), (b_low, b_high))
+            return low, high, (b_low, b_high), (a_low, a_high)
+        if code == DIV and b_low > 0:
+            low, high = min(a_low / b_low, a_low / b_high), max(a_high / b_low, a_high / b_high)
+            return low, high, (1 / b_high, 1 / b_low), _product((-high, -low), (1 / b_high, 1 / b_low))
+    # Between its poles, turning points and inflections, an operator and its slopes are monotone in each operand.
     a_moves, b_moves = a_low < a_high, b_low < b_high
-    if (a_moves or b_moves) and code in (EQ, NE) and a_low <= b_high and b_low <= a_high:
-        return (0.0, 1.0), _ANY, _ANY
+    if (a_moves or b_moves) and (code == EQ) | (code == NE) and a_low <= b_high and b_low <= a_high:
+        return 0.0, 1.0, _ANY, _ANY
     has_pole = (code == DIV and b_low < 0 <= b_high) or (code == POW and b_low < 0 and a_low < 0 <= a_high)
     # The points within `a` that matter are `count` multiples of π/2, from `inside` on.
     inside = _LOWEST_FACTORIAL if code == FACTORIAL else 0.0
     count = 1.0 * (a_low < inside < a_high)
-    if a_moves and code in (SIN, COS, TAN):
+    if a_moves and (code == SIN) | (code == COS) | (code == TAN):
         quarters = np.floor(a_low / (math.pi / 2)) + 1
         inside, count = quarters * (math.pi / 2), np.ceil(a_high / (math.pi / 2)) - quarters
         has_pole = code == TAN and not count + quarters % 2 < 2
         if not (count < 4 or has_pole):
-            return (-1.0, 1.0), (-1.0, 1.0), _ZERO
+            return -1.0, 1.0, (-1.0, 1.0), _ZERO
     if has_pole:
-        return _ANY, _ANY, _ANY
+        return -math.inf, math.inf, _ANY, _ANY
     value = in_a = in_b = (math.inf, -math.inf)
     is_partial, is_total = False, True
     for i in range(1 + a_moves + int(max(count, 0.0))):
@@ -138,10 +145,10 @@ def _bounds_from_corners(
             is_partial, is_total = is_partial or own == own, is_total and own == own
             value, in_a, in_b = _hull(value, own), _hull(in_a, by_a), _hull(in_b, by_b)
     if not is_total:
-        return _ANY if is_partial else (math.nan, math.nan), _ANY, _ANY
+        value, in_a, in_b = _ANY if is_partial else (math.nan, math.nan), _ANY, _ANY
     if code == POW and a_moves and b_moves:  # the corners give only the signs of these slopes
-        return value, _product(in_a, (0.0, math.inf)), _product(in_b, (0.0, math.inf))
-    return value, in_a, in_b
+        in_a, in_b = _product(in_a, (0.0, math.inf)), _product(in_b, (0.0, math.inf))
+    return value[0], value[1], in_a, in_b
 
 
 @inline

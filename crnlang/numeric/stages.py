@@ -37,8 +37,8 @@ STATE, TIME = 1, 2
 MOVES = STATE | TIME
 # What it is as a function of those: it may be negative; it is no polynomial; it may have a maximum or a minimum.
 SIGNED, _CURVED, _TURNS = 4, 8, 16
-# What it is. One that `JOINS` two sources is a source itself, and one that `SATURATES` is like x / (K + x).
-SWITCH, PULSE, KINK, JOINS, SATURATES = 32, 64, 1024, 2048, 4096
+# What it is. One that `JOINS` two sources is a source itself, and a `MONOTONE` one is like x / (K + x).
+SWITCH, PULSE, KINK, JOINS, MONOTONE = 32, 64, 1024, 2048, 4096
 # What needs it: anything at all, the right-hand side, or the search for switches and pulses.
 NEEDED, FLOWING, WATCHED = 128, 256, 512
 
@@ -67,9 +67,9 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
             is_scaled = (second == -1 and code in (ADD, MUL, DIV, NEG)) or (first == -1 and code in (ADD, MUL))
             is_linear = is_scaled or (code == ADD and bases[a] == bases[b])
             bases[result] = max(bases[a], bases[b]) if is_linear else result
-            saturates = code == DIV and bases[a] == bases[b]  # it is monotone in their base
-            own |= JOINS * joins | SATURATES * saturates | KINK * (code in (ABS, MIN, MAX))
-            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not (saturates or is_linear))
+            is_monotone = bases[a] == bases[b] and code in (ADD, DIV)  # in that base
+            own |= JOINS * joins | MONOTONE * is_monotone | KINK * (code in (ABS, MIN, MAX))
+            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not is_monotone)
     for row in range(len(tape) - 1, -1, -1):
         own = flags[tape[row, 1]]
         if (own & SWITCH and own & NEEDED) or (own & PULSE and own & FLOWING):

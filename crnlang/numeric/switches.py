@@ -9,14 +9,14 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.intervals import polynomial_range, polynomial_value, set_source
 from crnlang.numeric.stages import PULSE, STATE, SWITCH
 from crnlang.numeric.tape import EPSILON
 from crnlang.numeric.types import F64
-from crnlang.numeric.watch import UNSEEN_SHARE, Search, activate, clear, enclose, may_have_switched
-
-NOTHING, HIDDEN_PULSE, SWITCHED = range(3)
+from crnlang.numeric.watch import HIDDEN_PULSE, NOTHING, SWITCHED, UNSEEN_SHARE, Search, activate, clear, enclose
 
 # Bounds that never tighten, as those of `x - y` for twins, would have the halving go on for ever.
 # Past the limit, points are tested instead. Species that move alike are common, so their limit is low.
@@ -42,17 +42,17 @@ def time_at(stretch: Stretch, offset: float) -> float:
     return stretch.time_at_end if offset >= stretch.end else min(stretch.origin + offset, stretch.time_at_end)
 
 
-@hot_kernel
+@inline
 def begin_search(search: Search, w: F64) -> None:
     """Takes over what does not move, and so the switches' present values. Nothing counts as cleared any more."""
     for k in range(len(search.rows)):
         row = search.rows[k]
         row.is_suspect = row.flags & (SWITCH | PULSE) != 0
         for cell in (row.result, row.a, row.b, row.c):
-            set_source(search.cells[cell], w[cell], w[cell], False)
+            set_source(search.cells[cell], w[cell], w[cell])
     for k in range(len(search.inputs)):
         one = search.inputs[k]
-        one.lowest = w[2 * one.cell - one.place]
+        one.lowest = w[2 * one.cell - one.place]  # a further n cells on
         one.box_low, one.box_high, one.reach = math.inf, -math.inf, _FIRST_REACH
 
 
@@ -61,8 +61,7 @@ def next_switch(search: Search, w: F64, t: float, until: float) -> tuple[float, 
     width = until - t
     while t < until:
         end = min(t + width, until)
-        begin_search(search, w)
-        found, at, row = find_switch(search, Stretch(0.0, t, end, end))
+        found, at, row = _search_times(search, w, float(t), float(end))
         if found == SWITCHED:
             return at, row
         t, width = (t, at - t) if found == HIDDEN_PULSE else (end, 2 * width)
@@ -70,37 +69,46 @@ def next_switch(search: Search, w: F64, t: float, until: float) -> tuple[float, 
 
 
 @hot_kernel
+def _search_times(search: Search, w: F64, start: float, end: float) -> tuple[int, float, int]:
+    begin_search(search, w)
+    return find_switch(search, Stretch(0.0, start, end, end))
+
+
+@hot_kernel
 def find_switch(search: Search, stretch: Stretch) -> tuple[int, float, int]:
     """What the suspects do first along the inputs' paths, at which offset, and in which row of the watch."""
     at, end, width, halvings = stretch.start, stretch.end, stretch.end - stretch.start, 0
     count = activate(search)
-    _look(search, count, stretch, at, end, 0.0)
-    count = clear(search, count, True)
-    if not count:
-        return NOTHING, end, 0
-    _allow_between_ends(search, count, stretch)
-    count = clear(search, count, True)
+    _look(search, count, stretch, at, end)
+    count = clear(search, count, np.bool_(True))
+    if count:
+        _allow_between_ends(search, count, stretch)
+        _look(search, count, stretch, at, end)
+        count = clear(search, count, np.bool_(True))
     most = _MOST_HALVINGS if len(search.inputs) > 1 else _MOST_HALVINGS_IN_TIME
-    shortest, margin = EPSILON**2 * width, _margin(search, width)
+    # In so short a time no species, or no input at all, changes by more than rounding.
+    still, shortest = min(_LEAST_CHANGE / _fastest_change(search, width), 1.0) * width, EPSILON**2 * width
+    margin, narrowest = max(_OVERSHOOT * width, still), min(still, _LEAST_CHANGE * time_at(stretch, at))
     outcome = NOTHING, end, 0
     while count and at < end:
         to = min(at + width, end)
-        if _look(search, count, stretch, at, to, 0.0)[0] != NOTHING:
-            found, row = _look(search, count, stretch, to, to, 0.0)
+        doubt = _look(search, count, stretch, at, to)[0]
+        if doubt != NOTHING:
+            found, row = _look(search, count, stretch, to, to)
             if found == HIDDEN_PULSE:
                 return found, to, row
             if found == SWITCHED:
                 # Points find a switch far more cheaply than bounds, which then only have to rule out an earlier one.
                 end, overshoot = at, margin if search.rows[row].flags & STATE else 0.0
-                while end < (end + to) / 2 < to and to - end > max(shortest, overshoot):
+                while _can_halve(end, to, max(shortest, overshoot)):
                     middle = (end + to) / 2
-                    there, which = _look(search, count, stretch, middle, middle, 0.0)
+                    there, which = _look(search, count, stretch, middle, middle)
                     end, to, row = (end, middle, which) if there == SWITCHED else (middle, to, row)
                     overshoot = margin if search.rows[row].flags & STATE else 0.0
                 later = min(to + overshoot, stretch.end)
-                outcome = found, later if _look(search, count, stretch, later, later, 0.0)[0] == found else to, row
+                outcome = found, later if _look(search, count, stretch, later, later)[0] == found else to, row
                 continue
-            if at < (at + to) / 2 < to and to - at > shortest and halvings < most:
+            if halvings < most and _can_halve(at, to, shortest if doubt == SWITCHED else max(shortest, narrowest)):
                 width, halvings = (to - at) / 2, halvings + 1
                 continue
         at, width = to, width * (2 if halvings < most else 1.1)
@@ -108,21 +116,28 @@ def find_switch(search: Search, stretch: Stretch) -> tuple[int, float, int]:
 
 
 @inline
-def _margin(search: Search, step: float) -> float:
+def _can_halve(early: float, late: float, shortest: float) -> bool:
+    return early < (early + late) / 2 < late and late - early > shortest
+
+
+@inline
+def _fastest_change(search: Search, step: float) -> float:
+    """The largest share by which a watched species changes in the step."""
     fastest = 0.0
     for j in range(len(search.inputs) - 1):
         path = search.inputs[j].path
         change = polynomial_value(path, step) - path[0]
         fastest = max(fastest, abs(change / path[0]) if change else 0.0)
-    return step * min(max(_OVERSHOOT, _LEAST_CHANGE / fastest), 1.0)
+    return fastest
 
 
 @inline
 def _allow_between_ends(search: Search, count: int, stretch: Stretch) -> None:
-    """Sets how far each possible pulse may go unseen. The rows keep their bounds over the whole stretch."""
-    for is_last in (False, True):
+    """Sets how far each possible pulse may go unseen."""
+    for is_last in range(2):
         offset = stretch.end if is_last else stretch.start
-        _look(search, count, stretch, offset, offset, 1.0)
+        _bound_inputs(search, stretch, offset, offset, 1.0)
+        enclose(search, count)
         for k in range(count):
             row = search.rows[search.active[k]]
             least, most = row.least, row.most
@@ -133,27 +148,22 @@ def _allow_between_ends(search: Search, count: int, stretch: Stretch) -> None:
                 # These are functions' values, which have no unit. One that is far below 1 may touch 0, as sin² does.
                 least, most = min(least - slack, 0.0 if least < UNSEEN_SHARE else math.inf), most + slack
             row.least_allowed, row.most_allowed = least, most
-    _look(search, count, stretch, stretch.start, stretch.end, 0.0)
+
+
+@inline
+def _look(search: Search, count: int, stretch: Stretch, early: float, late: float) -> tuple[int, int]:
+    """What may happen between these offsets or, if they are equal, what does; and in which row."""
+    _bound_inputs(search, stretch, early, late, 0.0)
+    return enclose(search, count)
 
 
 @hot_kernel
-def _look(search: Search, count: int, stretch: Stretch, early: float, late: float, blurring: float) -> tuple[int, int]:
-    """What may happen between these offsets or, if they are equal, what does; and in which row."""
+def _bound_inputs(search: Search, stretch: Stretch, early: float, late: float, blurring: float) -> None:
     cells, inputs = search.cells, search.inputs
-    set_source(cells[inputs[-1].cell], time_at(stretch, early), time_at(stretch, late), False)
+    set_source(cells[inputs[-1].cell], time_at(stretch, early), time_at(stretch, late))
     for j in range(len(inputs) - 1):
         one = inputs[j]
         if cells[one.cell].is_marked:
             low, high = polynomial_range(one.path, (early - stretch.start, late - stretch.start))
             blur = blurring * one.blur
-            set_source(cells[one.cell], max(low - blur, one.lowest), max(high + blur, one.lowest), False)
-    enclose(search, count)
-    found = NOTHING, 0
-    for k in range(count - 1, -1, -1):
-        row = search.rows[search.active[k]]
-        if row.is_suspect and row.flags & SWITCH:
-            if may_have_switched(search, row):
-                return SWITCHED, int(search.active[k])
-        elif row.is_suspect and (row.least < row.least_allowed or row.most > row.most_allowed):
-            found = HIDDEN_PULSE, int(search.active[k])
-    return found
+            set_source(cells[one.cell], max(low - blur, one.lowest), max(high + blur, one.lowest))

@@ -7,17 +7,18 @@ gets cheaper as it closes in.
 from __future__ import annotations
 
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.intervals import BOUNDS, bound_instruction, operator_bounds, set_source, value_of
-from crnlang.numeric.stages import KINK, PULSE, SWITCH
+from crnlang.numeric.intervals import BOUNDS, bound_instruction, set_source, value_of
+from crnlang.numeric.stages import KINK, SWITCH
 from crnlang.numeric.tape import ABS, WIDTH
 from crnlang.numeric.types import F64, I32, U32
 
+NOTHING, HIDDEN_PULSE, SWITCHED = range(3)
 TERMS = 6  # of the polynomial that a species follows
 UNSEEN_SHARE = 0.1  # of a value: how far it may pass those at the ends of a step
 
@@ -28,7 +29,7 @@ _ROW = np.dtype(
         ("flags", np.int32),
         *((name, float) for name in ("least", "most")),  # of what is tested: its value, or the side of a kink
         *((name, float) for name in ("least_allowed", "most_allowed")),
-        ("is_suspect", bool),
+        *((name, bool) for name in ("is_suspect", "is_in_doubt")),  # the latter by its last bounds
     ],
     align=True,
 )
@@ -108,31 +109,30 @@ def narrow(search: Search, count: int) -> int:
 
 
 @hot_kernel
-def enclose(search: Search, count: int) -> None:
-    """Bounds the active rows, from the bounds that the inputs' cells have."""
-    cells = search.cells
+def enclose(search: Search, count: int) -> tuple[int, int]:
+    """Bounds the active rows, from the bounds in the inputs' cells. Returns what a suspect may do, and its row."""
+    cells, found, culprit = search.cells, NOTHING, 0
     for k in range(count - 1, -1, -1):
         row = search.rows[search.active[k]]
         a, b, c, result = cells[row.a], cells[row.b], cells[row.c].low, cells[row.result]
-        if not (a.low < a.high or b.low < b.high):
-            row.least = row.most = value_of(row.code, a.low, b.low, c)
-            if not row.flags & SWITCH:
-                set_source(result, row.least, row.most, False)
-        elif row.flags & SWITCH:
-            row.least, row.most = operator_bounds(row.code, (a.low, a.high), (b.low, b.high), c)[0]
+        if a.low < a.high or b.low < b.high:
+            least, most = bound_instruction(row.code, row.flags, a, b, c, result)
         else:
-            bound_instruction(row.code, row.flags, a, b, c, result)
-            row.least, row.most = result.low, result.high
+            least = most = value_of(row.code, a.low, b.low, c)
+            if not row.flags & SWITCH:
+                set_source(result, least, most)
         if row.flags & KINK:
             low, high = (0.0, 0.0) if row.code == ABS else (b.low, b.high)
-            row.least, row.most = -1.0 if a.low < high else 1.0, 1.0 if a.high >= low else -1.0
-
-
-@inline
-def may_have_switched(search: Search, row: Any) -> bool:
-    """Whether the bounds of a switch allow another value than the one that it holds."""
-    held = search.cells[row.result].low
-    return not (row.least == held == row.most or (held != held and row.least != row.least))
+            least, most = -1.0 if a.low < high else 1.0, 1.0 if a.high >= low else -1.0
+        if row.flags & SWITCH:
+            held = result.low
+            row.is_in_doubt = ~(((least == held) & (most == held)) | ((held != held) & (least != least)))
+        else:
+            row.is_in_doubt = (least < row.least_allowed) | (most > row.most_allowed)
+        row.least, row.most = least, most
+        if row.is_suspect & row.is_in_doubt & (found != SWITCHED):
+            found, culprit = SWITCHED if row.flags & SWITCH else HIDDEN_PULSE, int(search.active[k])
+    return found, culprit
 
 
 @hot_kernel
@@ -140,12 +140,8 @@ def clear(search: Search, count: int, inputs_may_turn: bool) -> int:
     """Clears the suspects that `enclose` has shown to be harmless. Returns how many rows stay active."""
     for k in range(count):
         row = search.rows[search.active[k]]
-        if row.flags & SWITCH:
-            row.is_suspect &= may_have_switched(search, row)
-        elif row.flags & PULSE:
-            width = row.most - row.least
-            varies = width > 0 and width >= UNSEEN_SHARE * min(abs(row.least), abs(row.most))
-            may_turn = inputs_may_turn or row.flags & KINK != 0 or search.cells[row.result].may_turn
-            is_allowed = row.least >= row.least_allowed and row.most <= row.most_allowed
-            row.is_suspect &= varies and may_turn and not is_allowed
+        width = row.most - row.least
+        varies = (width > 0) & (width >= UNSEEN_SHARE * min(abs(row.least), abs(row.most)))
+        may_turn = inputs_may_turn | (row.flags & KINK != 0) | search.cells[row.result].may_turn
+        row.is_suspect &= row.is_in_doubt & ((row.flags & SWITCH != 0) | (varies & may_turn))
     return narrow(search, count)

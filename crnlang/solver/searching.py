@@ -6,8 +6,8 @@ import math
 
 from crnlang.jit import POINTER, c_callback
 from crnlang.numeric.boxes import follow_step, has_left, move_box
-from crnlang.numeric.switches import NOTHING, Stretch, find_switch, time_at
-from crnlang.numeric.watch import TERMS
+from crnlang.numeric.switches import Stretch, find_switch, time_at
+from crnlang.numeric.watch import NOTHING, TERMS
 from crnlang.pointers import call, word_at
 from crnlang.solver.workspace import scales_of, search_of, states_of, status_of
 
