@@ -42,6 +42,11 @@ def inline(function: F) -> F:
     return _as_part(_stamped(function), {"forceinline": True, **_UNCOUNTED})
 
 
+def subroutine(function: F) -> F:
+    """A large helper that allocates nothing. Without this, whatever a callback calls is copied into every call."""
+    return _as_part(_stamped(function), {"forceinline": False, **_UNCOUNTED})
+
+
 def c_callback(*arguments: Any, result: Any = numba.int32) -> Callable[[Callable[..., Any]], Callable[[], int]]:
     """A function for C code to call. Calling it from Python gives its address, and compiles it the first time."""
 

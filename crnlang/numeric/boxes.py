@@ -10,9 +10,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
-from crnlang.jit import hot_kernel, inline
+from crnlang.jit import inline, subroutine
 from crnlang.numeric.intervals import Interval, set_source
 from crnlang.numeric.stages import PULSE, SWITCH
 from crnlang.numeric.types import F64
@@ -56,7 +54,7 @@ def has_left(one: Any) -> bool:
     return one.step_low < one.box_low or one.step_high > one.box_high
 
 
-@inline
+@subroutine
 def move_box(search: Search) -> bool:
     """Moves the box over the last step. Returns whether suspects remain, for which the step must be searched."""
     cells, inputs = search.cells, search.inputs
@@ -70,13 +68,13 @@ def move_box(search: Search) -> bool:
             low, high = _reached(one)
             one.box_low, one.box_high = min(low, one.box_low), max(high, one.box_high)
     inputs[-1].box_low = inputs[-1].step_low  # time does not come back
-    count = activate(search) if _suspect_readers(search, np.int64(SWITCH | PULSE)) else 0
+    count = activate(search) if _suspect_readers(search, SWITCH | PULSE) else 0
     can_shrink = True
     while count and can_shrink:
         for j in range(len(inputs)):
             set_source(cells[inputs[j].cell], inputs[j].box_low, inputs[j].box_high)
         enclose(search, count)
-        count, can_shrink = clear(search, count, np.bool_(False)), False
+        count, can_shrink = clear(search, count, False), False
         for j in range(len(inputs)):
             one = inputs[j]
             if cells[one.cell].is_marked and (one.box_low < one.step_low or one.box_high > one.step_high):
@@ -89,7 +87,7 @@ def move_box(search: Search) -> bool:
             one.box_low, one.box_high, one.reach = math.inf, -math.inf, 0.0
         # Even a monotone function of a species peaks when the species does.
         cells[one.cell].is_marked = one.rises and one.falls
-    return _suspect_readers(search, np.int64(PULSE))
+    return _suspect_readers(search, int(PULSE))
 
 
 @inline
@@ -101,7 +99,7 @@ def _reached(one: Any) -> Interval:
     return low, high + ahead if one.rises and ahead > 0 else high
 
 
-@hot_kernel
+@subroutine
 def _suspect_readers(search: Search, kinds: int) -> bool:
     """Suspects the rows of these kinds that move with the marked inputs. Returns whether there is any suspect."""
     cells, found = search.cells, False

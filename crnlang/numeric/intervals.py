@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from crnlang.jit import hot_kernel, inline
+from crnlang.jit import inline, subroutine
 from crnlang.numeric.stages import JOINS, MONOTONE, SWITCH
 from crnlang.numeric.tape import ADD, COS, DIV, EQ, FACTORIAL, IF, MUL, NE, NEG, POW, SIN, TAN, execute
 from crnlang.numeric.types import F64
@@ -86,7 +86,7 @@ def _spans_zero(bounds: Interval) -> bool:
     return (bounds[0] < 0) & (bounds[1] > 0)
 
 
-@hot_kernel
+@subroutine
 def value_of(code: int, a: float, b: float, c: float) -> float:
     """What `execute` gives, without a copy of its code in the caller."""
     return execute(code, a, b, c)[0]
@@ -102,7 +102,7 @@ def _product(a: Interval, b: Interval) -> Interval:
     return low, high
 
 
-@hot_kernel
+@subroutine
 def operator_bounds(
     code: int, a_low: float, a_high: float, b_low: float, b_high: float, c: float
 ) -> tuple[float, float, Interval, Interval]:

@@ -9,9 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from crnlang.jit import hot_kernel, inline
+from crnlang.jit import hot_kernel, inline, subroutine
 from crnlang.numeric.intervals import polynomial_range, polynomial_value, set_source
 from crnlang.numeric.stages import PULSE, STATE, SWITCH
 from crnlang.numeric.tape import EPSILON
@@ -74,17 +72,17 @@ def _search_times(search: Search, w: F64, start: float, end: float) -> tuple[int
     return find_switch(search, Stretch(0.0, start, end, end))
 
 
-@hot_kernel
+@subroutine
 def find_switch(search: Search, stretch: Stretch) -> tuple[int, float, int]:
     """What the suspects do first along the inputs' paths, at which offset, and in which row of the watch."""
     at, end, width, halvings = stretch.start, stretch.end, stretch.end - stretch.start, 0
     count = activate(search)
     _look(search, count, stretch, at, end)
-    count = clear(search, count, np.bool_(True))
+    count = clear(search, count, True)
     if count:
         _allow_between_ends(search, count, stretch)
         _look(search, count, stretch, at, end)
-        count = clear(search, count, np.bool_(True))
+        count = clear(search, count, True)
     most = _MOST_HALVINGS if len(search.inputs) > 1 else _MOST_HALVINGS_IN_TIME
     # In so short a time no species, or no input at all, changes by more than rounding.
     still, shortest = min(_LEAST_CHANGE / _fastest_change(search, width), 1.0) * width, EPSILON**2 * width
@@ -157,7 +155,7 @@ def _look(search: Search, count: int, stretch: Stretch, early: float, late: floa
     return enclose(search, count)
 
 
-@hot_kernel
+@subroutine
 def _bound_inputs(search: Search, stretch: Stretch, early: float, late: float, blurring: float) -> None:
     cells, inputs = search.cells, search.inputs
     set_source(cells[inputs[-1].cell], time_at(stretch, early), time_at(stretch, late))

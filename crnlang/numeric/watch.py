@@ -12,7 +12,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crnlang.jit import hot_kernel, inline
+from crnlang.jit import subroutine
 from crnlang.numeric.intervals import BOUNDS, bound_instruction, set_source, value_of
 from crnlang.numeric.stages import KINK, SWITCH
 from crnlang.numeric.tape import ABS, WIDTH
@@ -81,7 +81,7 @@ def new_search(watch: Watch, n_cells: int) -> Search:
     return Search(cells, rows, inputs, np.zeros(len(rows), np.uint32), np.zeros(TERMS))
 
 
-@hot_kernel
+@subroutine
 def activate(search: Search) -> int:
     """Lists the rows that the suspects need, and marks the cells. Returns how many rows there are."""
     count = len(search.rows)
@@ -91,7 +91,7 @@ def activate(search: Search) -> int:
     return narrow(search, count)
 
 
-@hot_kernel
+@subroutine
 def narrow(search: Search, count: int) -> int:
     """As `activate`, among the rows that are active now."""
     cells, rows, active, kept = search.cells, search.rows, search.active, 0
@@ -108,7 +108,7 @@ def narrow(search: Search, count: int) -> int:
     return kept
 
 
-@hot_kernel
+@subroutine
 def enclose(search: Search, count: int) -> tuple[int, int]:
     """Bounds the active rows, from the bounds in the inputs' cells. Returns what a suspect may do, and its row."""
     cells, found, culprit = search.cells, NOTHING, 0
@@ -135,7 +135,7 @@ def enclose(search: Search, count: int) -> tuple[int, int]:
     return found, culprit
 
 
-@hot_kernel
+@subroutine
 def clear(search: Search, count: int, inputs_may_turn: bool) -> int:
     """Clears the suspects that `enclose` has shown to be harmless. Returns how many rows stay active."""
     for k in range(count):
