@@ -25,8 +25,13 @@ class Source:
     path: str
     text: str
 
+    def extent(self, start: int, end: int) -> tuple[int, int]:
+        """The part of the text that a span's offsets stand for. They differ for the listing of an imported model."""
+        return start, end
+
     def position(self, offset: int) -> tuple[int, int]:
-        """The line and column of an offset, both counted from 1."""
+        """The line and column at which a span starts, both counted from 1."""
+        offset, _ = self.extent(offset, offset)
         return self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
 
     def line_end(self, offset: int) -> int:
@@ -47,7 +52,8 @@ class Span(NamedTuple):
     @property
     def rest_of_line(self) -> str:
         """The text from the start of the span to the end of that line."""
-        return self.source.text[self.start : self.source.line_end(self.start)]
+        start, _ = self.source.extent(self.start, self.end)
+        return self.source.text[start : self.source.line_end(start)]
 
     def instances(self) -> list[Within]:
         """Those that the place is in, innermost first."""
@@ -55,12 +61,12 @@ class Span(NamedTuple):
 
     def excerpt(self) -> str:
         """The line, cut to a readable width, with carets under the span."""
-        text = self.source.text
-        first = max(text.rfind("\n", 0, self.start) + 1, self.start - _EXCERPT_WIDTH // 2)
-        last = min(self.source.line_end(self.start), first + _EXCERPT_WIDTH)
+        text, (start, end) = self.source.text, self.source.extent(self.start, self.end)
+        first = max(text.rfind("\n", 0, start) + 1, start - _EXCERPT_WIDTH // 2)
+        last = min(self.source.line_end(start), first + _EXCERPT_WIDTH)
         line = "".join(c if c.isprintable() else " " for c in text[first:last])
-        carets = "^" * max(1, min(self.end, last) - self.start)
-        return f"  {line.rstrip()}\n  {' ' * (self.start - first)}{carets}"
+        carets = "^" * max(1, min(end, last) - start)
+        return f"  {line.rstrip()}\n  {' ' * (start - first)}{carets}"
 
 
 class Within(NamedTuple):

@@ -49,8 +49,7 @@ def _events(network: Network) -> str:
     """A row for each template, with the line that it starts with."""
 
     def cells(events: Events) -> list[str]:
-        source, start = events.span.source, events.span.start
-        return [_code(source.text[start : source.line_end(start)], 2 * _NAME_WIDTH), f"{events.size:,}"]
+        return [_code(events.span.rest_of_line, 2 * _NAME_WIDTH), f"{events.size:,}"]
 
     return _table(["events", "of this form"], map(cells, network.events), len(network.events))
 

@@ -14,14 +14,16 @@ from crnlang.diagnostics import CrnError, Source, Span
 from crnlang.ir import Expr, Family, IndexSet, Kind, Label, Number, Ref, Start
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import ONE, gathered, is_constant, map_columns
+from crnlang.ir.family import SCALAR
 from crnlang.ir.labels import by_member, is_labelled, without_idle_labels
 from crnlang.ir.values import overridden
 from crnlang.syntax import tree
 
 SPECIES_KEYWORDS = ("species", "constant", "variable")
+_KINDS = {"param": Kind.PARAM, "let": Kind.DERIVED, **dict.fromkeys(SPECIES_KEYWORDS, Kind.SPECIES)}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Written:
     """A value in the language's own syntax: a declaration's, or an override from `--set` or `use ... with`."""
 
@@ -36,7 +38,13 @@ def resolve(scope: Scope, node: tree.Declaration, override: Any) -> Symbol:
     check(scope, node, node.name.text, has_value=value is not None)
     if node.keyword == "set":
         return _set(scope, node, value)
-    members, expr = _members_and_values(scope, node, float(node.keyword == "compartment") if value is None else value)
+    default = float(node.keyword == "compartment")
+    if override is None and not node.clauses:  # most declarations are of one value
+        if not node.value:
+            return family(scope, node, SCALAR, Number(default), None)
+        if not arrays.is_array(scope, node.value):
+            return family(scope, node, SCALAR, formula(scope, node, node.name.text, node.value), scope.span(node.value))
+    members, expr = _members_and_values(scope, node, default if value is None else value)
     return family(scope, node, members, expr, None if value is None else _place(value, scope.span(node.name)))
 
 
@@ -78,15 +86,18 @@ def family(scope: Scope, node: tree.Declaration, members: IndexSet, value: Expr,
     if is_state and (place or is_compartment) and members.size:
         slots = np.arange(offset, offset + members.size) if members.axes else offset
         symbols.starts.append(Start(slots, value, place or span))
-    made = Family(name, kind, offset, members, None if is_state else value, span, is_compartment, path=node.name.path)
+    as_amount = node.as_amount and not is_compartment
     signed = node.keyword == "variable" or (is_state and is_compartment)
-    return symbols.add(replace(made, as_amount=node.as_amount and not is_compartment, signed=signed))
+    definition = None if is_state else value
+    return symbols.add(
+        Family(name, kind, offset, members, definition, span, is_compartment, None, as_amount, signed, node.name.path)
+    )
 
 
 def _kind(symbols: Symbols, node: tree.Declaration, value: Expr) -> Kind:
     """A compartment is a param where it can be. Otherwise it is a state, or follows its formula."""
     if node.keyword != "compartment":
-        return {"param": Kind.PARAM, "let": Kind.DERIVED}.get(node.keyword, Kind.SPECIES)
+        return _KINDS[node.keyword]
     name = node.name.text
     if name in symbols.ruled or (name in symbols.assigned and is_constant(value) and not isinstance(value, Number)):
         return Kind.SPECIES
@@ -104,9 +115,9 @@ def _members_and_values(scope: Scope, node: tree.Declaration, value: Any) -> tup
         members, is_implied = own.members, False  # one value for an array goes to each of its entries
     formulas: list[Expr] = []
     if isinstance(value, Written):
-        inner = replace(inner, source=value.source)
+        inner = inner.but(source=value.source)
         if table := table_files.call(scope, value.node):
-            return table_files.array(replace(scope, source=value.source), table, name, None if is_implied else members)
+            return table_files.array(scope.but(source=value.source), table, name, None if is_implied else members)
         if is_single(scope, value):
             expr = formula(inner, node, name, value.node) if members.size else ONE
             return members, map_columns(expr, lambda column: flat(column, inner.shape))
@@ -174,7 +185,7 @@ def settle(symbols: Symbols, name: str) -> None:
     compartment = symbols.get(home, span)
     if not (isinstance(compartment, Family) and compartment.is_compartment):
         raise CrnError(f"`{home}` is not a compartment", span, f"declare it: `compartment {home} = 1`")
-    symbols.families[name] = replace(symbols.families[name], compartment=Ref(compartment.kind, compartment.offset))
+    symbols.families[name].compartment = Ref(compartment.kind, compartment.offset)
 
 
 def _place(value: Any, otherwise: Span) -> Span:

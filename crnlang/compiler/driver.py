@@ -20,8 +20,8 @@ from crnlang.files import read_source
 from crnlang.ir import Family, Kind, Network
 from crnlang.ir.family import split_name
 from crnlang.ir.usage import follows_formula
-from crnlang.syntax import tree
-from crnlang.syntax.parser import collector_paused, parse, parse_value
+from crnlang.syntax import flat, tree
+from crnlang.syntax.parser import collector_paused, parse_value
 
 Overrides = Mapping[str, Any]
 
@@ -31,7 +31,7 @@ def compile_file(path: Path, overrides: Overrides | None = None) -> Network:
 
 
 def compile_source(source: Source, overrides: Overrides | None = None, reader: sources.Reader = read_source) -> Network:
-    return compile_tree(source, parse(source), overrides or {}, reader)
+    return compile_tree(source, flat.parse(source), overrides or {}, reader)
 
 
 def written_value(text: str, origin: str) -> Written:
@@ -89,8 +89,9 @@ def compile_tree(
         with report.attempt(next(iter(symbols.derivatives.values()))):
             network = finishing.with_derivatives(network, symbols.derivatives)
         report.stop_on_errors()
-    network = network.with_values(late)
+    network = network.with_values(late) if late else network
     network.check()
+    plan.close()
     return network
 
 

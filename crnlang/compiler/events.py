@@ -91,7 +91,6 @@ def _flat(scope: Scope, expr: Expr) -> Any:
 
 
 def _schedule(scope: Scope, node: tree.Schedule) -> Schedule:
-    first = scope.text(node.first)
     if isinstance(node.first, tree.Operation) and node.first.operator in LOGICAL:
         raise scope.error(
             node.first,
@@ -99,13 +98,18 @@ def _schedule(scope: Scope, node: tree.Schedule) -> Schedule:
             "a time reads `at 50 { ... }`, and a condition `when A > 1 { ... }`",
         )
     if node.last and not node.period:
-        hint = f"write `at {first} every ... until {scope.text(node.last)}`; to undo a change, add a second event"
+        first, last = scope.text(node.first), scope.text(node.last)
+        hint = f"write `at {first} every ... until {last}`; to undo a change, add a second event"
         raise scope.error(node.last, "`until` ends a repetition, so it needs `every`", hint)
     if isinstance(node.first, tree.Operation) and node.first.operator in ("..", "set", "array", "tuple"):
         raise scope.error(node.first, "`at` takes one time", SEVERAL_TIMES)
     repeating = "keep the next time in a param, and write `when time >= next { next = next + ... }`"
+    try:
+        time = _fixed(scope, node.first, "an event's time", "")
+    except CrnError:  # only now is the text read, which an imported model would have to print
+        time = _fixed(scope, node.first, "an event's time", f"write `when time >= {scope.text(node.first)} {{ ... }}`")
     return Schedule(
-        _fixed(scope, node.first, "an event's time", f"write `when time >= {first} {{ ... }}`"),
+        time,
         _fixed(scope, node.period, "a period", repeating) if node.period else None,
         _fixed(scope, node.last, "the time after `until`", repeating) if node.last else None,
     )

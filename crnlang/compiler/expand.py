@@ -10,10 +10,11 @@ import numpy as np
 
 from crnlang.compiler import expressions, loops, modules, reactions
 from crnlang.compiler.event_table import EventTable
+from crnlang.compiler.flat import stacks
 from crnlang.compiler.outline import Outline
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, MAX_REACTIONS, check_limit
-from crnlang.ir import Block, Expr, Kind, Ref, Start, Term
+from crnlang.ir import Block, Column, Expr, Kind, Number, Ref, Start, Term
 from crnlang.ir.batches import may_change
 from crnlang.ir.columns import flat
 from crnlang.ir.expr import ONE, ZERO, map_columns, outline, stack
@@ -41,9 +42,10 @@ class Expander:
         self._ruled = np.zeros(count, bool)
         self._reactions = 0
         self._flat: dict[object, tuple[Block, list[_Flat]]] = {}
-        for family in self.symbols.families.values():
-            if family.kind is Kind.SPECIES:
-                self.constant[family.slots] = self.symbols.keyword(family.name) == "constant"
+        self._stacks: list[Block] = []  # of the same passage, from reactions that came in columns
+        for name, family in self.symbols.families.items():
+            if self.symbols.entries[name].keyword == "constant":
+                self.constant[family.slots] = True
         for start in self.symbols.starts:
             # A family's value is a default that `@` may change for single members.
             if isinstance(start.slots, int):
@@ -56,6 +58,8 @@ class Expander:
         if not scope.size:
             return
         for node in statements:
+            if isinstance(node, tree.Declaration):
+                continue
             self.symbols.expression_size = 0
             with self.plan.report.attempt(scope.span(node)):
                 self._statement(scope, node, nesting)
@@ -78,7 +82,7 @@ class Expander:
         passage = len(self.blocks)
         for first, rows in self._flat.values():
             terms = tuple(
-                replace(term, species=stack([row.terms[j].species for row in rows]))  # type: ignore[arg-type]
+                Term(stack([row.terms[j].species for row in rows]), term.left, term.right)  # type: ignore[arg-type]
                 for j, term in enumerate(first.terms)
             )
             rate, offsets = stack([row.rate for row in rows]), np.array([row.order for row in rows])
@@ -88,7 +92,9 @@ class Expander:
                     first, shape=(len(rows),), terms=terms, rate=rate, passage=passage, offsets=offsets, names=names
                 )
             )
+        self.blocks += (replace(block, passage=passage) for block in self._stacks)
         self._flat.clear()
+        self._stacks.clear()
 
     def _statement(self, scope: Scope, node: tree.Statement, nesting: Nesting) -> None:
         match node:
@@ -96,6 +102,8 @@ class Expander:
                 node = self._as_meant(scope, node)
                 for direction in reactions.directions(scope, node):
                     self._add(direction, node, nesting)
+            case tree.Reactions():
+                self._add_columns(scope, node, nesting)
             case tree.Instance():
                 inner, body = modules.enter(scope, node)
                 assert inner.instance
@@ -122,7 +130,7 @@ class Expander:
                 self.expand(scope, body, (*nesting, (scope.private(name).text, places)))
             case tree.Use() if id(node) in self.plan.used:
                 source, statements, _ = self.plan.used[id(node)]
-                self._apart(replace(scope, source=source), statements, nesting)
+                self._apart(scope.but(source=source), statements, nesting)
 
     def _apart(self, scope: Scope, statements: Sequence[tree.Statement], nesting: Nesting) -> None:
         """Statements from elsewhere are a passage of their own, since offsets order the reactions of one."""
@@ -143,34 +151,34 @@ class Expander:
 
     def _add(self, direction: reactions.Direction, node: tree.Reaction | tree.RateRule, nesting: Nesting) -> None:
         scope, terms, rate, mass_action, is_backward = direction
-        names, is_reverse = None, False
+        names = None
         if isinstance(node, tree.Reaction) and node.name:
-            name, is_reverse = scope.private(node.name), is_backward != node.is_reverse
+            name = scope.private(node.name)
             names = expressions.reference(scope, name, self.symbols.reactions[name.text]).slots
-        span, is_rule = scope.span(node), isinstance(node, tree.RateRule)
-        self._reactions += scope.size
-        if self._reactions > MAX_REACTIONS:
-            total, self._reactions = self._reactions, 0
-            check_limit(total, MAX_REACTIONS, "reactions", span)
-        home = self.symbols.families[terms[0].species.family]
-        volume = None if home.as_amount else home.compartment
-        subnetworks = tuple((name, tuple(scope.columns[place] for place in places)) for name, places in nesting)
-
-        def block() -> Block:
-            variables, clauses = scope.variables, scope.clauses
-            made = Block(scope.shape, terms, rate, mass_action, span, subnetworks, variables, clauses, volume, is_rule)
-            return made if names is None else replace(made, names=names, is_reverse=is_reverse)
-
+        self._count(scope, node, scope.size)
         if scope.shape:
             self.finish()
-            self.blocks.append(block())
+            self.blocks.append(_block(direction, node, nesting, names))
             return
-        counts = tuple((term.left.value, term.right.value) for term in terms)
-        kind = mass_action, is_rule, names is None, is_reverse
-        key = (counts, outline(rate), kind, volume and (volume.kind, volume.slots), subnetworks)
-        if key not in self._flat:
-            self._flat[key] = block(), []
-        self._flat[key][1].append(_Flat(terms, rate, node.start + is_backward, names))
+        counts = [(term.left.value, term.right.value) for term in terms]
+        kind = mass_action, type(node), names is None, _is_reverse(direction, node)
+        place = reactions.volume_key(scope, terms[0].species), _subnetworks(scope, nesting)
+        key = (*counts, outline(rate), kind, place)
+        if (known := self._flat.get(key)) is None:
+            known = self._flat[key] = _block(direction, node, nesting, names), []
+        known[1].append(_Flat(terms, rate, node.start + is_backward, names))
+
+    def _add_columns(self, scope: Scope, node: tree.Reactions, nesting: Nesting) -> None:
+        for first, direction, terms, rate, offsets, names in stacks(scope, node, self.plan.report):
+            self._count(scope, first, len(offsets))
+            block = _block(direction, first, nesting, names)
+            self._stacks.append(replace(block, shape=offsets.shape, terms=terms, rate=rate, offsets=offsets))
+
+    def _count(self, scope: Scope, node: tree.Node, more: int) -> None:
+        self._reactions += more
+        if self._reactions > MAX_REACTIONS:
+            total, self._reactions = self._reactions, 0
+            check_limit(total, MAX_REACTIONS, "reactions", scope.span(node))
 
     def _rate_rule(self, scope: Scope, node: tree.RateRule, nesting: Nesting) -> None:
         species = reactions.species(scope, node.species, or_compartment=True)
@@ -199,11 +207,42 @@ class Expander:
         """The species' slots, row by row, which must be distinct and not yet taken."""
         check_limit(scope.size, MAX_MEMBERS, "species", scope.span(node))
         slots = flat(species.slots, scope.shape)
-        ordered = np.sort(slots)
-        twice = np.concatenate([slots[taken[slots]], ordered[1:][ordered[1:] == ordered[:-1]]])
+        twice = slots[taken[slots]]
+        if len(slots) > 1:
+            ordered = np.sort(slots)
+            twice = np.concatenate([twice, ordered[1:][ordered[1:] == ordered[:-1]]])
         if len(twice):
             name = self.symbols.families[species.family].name_of(int(twice[0]))
             hint = "each instance runs this line; move it out of the module" if scope.instance else None
             raise scope.error(node, f"`{name}` is given {what} twice", hint)
         taken[slots] = True
         return slots
+
+
+def _block(
+    direction: reactions.Direction, node: tree.Reaction | tree.RateRule, nesting: Nesting, names: Column
+) -> Block:
+    scope, terms, rate, mass_action, _ = direction
+    return Block(
+        scope.shape,
+        terms,
+        rate,
+        mass_action,
+        scope.span(node),
+        _subnetworks(scope, nesting),
+        scope.variables,
+        scope.clauses,
+        reactions.volume(scope, terms[0].species),
+        is_rule=isinstance(node, tree.RateRule),
+        names=names,
+        is_reverse=_is_reverse(direction, node),
+    )
+
+
+def _is_reverse(direction: reactions.Direction, node: tree.Reaction | tree.RateRule) -> bool:
+    """Whether it counts against the flux of its name."""
+    return isinstance(node, tree.Reaction) and node.name is not None and direction.is_backward != node.is_reverse
+
+
+def _subnetworks(scope: Scope, nesting: Nesting) -> tuple[tuple[str, tuple[Number, ...]], ...]:
+    return tuple([(name, tuple([scope.columns[place] for place in places])) for name, places in nesting])

@@ -14,7 +14,7 @@ from crnlang.compiler.symbols import Function, LabelParam
 from crnlang.diagnostics import MAX_EXPRESSION, MAX_TABLE, CrnError, check_limit
 from crnlang.ir import Call, Column, Expr, Family, IndexSet, Kind, Label, Name, Number, Ref, Sum, Time
 from crnlang.ir.algebra import apply
-from crnlang.ir.columns import first_row, varies
+from crnlang.ir.columns import all_hold, first_row, varies
 from crnlang.ir.expr import ZERO, form, is_constant, map_columns, shape_of
 from crnlang.ir.family import Path, member_name, show_index, show_number
 from crnlang.ir.fluxes import FLUX
@@ -22,6 +22,7 @@ from crnlang.syntax import tree
 from crnlang.syntax.words import spell_name
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan, "true": 1.0, "false": 0.0}
+_NOT_ARITHMETIC = frozenset({"if", "in", "..", "set", "tuple", "array"})
 _SPELLINGS = {
     "t": "time is written `time`",
     "e": "Euler's number is `exp(1)`, and e^x is `exp(x)`",
@@ -32,16 +33,21 @@ _SPELLINGS = {
 
 def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr:
     """A number or a label. `label` says that a label is expected, which decides names that could be either."""
-    grow(scope, node)
+    symbols = scope.symbols
+    symbols.expression_size += 1
+    if symbols.expression_size > MAX_EXPRESSION:
+        grow(scope, node, 0)
+    if isinstance(node, tree.Name):
+        return _name(scope, node, label)
+    if isinstance(node, tree.Number):
+        return symbols.label(show_number(node.value)) if label else Number(node.value)
     match node:
-        case tree.Number(value=value):
-            return scope.symbols.label(show_number(value)) if label else Number(value)
-        case tree.String(text=text):
-            return scope.symbols.label(text)
-        case tree.Name():
-            return _name(scope, node, label)
+        case tree.Operation() if node.operator not in _NOT_ARITHMETIC:
+            return _operation(scope, node)
         case tree.Apply():
             return functions.call(scope, node, label)
+        case tree.String(text=text):
+            return symbols.label(text)
         case tree.Comprehension(function=tree.Name(text="sum" | "prod")):
             return lists.reduction(scope, node)
         case tree.Comprehension(function=tree.Name() as function):
@@ -50,8 +56,6 @@ def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr
             return _choice(scope, node, label)
         case tree.Operation(operator="in"):
             return sets.membership(scope, node)
-        case tree.Operation(operator=operator) if operator not in ("..", "set", "tuple", "array"):
-            return _operation(scope, node)
     found = {"tuple": "a tuple", "array": "an array"}.get(getattr(node, "operator", ""), "a set")
     hint = "a range is a set as it stands, without braces" if getattr(node, "operator", "") == ".." else None
     raise scope.error(node, f"expected a single value, found {found}", hint)
@@ -64,6 +68,7 @@ def grow(scope: Scope, node: tree.Node, terms: int = 1) -> None:
 
 
 def number(scope: Scope, node: tree.Expression) -> Expr:
+    """An expression that may not be a label."""
     return not_label(scope, node, expression(scope, node))
 
 
@@ -75,6 +80,12 @@ def not_label(scope: Scope, node: tree.Expression, expr: Expr) -> Expr:
 
 def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = None, label: bool = False) -> Expr:
     """An expression that reads nothing but params. `what` names it for the error."""
+    expr = expression(scope, node, label)
+    return expr if is_constant(expr) else _without_derived(scope, node, expr, what, hint)
+
+
+def _without_derived(scope: Scope, node: tree.Expression, whole: Expr, what: str, hint: str | None) -> Expr:
+    """The expression with its derived quantities written out, which must leave only params."""
 
     def inlined(expr: Expr) -> Expr:
         grow(scope, node)
@@ -96,8 +107,7 @@ def constant(scope: Scope, node: tree.Expression, what: str, hint: str | None = 
                 raise scope.error(node, f"{what} cannot depend on {_described(scope, expr)}", hint)
         return expr
 
-    expr = expression(scope, node, label)
-    return expr if is_constant(expr) else inlined(expr)
+    return inlined(whole)
 
 
 def _described(scope: Scope, changing: Ref | Time) -> str:
@@ -124,7 +134,9 @@ def known_number(scope: Scope, node: tree.Expression, what: str, hint: str | Non
 
 
 def combine(scope: Scope, node: tree.Node, operator: str, *operands: Expr) -> Expr:
-    check_table(scope, node, *operands)
+    """The operator's use, which is worked out now if all its operands are known."""
+    if scope.shape:
+        check_table(scope, node, *operands)
     values = [operand.value for operand in operands if isinstance(operand, Number)]
     if len(values) < len(operands):
         return Call(operator, operands)
@@ -139,6 +151,9 @@ def check_table(scope: Scope, node: tree.Node, *exprs: Expr) -> None:
 
 
 def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
+    is_plain = not (label or node.indices or node.path or node.text in scope.names)
+    if is_plain and (lone := scope.symbols.lone.get(node.text)):
+        return lone
     written, (node, local) = node, scope.resolve(node)
     symbols, text = scope.symbols, node.text
     if isinstance(local, Argument) and node.indices and (array := arrays.written(scope.of(local), local.node)):
@@ -184,7 +199,7 @@ def reference(scope: Scope, node: tree.Name, family: Family) -> Ref:
 def locate(scope: Scope, node: tree.Name, members: IndexSet, path: Path = ()) -> tuple[Column, tuple[Expr, ...]]:
     """The positions in an index set that a name's indices pick, and the indices' forms."""
     axes, written = members.axes, list(node.indices)
-    if len(written) == len(members.shape):
+    if len(written) == len(members.shape) < len(axes):
         for place in (place for place, axis in enumerate(axes) if axis.is_blank):
             written.insert(place, tree.String(node.start, node.end, ""))
     if len(written) != len(axes):
@@ -198,16 +213,15 @@ def locate(scope: Scope, node: tree.Name, members: IndexSet, path: Path = ()) ->
         raise scope.error(node, message, f"the family is {members.describe(node.text, path)}{whole}")
     indices = [sets.index_for(scope, index, axis) for index, axis in zip(written, axes)]
     check_table(scope, node, *indices)
-    positions = members.find([index.value for index in indices])
-    missing = positions < 0
-    if (failing := scope.failing(missing if members.size else np.True_)) is not None:
+    positions, any_missing = members.search([index.value for index in indices])
+    if any_missing and (failing := scope.failing(positions < 0 if members.size else np.True_)) is not None:
         read = first_row(failing)
         texts = (show_index(index, read(index.value)) for index in indices)
         name = member_name(node.text, list(filter(None, texts)), path)
         extent = "the family is " if members.cells is None else "the family holds only part of "
         raise scope.error_at(failing, node, f"`{name}` is out of range", extent + members.describe(node.text, path))
-    forms = tuple(form(index) for index, axis in zip(indices, axes) if not axis.is_blank)
-    return np.maximum(positions, 0), forms
+    forms = tuple([form(index) for index, axis in zip(indices, axes) if not axis.is_blank])
+    return np.maximum(positions, 0) if any_missing else positions, forms
 
 
 def not_a_family(scope: Scope, node: tree.Name) -> CrnError:
@@ -255,10 +269,10 @@ def _logic(scope: Scope, node: tree.Operation) -> Expr:
         if place == len(node.operands) or not scope.symbols.is_fixed(last):
             continue
         undecided = (scope.symbols.peek(last) != 0) == goes_on
-        if np.all(undecided) or not (isinstance(last, Number) or _may_index(scope, node.operands[place:])):
+        if all_hold(undecided) or not (isinstance(last, Number) or _may_index(scope, node.operands[place:])):
             continue
         scope.symbols.freeze(last)
-        inner = replace(inner, active=inner.active & undecided)
+        inner = inner.but(active=inner.active & undecided)
         if not np.any(inner.active):
             operands.append(Number(float(not goes_on)))
             break
@@ -300,9 +314,7 @@ def _choice(scope: Scope, node: tree.Operation, label: bool) -> Expr:
     masks = [scope.active & (decided.value == truth) for truth in (1, 0)]
     if not varies(decided.value):
         return expression(scope, then if decided.value else otherwise, label)
-    branches = [
-        expression(replace(scope, active=mask), branch, label) for branch, mask in zip((then, otherwise), masks)
-    ]
+    branches = [expression(scope.but(active=mask), branch, label) for branch, mask in zip((then, otherwise), masks)]
     labels = [isinstance(branch, Label) for branch in branches]
     if labels[0] != labels[1]:
         raise scope.error(node, "one branch is a label and the other a number")

@@ -83,7 +83,7 @@ def _inline(scope: Scope, node: tree.Apply, function: Function, label: bool) -> 
         parameter.text: scope.argument(argument, is_value=True)
         for parameter, argument in zip(parameters, node.arguments)
     }
-    return expressions.expression(replace(scope, source=function.source, names=names), function.node.body, label)
+    return expressions.expression(scope.but(source=function.source, names=names), function.node.body, label)
 
 
 def _derivative(scope: Scope, node: tree.Apply) -> Expr:

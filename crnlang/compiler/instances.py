@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -26,8 +25,11 @@ Passage = tuple[Scope, Sequence[tree.Statement]]
 
 def gives_names(node: tree.Statement) -> bool:
     """Whether an instance or a named reaction is in the statement."""
-    inside = tree.statements_in([node])
-    return any(isinstance(one, tree.Instance) or (isinstance(one, tree.Reaction) and one.name) for one in inside)
+    if isinstance(node, tree.Reaction):
+        return node.name is not None
+    if isinstance(node, tree.Reactions):
+        return bool(node.names)
+    return isinstance(node, tree.Instance) or any(map(gives_names, tree.body_of(node)))
 
 
 class Instances:
@@ -80,9 +82,10 @@ class Instances:
                 case tree.Conditional():
                     inside = list(loops.branches(scope, node))
                 case tree.Reaction(name=tree.Name() as name):
-                    inner, places = modules.indexed(scope, name)
-                    known = scope.private(name)
-                    self._reactions[known.text].append(Site(inner, known, places, node.is_reverse))
+                    self._name_reaction(scope, name, node.is_reverse)
+                case tree.Reactions():
+                    for name, is_reverse in node.names.values():
+                        self._name_reaction(scope, name, is_reverse)
                 case tree.Instance():
                     self._nested += bool(scope.instance)
                     check_limit(self._nested, MAX_NESTED, "statements that make nested instances", scope.span(node))
@@ -90,9 +93,14 @@ class Instances:
                     inner, body = modules.enter(scope, node)
                     assert inner.instance
                     found[inner.instance.name].append((inner, body))
-            waiting += self._waiting(inside)
+            waiting += self._waiting(inside) if inside else ()
         self.plan.subnetworks.update(dict.fromkeys(found))
         return list(found.values())
+
+    def _name_reaction(self, scope: Scope, name: tree.Name, is_reverse: bool) -> None:
+        inner, places = modules.indexed(scope, name)
+        known = scope.private(name)
+        self._reactions[known.text].append(Site(inner, known, places, is_reverse))
 
     def _waiting(self, passages: Sequence[Passage]) -> list[tuple[Scope, tree.Statement]]:
         """The last comes first, as on a stack."""
@@ -133,4 +141,4 @@ def _as_site(inner: Scope) -> Site:
     assert instance
     span, within = instance.span, instance.within
     name = tree.Name(span.start, span.end, within.name, (), within.path)
-    return Site(replace(inner, source=span.source, instance=instance.parent), name, instance.places)
+    return Site(inner.but(source=span.source, instance=instance.parent), name, instance.places)

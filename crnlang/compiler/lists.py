@@ -30,7 +30,7 @@ def looped(scope: Scope, node: tree.Node, clauses: Sequence[tree.Clause]) -> tup
     count = math.prod(outer)
     check_limit(count, MAX_TABLE, "sums", scope.span(node))
 
-    inner = replace(scope, columns=tuple(kept), clauses=(), active=True, path=())
+    inner = scope.but(columns=tuple(kept), clauses=(), active=True, path=())
     inner = inner.with_columns(lambda column: flat(column, outer), (count,)).holding(Number(np.arange(count)))
     owner = len(inner.columns) - 1
     inner, _ = loops.bind(inner.where(flat(scope.active, outer), node), loops.named(inner, clauses))
@@ -104,7 +104,7 @@ def of_array(scope: Scope, node: tree.Expression) -> Sum | None:
     if not (array := arrays.written(scope, node)):
         return None
     size = array.members.size
-    inner, found = looped(scope if np.any(scope.active) else replace(scope, active=True), node, [])
+    inner, found = looped(scope if np.any(scope.active) else scope.but(active=True), node, [])
     count, inner = inner.size, loops.over(inner, array.members, node)[0]
     if array.formulas:
         array = arrays.written(inner, node) or array

@@ -12,7 +12,7 @@ from crnlang.compiler import expressions, sets
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, MAX_TABLE, check_limit, counted
 from crnlang.ir import Call, Column, Expr, IndexSet, Name, Number
-from crnlang.ir.columns import Selection, flat, varies
+from crnlang.ir.columns import Selection, all_hold, flat, varies
 from crnlang.ir.expr import UNWRITTEN, form
 from crnlang.ir.family import SCALAR, Axis
 from crnlang.syntax import tree
@@ -43,9 +43,9 @@ def guard(scope: Scope, node: tree.Expression, in_order: bool = False) -> Scope:
     for part in node.operands if isinstance(node, tree.Operation) and node.operator == "and" else [node]:
         condition = decided(scope, part)
         mask = condition.value != 0
-        if not np.all(mask):
+        if not all_hold(mask):
             mask = _on_every_axis(scope, part, mask) if in_order else mask
-            scope = replace(scope.where(mask, part), clauses=(*scope.clauses, form(condition)))
+            scope = scope.where(mask, part).but(clauses=(*scope.clauses, form(condition)))
     return scope
 
 
@@ -94,7 +94,7 @@ def _binder(scope: Scope, node: tree.Binder, in_order: bool) -> tuple[Scope, Bou
     is_blank = axes[0] is not None and axes[0].is_blank
     if not is_blank:
         parts = [form(column) if names else Name("") for column in scope.columns[-len(table) :]]
-        scope = replace(scope, clauses=(*scope.clauses, Call("for", (sets.pattern(parts), written))))
+        scope = scope.but(clauses=(*scope.clauses, Call("for", (sets.pattern(parts), written))))
     return scope.at_step(step) if scope.path and step is not None else scope, bound
 
 
@@ -110,16 +110,16 @@ def _selects_by_row(node: tree.Expression, scope: Scope) -> TypeGuard[tree.Compr
 def _selected(scope: Scope, home: Scope, node: tree.Comprehension, in_order: bool) -> tuple[Scope, list[Number]]:
     """The set's own loop joins the rows. `home` is where it was written."""
     own = list(map(home.text, tree.components(node.element)))
-    outer = replace(home, names={name: meaning for name, meaning in home.names.items() if name not in own})
+    outer = home.but(names={name: meaning for name, meaning in home.names.items() if name not in own})
     inner, _ = bind(outer, node.clauses, in_order)
     table = [expressions.known(inner, part, "a set") for part in tree.components(node.element)]
-    return replace(inner, source=scope.source, names=scope.names, instance=scope.instance, loops=scope.loops), table
+    return inner.but(source=scope.source, names=scope.names, instance=scope.instance, loops=scope.loops), table
 
 
 def over(scope: Scope, members: IndexSet, node: tree.Node) -> tuple[Scope, list[Number]]:
     """The scope with a factor for the set, and the set's members as columns of it."""
     shape = (1,) * len(scope.shape) + (members.size,)
-    table = [replace(column, value=column.value.reshape(shape)) for column in sets.columns(members)]
+    table = [column.holding(column.value.reshape(shape), column.form) for column in sets.columns(members)]
     return scope.with_axis(members.size, node), table
 
 

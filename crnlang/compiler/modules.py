@@ -25,7 +25,7 @@ _OUTSIDE = {
 def define(scope: Scope, node: tree.Module) -> None:
     modules, name = scope.symbols.modules, node.name.text
     if earlier := modules.get(name):
-        where = replace(scope, source=earlier.source).span(earlier.node).where
+        where = scope.but(source=earlier.source).span(earlier.node).where
         raise scope.error(node.name, f"the module `{name}` is defined twice", f"the first definition is at {where}")
     modules[name] = module = Module(node, scope.source, [])
     scope.symbols.note_labels([node.parameters, *(one for one in node.body if isinstance(one, tree.Declaration))])
@@ -105,7 +105,7 @@ def enter(scope: Scope, node: tree.Instance) -> tuple[Scope, list[tree.Statement
     names.update(
         {one.name.text: Argument(one.value, module.source, names, instance) for one in _sets(module.node) if one.value}
     )
-    return replace(scope, source=module.source, names=names, instance=instance), module.node.body
+    return scope.but(source=module.source, names=names, instance=instance), module.node.body
 
 
 def _module(scope: Scope, node: tree.Name) -> Module:

@@ -45,7 +45,6 @@ class Outline:
         self._paths: set[Path] = set()
 
     def read(self, source: Source, statements: Sequence[tree.Statement]) -> None:
-        self._paths.add(Path(source.path).resolve())
         self._visit(Scope(self.symbols, source), statements)
         for value in self.overrides.values():
             self._note_labels(value)
@@ -64,6 +63,11 @@ class Outline:
         for scope, use, name in self._settings:
             with self.report.attempt(scope.span(use)):
                 self._check_setting(scope, use, name)
+
+    def close(self) -> None:
+        """Breaks the cycles that lead to the syntax tree, which is then freed without a garbage collection."""
+        vars(self.symbols).clear()
+        vars(self).clear()
 
     def _find_instances(self) -> None:
         """Any error here leaves names undeclared, which would only give more errors."""
@@ -87,6 +91,8 @@ class Outline:
                         self._reacting.add(self._mention(scope, name))
                 if spaced := reactions.with_index_as_rate(node):
                     self._mention(scope, spaced.species[-1])
+            case tree.Reactions(terms=terms):
+                self._reacting.update([self._mention(scope, term.species) for term in terms])
             case tree.StartValue(species=species):
                 self._mention(scope, species)
             case tree.RateRule(species=species):
@@ -105,12 +111,16 @@ class Outline:
 
     def _visit(self, scope: Scope, statements: Sequence[tree.Statement], in_loop: bool = False) -> None:
         for node in statements:
+            if isinstance(node, tree.Declaration) and not in_loop:
+                with self.report.attempt(scope.span(node)):
+                    self._declare(scope, node)
+                continue
             self.note_uses(scope, node)
             if isinstance(node, tree.Reaction):
                 if node.name and not in_loop:
                     self._naming.append((scope, [node]))
                 continue
-            if not in_loop and isinstance(node, tree.Loop | tree.Instance) and gives_names(node):
+            if not in_loop and isinstance(node, tree.Loop | tree.Instance | tree.Reactions) and gives_names(node):
                 self._naming.append((scope, [node]))
             with self.report.attempt(scope.span(node)):
                 if in_loop and isinstance(node, tree.Declaring):
@@ -126,14 +136,6 @@ class Outline:
                 modules.define(scope, node)
             case tree.Assignment():
                 raise events.stray_assignment(scope, node)
-            case tree.Declaration(name=name, keyword=keyword):
-                if keyword in SPECIES_KEYWORDS:
-                    self._declaring.add(scope.source)
-                if keyword == "set" or node.clauses:
-                    binders = [clause for clause in node.clauses if isinstance(clause, tree.Binder)]
-                    self.symbols.note_labels([binders, node.value if keyword == "set" else None])
-                resolve = partial(self._resolve, scope, node)
-                self.symbols.declare(name.text, Entry(keyword, scope.span(name), resolve))
             case tree.Function(name=name):
                 function = Function(node, scope.source)
                 self.symbols.declare(name.text, Entry("function", scope.span(name), lambda: function))
@@ -155,6 +157,15 @@ class Outline:
             case tree.Conditional():
                 self._conditionals.append((scope, node))
 
+    def _declare(self, scope: Scope, node: tree.Declaration) -> None:
+        if node.keyword in SPECIES_KEYWORDS:
+            self._declaring.add(scope.source)
+        if node.keyword == "set" or node.clauses:
+            binders = [clause for clause in node.clauses if isinstance(clause, tree.Binder)]
+            self.symbols.note_labels([binders, node.value if node.keyword == "set" else None])
+        resolve = partial(self._resolve, scope, node)
+        self.symbols.declare(node.name.text, Entry(node.keyword, scope.span(node.name), resolve))
+
     def _resolve(self, scope: Scope, node: tree.Declaration) -> Symbol:
         return declarations.resolve(scope, node, None if node.keyword == "let" else self.overrides.get(node.name.text))
 
@@ -166,6 +177,7 @@ class Outline:
 
     def _use(self, scope: Scope, node: tree.Use) -> None:
         path = sources.used_path(node.path.text, scope.span(node))
+        self._paths = self._paths or {Path(scope.source.path).resolve()}
         if path.resolve() in self._paths:
             if node.settings:
                 raise scope.error(node, f"`{node.path.text}` is already in use, so it cannot be given values here")

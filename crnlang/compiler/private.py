@@ -63,7 +63,7 @@ def _rows(scope: Scope, node: tree.Declaration, override: Any) -> tuple[Site, Ex
             places.append(len(inner.columns))
             inner = inner.holding(column, axis)
     if isinstance(override, Written):
-        value = declarations.formula(replace(inner, source=override.source, names={}), node, name.text, override.node)
+        value = declarations.formula(inner.but(source=override.source, names={}), node, name.text, override.node)
     elif override is not None:
         value = data.single(scope.symbols, name.text, override, scope.span(node.name))
     elif node.value and arrays.is_array(*scope.unwrapped(node.value)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from operator import itemgetter
@@ -13,13 +14,14 @@ from crnlang.compiler import arrays, expressions, hints, lists
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import suggest
 from crnlang.ir import Column, Expr, Family, Kind, Number, Ref, Sum, Term
-from crnlang.ir.columns import first_row, varies
+from crnlang.ir.columns import all_hold, first_row, varies
 from crnlang.ir.expr import ONE, ZERO, map_columns
 from crnlang.ir.family import show_number
 from crnlang.syntax import tree
 from crnlang.syntax.words import spell_name
 
 _FORWARD, _BACKWARD = ("kf", "fw"), ("kr", "bw", "rv")
+_KEYS = ("k", "rate", *_FORWARD, *_BACKWARD)
 
 Side = list[tuple[Ref, Number]]
 
@@ -41,15 +43,15 @@ class _List(NamedTuple):
 def directions(scope: Scope, node: tree.Reaction) -> Iterator[Direction]:
     """The forward reactions and any reverse ones. Rows whose lists differ in length come separately."""
     sides, listed = (node.reactants, node.products, node.catalysts), {}
-    for one in (one for side in sides for one in side if isinstance(one, tree.Listed) and _given(scope, one) is None):
+    for one in [one for side in sides for one in side if isinstance(one, tree.Listed) and _given(scope, one) is None]:
         listed[id(one)] = found = _list(scope, one)
-        scope = replace(scope.holding(Number(found.species.slots)), clauses=())
+        scope = scope.holding(Number(found.species.slots)).but(clauses=())
     for part in _by_length(scope, node, list(listed.values())) if listed else (scope,):
-        left, right, catalysts = (_side(part, side, listed) for side in sides)
+        left, right, catalysts = [_side(part, side, listed) for side in sides]
         if not left and not right:
             hint = "its lists are empty; leave it out with `if`" if listed else None
             raise part.error_at(np.True_, node, "this reaction has neither reactants nor products", hint)
-        for backward, (rate, mass_action) in enumerate(_rates(part, node)):
+        for backward, (rate, mass_action) in enumerate(rates(part, node.reversible, node.rates)):
             yield Direction(part, _terms(left + catalysts, right + catalysts), rate, mass_action, bool(backward))
             left, right = right, left
 
@@ -101,20 +103,34 @@ def with_index_as_rate(node: tree.Reaction) -> tree.Reaction | None:
     ):
         return None
     name = tree.Name(last.start, last.start + len(last.text), last.text)
-    rates = tree.Rates(name.end, last.end, [tree.Rate(None, one) for one in last.indices])
-    return replace(node, products=[*node.products[:-1], tree.Term(count, name)], rates=rates)
+    spaced = tree.Rates(name.end, last.end, [tree.Rate(None, one) for one in last.indices])
+    return replace(node, products=[*node.products[:-1], tree.Term(count, name)], rates=spaced)
 
 
 def species(scope: Scope, node: tree.Name, or_compartment: bool = False) -> Ref:
-    symbols = scope.symbols
-    text = None if scope.shape or scope.names else scope.source.text[node.start : node.end]
-    if text in symbols.flat_refs:
-        return symbols.flat_refs[text]
+    key = None if scope.shape or scope.names else _flat_key(node)
+    if key and (known := scope.symbols.flat_refs.get(key)):
+        return known
     node, family = _family(scope, node, or_compartment)
     ref = expressions.reference(scope, node, family)
-    if text and not family.is_compartment:
-        symbols.flat_refs[text] = ref
+    if key and not family.is_compartment:
+        scope.symbols.flat_refs[key] = ref
     return ref
+
+
+def _flat_key(node: tree.Name) -> object:
+    """A key for a name whose indices are single tokens, and otherwise None."""
+    if not (node.indices or node.path):
+        return node.text
+    key: list[object] = [node.text, node.path]
+    for index in node.indices:
+        if isinstance(index, tree.Number):
+            key.append(index.value)
+        elif isinstance(index, tree.String) or (isinstance(index, tree.Name) and not index.indices):
+            key += type(index), index.text
+        else:
+            return None
+    return tuple(key)
 
 
 def _family(scope: Scope, written: tree.Name, or_compartment: bool = False) -> tuple[tree.Name, Family]:
@@ -147,16 +163,32 @@ def _family(scope: Scope, written: tree.Name, or_compartment: bool = False) -> t
     raise scope.error(node, f"unknown species `{node.text}`", hint or declare)
 
 
+def term(scope: Scope, node: tree.Term) -> tuple[Ref, Number]:
+    """The species and its count."""
+    return species(scope, node.species), _count(scope, node.count) if node.count else ONE
+
+
+def volume(scope: Scope, species: Ref) -> Ref | None:
+    """The compartment that a rate is per volume of, if this is the first species that the reaction changes."""
+    home = scope.symbols.families[species.family]
+    return None if home.as_amount else home.compartment
+
+
+def volume_key(scope: Scope, species: Ref) -> object:
+    """A key that is equal for species with the same `volume`."""
+    return (home.kind, home.slots) if (home := volume(scope, species)) else None
+
+
 def _side(scope: Scope, terms: tree.Side, listed: dict[int, _List]) -> Side:
     side: list[tuple[Any, Any]] = []
-    for term in terms:
-        if isinstance(term, tree.Term):
-            side.append((species(scope, term.species), _count(scope, term.count) if term.count else ONE))
+    for node in terms:
+        if isinstance(node, tree.Term):
+            side.append(term(scope, node))
             continue
-        if id(term) not in listed:
-            side += [(species(*one), ONE) for one in _given(scope, term) or ()]
+        if id(node) not in listed:
+            side += [(species(*one), ONE) for one in _given(scope, node) or ()]
             continue
-        found, counts, place = listed[id(term)]
+        found, counts, place = listed[id(node)]
         which, items = scope.columns[place].value, list(map(lists.unwritten, (found.term, counts)))
         firsts = lists.starts(found)[which]
         for step in range(np.max(lists.lengths(found)[which])):
@@ -167,7 +199,8 @@ def _side(scope: Scope, terms: tree.Side, listed: dict[int, _List]) -> Side:
 
 def _count(scope: Scope, node: tree.Expression) -> Number:
     count = expressions.known_number(scope, node, "a count")
-    if (failing := scope.failing(~np.isfinite(count.value) | (count.value < 0))) is not None:
+    is_good = (count.value >= 0) & (count.value < math.inf)
+    if not all_hold(is_good) and (failing := scope.failing(np.logical_not(is_good))) is not None:
         value = show_number(first_row(failing)(count.value))
         raise scope.error_at(failing, node, f"a count must be finite and not negative, but this is {value}")
     return count
@@ -192,26 +225,26 @@ def _add(a: Number, b: Number) -> Number:
     return a if b is ZERO else b if a is ZERO else Number(a.value + b.value)
 
 
-def _rates(scope: Scope, node: tree.Reaction) -> list[tuple[Expr, bool]]:
-    if node.rates is None:
-        return [(ONE, True)] * (1 + node.reversible)
-    items = node.rates.items
+def rates(scope: Scope, reversible: bool, written: tree.Rates | None) -> list[tuple[Expr, bool]]:
+    """For each direction, its rate, and whether that is a rate constant."""
+    if written is None:
+        return [(ONE, True)] * (1 + reversible)
+    items = written.items
     keys = [item.key.text if item.key else None for item in items]
-    known = ("k", "rate", *_FORWARD, *_BACKWARD)
     for item in items:
-        if item.key and item.key.text not in known:
-            hint = "write `[kf = ..., kr = ...]`" if node.reversible else "write `[k = ...]` or `[rate = ...]`"
+        if item.key and item.key.text not in _KEYS:
+            hint = "write `[kf = ..., kr = ...]`" if reversible else "write `[k = ...]` or `[rate = ...]`"
             raise scope.error(item.key, f"`{item.key.text}` is not a kind of rate", hint)
-    if not node.reversible:
+    if not reversible:
         if keys == ["rate"]:
             return [(expressions.number(scope, items[0].value), False)]
         if keys not in ([None], ["k"]):
             hint = "write `[k = ...]`, or use `<=>` for both directions"
-            raise scope.error(node.rates, "`->` takes one rate, `k` or `rate`", hint)
+            raise scope.error(written, "`->` takes one rate, `k` or `rate`", hint)
     elif len(keys) == 2 and keys[0] in _BACKWARD and keys[1] in _FORWARD:
         items = items[::-1]
     elif keys != [None, None] and not (len(keys) == 2 and keys[0] in _FORWARD and keys[1] in _BACKWARD):
         hint = "write `[kf = ..., kr = ...]`; a whole rate law goes on `->`, and may be negative"
-        raise scope.error(node.rates, "`<=>` takes two rate constants, forward and reverse", hint)
+        raise scope.error(written, "`<=>` takes two rate constants, forward and reverse", hint)
     hint = "to give the whole rate, write `[rate = ...]`; a catalyst follows `by`"
     return [(expressions.constant_number(scope, item.value, "a rate constant", hint), True) for item in items]

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from crnlang.compiler.symbols import AlreadyReported
 from crnlang.diagnostics import MAX_ERRORS, MAX_NESTING, CrnError, Diagnostic, Span
 
@@ -20,20 +17,23 @@ class Report:
         self.errors: dict[Diagnostic, None] = {}
         self.warnings: list[Diagnostic] = []
 
-    @contextmanager
-    def attempt(self, span: Span) -> Iterator[None]:
-        try:
-            yield
-        except AlreadyReported:
-            pass
-        except RecursionError:
+    def attempt(self, span: Span) -> _Attempt:
+        """A context that notes an error and goes on. `span` is the place for one that has none of its own."""
+        return _Attempt(self, span)
+
+    def note(self, error: BaseException, span: Span) -> bool:
+        """Returns whether it is a fault of the input."""
+        if isinstance(error, RecursionError):
             hint = f"blocks, and expressions with their functions written out, may nest {MAX_NESTING} deep"
             self.errors[Diagnostic("this is nested too deeply, or calls itself", span, hint)] = None
-        except CrnError as error:
+        elif isinstance(error, CrnError):
             known = set(map(_cause, self.errors))
             self.errors.update(dict.fromkeys(one for one in error.diagnostics if _cause(one) not in known))
+        elif not isinstance(error, AlreadyReported):
+            return False
         if len(self.errors) >= MAX_ERRORS:
             self.stop_on_errors()
+        return True
 
     def warn(self, message: str, span: Span, hint: str | None) -> None:
         self.warnings.append(Diagnostic(message, span, hint, "warning"))
@@ -43,4 +43,17 @@ class Report:
             return (error.place.source.path, error.place.start) if isinstance(error.place, Span) else ("", 0)
 
         if self.errors:
-            raise CrnError.of(sorted(self.errors, key=position))
+            raise CrnError.of(sorted(self.errors, key=position)) from None
+
+
+class _Attempt:
+    __slots__ = ("report", "span")
+
+    def __init__(self, report: Report, span: Span) -> None:
+        self.report, self.span = report, span
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool | None:
+        return error is not None and self.report.note(error, self.span)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from crnlang.diagnostics import MAX_INDICES, CrnError, Source, Span, Within, check_limit
 from crnlang.ir import Column, Expr, Name, Number
-from crnlang.ir.columns import ColumnMap, Selection, Shape, varies
+from crnlang.ir.columns import ColumnMap, Selection, Shape, all_hold, varies
 from crnlang.ir.expr import ZERO, map_columns
 from crnlang.ir.family import Axis, Path
 from crnlang.ir.network import describe_row, in_instance
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from crnlang.compiler.symbols import Symbols
 
 
-@dataclass(frozen=True, eq=False)
+_span = partial(tuple.__new__, Span)  # from all its fields, without a call of Python code
+
+
+@dataclass(eq=False)
 class Argument:
     """What a function's or a module's parameter stands for. It is compiled where used, with the caller's names."""
 
@@ -83,8 +86,10 @@ def _places_read(node: object, names: Names) -> set[int]:
     return places
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Scope:
+    """It is never changed: `but` and the other methods make a new one."""
+
     symbols: Symbols
     source: Source
     shape: Shape = ()
@@ -105,15 +110,21 @@ class Scope:
     def variables(self) -> dict[str, Number]:
         return {name: self.columns[place] for name, place in self.loops.items() if self.columns[place] is not ZERO}
 
+    def but(self, **changes: Any) -> Scope:
+        """As `dataclasses.replace`, in a tenth of the time."""
+        changed = object.__new__(Scope)
+        changed.__dict__.update(self.__dict__, **changes)
+        return changed
+
     def span(self, node: tree.Node) -> Span:
-        return Span(self.source, node.start, node.end, self.instance.within if self.instance else None)
+        return _span((self.source, node.start, node.end, self.instance.within if self.instance else None))
 
     def argument(self, node: tree.Expression, is_value: bool = False) -> Argument:
         return Argument(node, self.source, self.names, self.instance, is_value)
 
     def of(self, argument: Argument) -> Scope:
         """These rows, with the names that the argument was written among."""
-        return replace(self, source=argument.source, names=argument.names, instance=argument.instance)
+        return self.but(source=argument.source, names=argument.names, instance=argument.instance)
 
     def unwrapped(self, node: tree.Expression) -> tuple[Scope, tree.Expression]:
         """If the node is a module's argument, what was written for it, and where."""
@@ -155,7 +166,7 @@ class Scope:
         return _places_read(node, self.names)
 
     def text(self, node: tree.Node) -> str:
-        return self.source.text[node.start : node.end]
+        return self.source.text[slice(*self.source.extent(node.start, node.end))]
 
     def error(self, node: tree.Node, message: str, hint: str | None = None) -> CrnError:
         return CrnError(message, self.span(node), hint)
@@ -171,7 +182,7 @@ class Scope:
         """The rows of the mask that matter, or None if there are none."""
         if self.active is not True:
             mask = mask & self.active
-        return mask if (mask.any() if varies(mask) else mask) and self.size else None
+        return mask if (np.count_nonzero(mask) if varies(mask) else mask) and self.size else None
 
     def error_at(self, failing: Column, node: tree.Node, message: str, hint: str | None = None) -> CrnError:
         span, indices = (
@@ -185,11 +196,11 @@ class Scope:
     def first_row(self) -> Scope:
         """For what is the same in every row."""
         one = self.with_columns(lambda column: column.flat[0] if column.size else 0.0, ())
-        return replace(one, clauses=(), active=True, path=())
+        return one.but(clauses=(), active=True, path=())
 
     def with_columns(self, change: ColumnMap, shape: Shape) -> Scope:
-        columns: Any = tuple(map_columns(column, change) for column in self.columns)
-        return replace(self, shape=shape, columns=columns)
+        columns: Any = tuple([map_columns(column, change) for column in self.columns])
+        return self.but(shape=shape, columns=columns)
 
     def with_axis(self, length: int, node: tree.Node) -> Scope:
         """The scope with one more independent factor."""
@@ -198,24 +209,25 @@ class Scope:
 
     def holding(self, column: Number, axis: Axis | None = None) -> Scope:
         """The scope with one more column, which is then the last."""
-        return replace(self, columns=(*self.columns, column), axes={**self.axes, len(self.columns): axis})
+        return self.but(columns=(*self.columns, column), axes={**self.axes, len(self.columns): axis})
 
     def binding(self, name: str, column: Number, axis: Axis | None) -> Scope:
         """Likewise for a loop variable."""
         shown, place = name, len(self.columns)
-        while shown in self.variables:
+        while shown in self.loops and self.columns[self.loops[shown]] is not ZERO:
             shown += "'"
-        scope = self.holding(replace(column, form=Name(shown)), axis)
-        return replace(scope, names={**self.names, name: place}, loops={**self.loops, shown: place})
+        scope = self.holding(column.holding(column.value, Name(shown)), axis)
+        return scope.but(names={**self.names, name: place}, loops={**self.loops, shown: place})
 
     def at_step(self, step: Column) -> Scope:
         """The scope with one more column in its path."""
-        return replace(self, columns=(*self.columns, Number(step)), path=(*self.path, len(self.columns)))
+        return self.but(columns=(*self.columns, Number(step)), path=(*self.path, len(self.columns)))
 
     def where(self, mask: Column, node: tree.Node) -> Scope:
-        mask = np.asarray(mask)
-        if mask.all():
+        """The rows in which the mask holds."""
+        if all_hold(mask):
             return self
+        mask = np.asarray(mask)
         if mask.size == 1:
             return self.with_axis(0, node)
         selection = Selection(mask, self.shape)

@@ -12,12 +12,13 @@ import numpy as np
 from crnlang.compiler import expressions, hints, loops, table_files
 from crnlang.compiler.scope import Scope
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Span, check_limit, counted
-from crnlang.ir import Call, Expr, IndexSet, Label, Name, Number
-from crnlang.ir.columns import first_row, flat, varies
+from crnlang.ir import Call, Column, Expr, IndexSet, Label, Name, Number
+from crnlang.ir.columns import all_hold, first_row, flat, varies
 from crnlang.ir.expr import UNWRITTEN, form
 from crnlang.ir.family import Axis, show_index, show_number
 from crnlang.syntax import tree
 
+_FEW = 100
 _LARGEST_INDEX = 1e15  # much further out, floats no longer tell whole numbers apart
 
 
@@ -55,7 +56,7 @@ def index_set(scope: Scope, node: tree.Expression) -> tuple[IndexSet, Expr]:
 
 
 def _how_to_write(scope: Scope, node: tree.Expression) -> str:
-    text = scope.source.text[node.start : node.end]
+    text = scope.text(node)
     family = None if text in scope.names else scope.symbols.families.get(text)
     if family and family.index_set.axes:
         return f"`{text}` is a family; loop over its indices, as in `i in {family.index_set.axes[0]}`"
@@ -67,6 +68,8 @@ def _how_to_write(scope: Scope, node: tree.Expression) -> str:
 def bounds(scope: Scope, node: tree.Operation) -> list[Number]:
     ends = [expressions.known_number(scope, end, "a range") for end in node.operands]
     for end, written in zip(ends, node.operands):
+        if all_hold((end.value == np.floor(end.value)) & (abs(end.value) <= _LARGEST_INDEX)):
+            continue
         if (failing := scope.failing(~np.isfinite(end.value) | (end.value != np.floor(end.value)))) is not None:
             value = show_number(first_row(failing)(end.value))
             raise scope.error_at(failing, written, f"the end of a range must be a whole number, not {value}")
@@ -76,9 +79,11 @@ def bounds(scope: Scope, node: tree.Operation) -> list[Number]:
 
 
 def _uniform(scope: Scope, node: tree.Node, number: Number) -> float:
-    if np.size(number.value) > 1:
+    if not varies(number.value):
+        return float(number.value)
+    if number.value.size > 1:
         raise _depends_on_loop(scope, node)
-    return float(np.ravel(number.value)[0]) if np.size(number.value) else 0.0
+    return float(number.value.item()) if number.value.size else 0.0
 
 
 def _depends_on_loop(scope: Scope, node: tree.Node) -> CrnError:
@@ -114,29 +119,31 @@ def _literal_column(scope: Scope, nodes: Sequence[tree.Expression]) -> Number:
 
 
 def _comprehension(scope: Scope, node: tree.Comprehension) -> tuple[IndexSet, Expr]:
-    own = {name.text for one in tree.walk(node) if isinstance(one, tree.Binder) for name in one.names}
-    for one in tree.walk(node):
+    inside = list(tree.walk(node)) if scope.names else []
+    own = {name.text for one in inside if isinstance(one, tree.Binder) for name in one.names}
+    for one in inside:
         places = scope.places_read(one) if isinstance(one, tree.Name) and one.text not in own else ()
         if any(varies(scope.columns[place].value) for place in places):
             raise _depends_on_loop(scope, one)
-    outer = replace(scope.first_row(), names={name: one for name, one in scope.names.items() if name not in own})
+    outer = scope.first_row().but(names={name: one for name, one in scope.names.items() if name not in own})
     inner, _ = loops.bind(outer, loops.named(scope, node.clauses), in_order=True)
     check_limit(inner.size, MAX_MEMBERS, "members in a set", scope.span(node))
     parts = [expressions.known(inner, part, "a set") for part in tree.components(node.element)]
-    table = [replace(part, value=flat(part.value, inner.shape), form=None) for part in parts]
+    table = [part.holding(flat(part.value, inner.shape)) for part in parts]
     written = UNWRITTEN if _mentions_variable(outer, node) else Name(scope.text(node))
     return from_columns(table, scope.span(node), repeats=True), written
 
 
 def from_columns(table: Sequence[Number], place: Span | None, repeats: bool) -> IndexSet:
     """The set of a table's rows, in order. Unless `repeats` are allowed, a row that is there twice is an error."""
-    distinct = [np.unique(column.value, return_inverse=True) for column in table]
-    if any(np.isnan(values).any() for values, _ in distinct):
+    distinct = [_distinct(column.value) for column in table]
+    if any(len(values) and math.isnan(values[-1]) for values, _ in distinct):
         raise CrnError("a set cannot hold NaN", place)
     box = [max(1, len(values)) for values, _ in distinct]
     check_limit(math.prod(box), 2**62, "combinations of indices", place)
     cells = np.ravel_multi_index([positions for _, positions in distinct], box)
-    firsts = np.sort(np.unique(cells, return_index=True)[1])
+    is_distinct = len(_distinct(cells)[0]) == len(cells)
+    firsts = np.arange(len(cells)) if is_distinct else np.sort(np.unique(cells, return_index=True)[1])
     if len(firsts) < len(cells) and not repeats:
         row = np.setdiff1d(np.arange(len(cells)), firsts)[0]
         raise CrnError(f"`{', '.join(show_index(one, one.value[row]) for one in table)}` is in the set twice", place)
@@ -145,10 +152,19 @@ def from_columns(table: Sequence[Number], place: Span | None, repeats: bool) -> 
     return IndexSet(tuple(Axis(replace(one, value=values)) for one, (values, _) in zip(table, distinct)), cells[firsts])
 
 
+def _distinct(values: Column) -> tuple[Column, Column]:
+    """As `np.unique` with `return_inverse`, which takes five times as long for a few values. NaN comes last."""
+    if len(values) > _FEW:
+        return np.unique(values, return_inverse=True)
+    distinct = np.array(list(set(values.tolist())), values.dtype)
+    distinct.sort()
+    return distinct, distinct.searchsorted(values)
+
+
 def columns(members: IndexSet) -> list[Number]:
     """The members of a set, as one flat column for each index."""
     places = zip(members.axes, members.positions())
-    return [replace(axis.members, value=axis.members.value[positions]) for axis, positions in places]
+    return [axis.members.holding(axis.members.value[positions], axis.members.form) for axis, positions in places]
 
 
 def index_for(scope: Scope, node: tree.Expression, axis: Axis) -> Number:
@@ -203,7 +219,7 @@ def _equalities(scope: Scope, parts: list[tree.Expression], member: tree.Express
 
 
 def _mentions_variable(scope: Scope, node: tree.Expression) -> bool:
-    return any(isinstance(one, tree.Name) and one.text in scope.names for one in tree.walk(node))
+    return bool(scope.names) and any(isinstance(one, tree.Name) and one.text in scope.names for one in tree.walk(node))
 
 
 def pattern(parts: Sequence[Expr]) -> Expr:

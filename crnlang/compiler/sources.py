@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from crnlang.diagnostics import CrnError, Diagnostic, Source, Span, suggest
 from crnlang.files import FilePath, bundled, read_source
 from crnlang.ir.origin import Origin
-from crnlang.syntax import tree
+from crnlang.syntax import flat, tree
 from crnlang.syntax.parser import parse
 
 
@@ -46,10 +46,9 @@ def bundled_networks() -> dict[str, Path]:
 
 def find(name: FilePath) -> Path:
     """The file of this name, or else the bundled network."""
-    path, networks = Path(name), bundled_networks()
-    if path.exists():
+    if (path := Path(name)).exists():
         return path
-    stem = str(name).removesuffix(".crn")
+    stem, networks = str(name).removesuffix(".crn"), bundled_networks()
     if stem not in networks:
         raise CrnError("there is no such file or bundled network", str(name), suggest(stem, networks))
     return networks[stem]
@@ -91,11 +90,11 @@ def read_used(path: Path, use: Span, reader: Reader) -> Used:
     found = reader(path)
     if not isinstance(found, Source):
         source = Source(f"{path} (as .crn)", found.text)
-        return Used(source, parse(source), found)
+        return Used(source, flat.parse(source), found)
     # Errors quote their lines, and a model must not be able to show what some other file holds.
     if ".crn" not in Path(found.path).suffixes and not found.path.endswith(".crn"):
         raise CrnError(f"`{path.name}` is not a `.crn` file, nor a model in another format that can be read", use)
-    return Used(found, parse(found))
+    return Used(found, flat.parse(found))
 
 
 def read(path: Path) -> tuple[Source, list[tree.Statement]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crnlang.diagnostics import MAX_MEMBERS, CrnError, Source, Span, check_limit, suggest
-from crnlang.ir import Column, Expr, Family, Floats, IndexSet, Kind, Label, Name, Ref, Start, Time
+from crnlang.ir import Column, Expr, Family, Floats, IndexSet, Kind, Label, Name, Number, Ref, Start, Time
 from crnlang.ir.algebra import Values
 from crnlang.ir.expr import is_constant, leaves
 from crnlang.syntax import tree
@@ -44,7 +44,7 @@ class AlreadyReported(Exception):
     """Raised on using a name whose declaration failed, so that one mistake gives one message."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     keyword: str
     span: Span
@@ -74,9 +74,10 @@ class Symbols:
         self.hides_time = False  # only a label that a set literal spells does, and not one from data
         self.counts = dict.fromkeys(Kind, 0)
         self.expression_size = 0
-        self.flat_refs: dict[str, Ref] = {}  # by their text, since a flat file repeats each many times
+        self.lone: dict[str, Ref] = {}  # to the families that have no index
+        self.flat_refs: dict[object, Ref] = {}  # by how they are written, since a flat file repeats each many times
         self._chain: list[Entry] = []  # those being resolved, each for the one before it
-        self._params = np.zeros(64)
+        self._values = Values({Kind.PARAM: np.zeros(64)})
 
     def declare(self, name: str, entry: Entry) -> None:
         if earlier := self.entries.get(name):
@@ -142,21 +143,26 @@ class Symbols:
     def allocate(self, kind: Kind, size: int, span: Span) -> int:
         """The first of `size` new slots."""
         offset = self.counts[kind]
-        check_limit(offset + size, MAX_MEMBERS, "species" if kind is Kind.SPECIES else "values", span)
+        if offset + size > MAX_MEMBERS:
+            check_limit(offset + size, MAX_MEMBERS, "species" if kind is Kind.SPECIES else "values", span)
         self.counts[kind] += size
         return offset
 
     def add(self, family: Family) -> Family:
+        """Enters a family that has been given its slots."""
         self.families[family.name] = family
-        if family.kind is Kind.PARAM and family.definition:
-            if family.slots.stop > len(self._params):
-                self._params = np.resize(self._params, 2 * family.slots.stop)
-            self._params[family.slots] = self.peek(family.definition)
+        if not family.index_set.axes:
+            self.lone[family.name] = Ref(family.kind, family.offset, family.name)
+        if family.definition and family.kind is Kind.PARAM:
+            slots, params = family.slots, self._values.tables[Kind.PARAM]
+            if slots.stop > len(params):
+                self._values = Values({Kind.PARAM: (params := np.resize(params, 2 * slots.stop))})
+            params[slots] = self.peek(family.definition)
         return family
 
     def peek(self, expr: Expr) -> Column:
         """The present value of an expression of params."""
-        return Values({Kind.PARAM: self._params})(expr)
+        return expr.value if isinstance(expr, Number) else self._values(expr)
 
     def freeze(self, expr: Expr) -> Column:
         """The value of an expression of params, which from now on shape the network."""

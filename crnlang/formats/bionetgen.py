@@ -1,4 +1,4 @@
-"""BioNetGen's `.net` files, as `.crn` text.
+"""BioNetGen's `.net` files, as statements of the language.
 
 Species are S1, S2, ... as the file numbers them, and groups and functions are derived quantities. BioNetGen has already
 put symmetry factors and volumes into rates such as `0.5*k`, so each rate is a rate constant as it stands.
@@ -8,16 +8,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from crnlang.diagnostics import CrnError, Source, Span
-from crnlang.formats.repeats import Repeats
-from crnlang.formats.translation import Translation, commented
+from crnlang.formats.listing import Line
+from crnlang.formats.translation import Translation
 from crnlang.ir.origin import Identity, Origin
-from crnlang.syntax.parser import collector_paused
+from crnlang.syntax import flat, parser, tree
+from crnlang.syntax.shapes import Shapes
 from crnlang.syntax.words import spell_name
 
+_LINE = 1 << 32  # a node's offset is its line's number times this, plus its place in the formula that it is parsed from
 _NUMBERED = r"\d+\s+"
 _NAME, _SPECIES = r"([A-Za-z_]\w*)", r"(\d+(?:,\d+)*)"
 # The sections that are read, in the order of the text: what a line holds, and its pattern.
@@ -31,13 +36,16 @@ _SECTIONS = {
 _PATTERNS = {name: re.compile(pattern, re.ASCII) for name, (_, pattern) in _SECTIONS.items()}
 # What the network was generated from, which adds nothing to it.
 _SKIPPED = ("molecule types", "observables", "compartments", "reaction rules", "energy patterns", "reactions_text")
+_BOUNDARY = re.compile(r"\n[^\S\n]*(begin|end)(?![^\s#])([^#\n]*).*")
 _SETTING = re.compile(r"(substanceUnits|setOption|version)\(")
-_TOKEN = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|([A-Za-z_]\w*)(\(\))?|(&&|\|\||[<>=!~]=|\S)", re.ASCII)
+_DIGITS, _NUMBER = re.compile(r"[0-9]+"), re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_TOKEN = re.compile(rf"({_NUMBER.pattern})|([A-Za-z_]\w*)(\(\))?|(&&|\|\||[<>=!~]=|\S)", re.ASCII)
 _OPERATORS = {
     **{one: one for one in ("+", "-", "*", "/", "^", "(", ")")},
     **{one: f" {one} " for one in ("<", "<=", ">", ">=", "==", "!=")},
     **{",": ", ", "&&": " and ", "||": " or ", "~=": " != "},
 }
+_RATE_LAWS = ("Sat", "Hill", "MM")
 _CONSTANTS = {"_pi": "3.141592653589793", "_e": "2.718281828459045"}
 # Built-in functions and rate laws that the language lacks. A prime keeps their names apart from the file's.
 _HELPERS = {
@@ -51,117 +59,183 @@ _HELPERS = {
 }
 
 
-class _Entry(NamedTuple):
-    fields: tuple[str, ...]
-    place: Span
+class _Lines(NamedTuple):
+    """Those of a section that hold more than a comment, with their numbers, which count from 1."""
+
+    numbers: list[int]
+    texts: list[str]
 
 
 def translate(source: Source) -> Translation:
-    with collector_paused():
-        return _translation(source, _Writer(_sections(source)))
-
-
-def _translation(source: Source, writer: _Writer) -> Translation:
+    """The statements that a `.net` file stands for."""
+    writer = _Writer(source)
     if not writer.species:
         raise CrnError("there are no species", source.path, "for a `.bngl` file, run BioNetGen's `generate_network`")
     lines = list(writer.lines())
-    places = [source.path] * len(writer.helpers) + [place for _, place in lines]
-    helpers = [f"function {name}'{_HELPERS[name]}" for name in sorted(writer.helpers)]
-    text = "".join(f"{line}\n" for line in (*helpers, *(text for text, _ in lines)))
-    shown = {writer.species[number]: pattern.replace("$", "") for (number, pattern, _), _ in writer.sections["species"]}
+    shown = {writer.species[number]: pattern.replace("$", "") for _, number, pattern, _ in writer.entries["species"]}
     origin = Origin(None, {name: Identity(name, pattern) for name, pattern in shown.items()})
     aliases = {pattern: name for name, pattern in shown.items() if pattern not in writer.declared}
-    return Translation(
-        source.path, text, places.__getitem__, origin, aliases, repeats=_repeats(writer, lines, len(text))
-    )
+    lines, again = writer.functions() + lines, partial(translate, source)
+    return Translation(source.path, lines, lambda at: _place(source, at // _LINE), origin, aliases, again=again)
 
 
-def _repeats(writer: _Writer, lines: list[tuple[str, Span]], length: int) -> Repeats:
-    """The reactions are the last lines of a text of this length."""
-    reactions, repeats = writer.sections["reactions"], Repeats()
-    texts = [text for text, _ in lines[len(lines) - len(reactions) :]]
-    slots = {number: slot for slot, number in enumerate(writer.species)}
-    start = length - sum(map(len, texts)) - len(texts)
-    for ((left, right, _), _), text in zip(reactions, texts):
-        end, rate = start + len(text) + 1, text[text.index("[") :]
-        repeats.add(
-            start, end, rate, *([slots[one] for one in side.split(",") if one != "0"] for side in (left, right))
-        )
-        start = end
-    return repeats
+def _place(source: Source, number: int) -> Span | str:
+    """What stands on this line, without its comment."""
+    if not number:
+        return source.path
+    *_, rest = source.text.split("\n", number - 1)
+    line = rest.partition("\n")[0].partition("#")[0]
+    start = len(source.text) - len(rest)
+    return Span(source, start + len(line) - len(line.lstrip()), start + len(line.rstrip()))
 
 
-def _sections(source: Source) -> dict[str, list[_Entry]]:
-    sections: dict[str, list[_Entry]] = {name: [] for name in _SECTIONS}
-    current, opened = None, None
-    for match in re.finditer(r"(?m)^[^\S\n]*([^#\s][^#\n]*)", source.text):
-        line, place = match[1].rstrip(), Span(source, *match.span(1))
-        word, *rest = line.split()
-        if word == "begin" and current is None:
-            current, opened = " ".join(rest), place
-            if current not in _SECTIONS and current not in _SKIPPED:
-                hint = "for a `.bngl` file, run BioNetGen's `generate_network`, and name the `.net` file"
-                raise CrnError(f"a `.net` file has no section `{current}`", place, hint)
-        elif word == "end":
-            current = None
-        elif current in _SECTIONS:
-            if not (entry := _PATTERNS[current].fullmatch(line)):
-                raise CrnError(f"expected {_SECTIONS[current][0]}", place)
-            sections[current].append(_Entry(entry.groups(""), place))
-        elif current is None and not _SETTING.match(line):
-            raise CrnError("expected `begin` and the name of a section", place)
-    if current is not None:
-        raise CrnError(f"this section has no `end {current}`", opened, "is the file cut short?")
+def _sections(source: Source) -> dict[str, _Lines]:
+    sections = {name: _Lines([], []) for name in _SECTIONS}
+    current, opened, number = None, 0, 0
+    pieces = _BOUNDARY.split(f"\n{source.text}")
+    for body, word, title in zip(pieces[::3], [*pieces[1::3], None], [*pieces[2::3], ""]):
+        texts = body.split("\n")  # the first is the end of the line before
+        numbers = [own for own, text in enumerate(texts, number) if text.lstrip()[:1] not in "#"]
+        if current and current in sections:
+            sections[current].numbers.extend(numbers)
+            sections[current].texts.extend([texts[own - number] for own in numbers])
+        for own in numbers if current is None else ():
+            if not _SETTING.match(texts[own - number].lstrip()):
+                raise CrnError("expected `begin` and the name of a section", _place(source, own))
+        number += len(texts)
+        if current is not None and word != "end":
+            hint = None if word else "is the file cut short?"
+            raise CrnError(f"this section has no `end {current}`", _place(source, opened), hint)
+        current, opened = " ".join(title.split()) if word == "begin" else None, number
+        if current is not None and current not in _SECTIONS and current not in _SKIPPED:
+            hint = "for a `.bngl` file, run BioNetGen's `generate_network`, and name the `.net` file"
+            raise CrnError(f"a `.net` file has no section `{current}`", _place(source, number), hint)
     return sections
 
 
 class _Writer:
-    def __init__(self, sections: dict[str, list[_Entry]]) -> None:
-        self.sections = sections
-        self.params = {entry.fields[0] for entry in sections["parameters"]}
-        self.changing = {entry.fields[0] for entry in (*sections["groups"], *sections["functions"])}
+    def __init__(self, source: Source) -> None:
+        self.source, self.sections = source, _sections(source)
+        self.entries = {name: self._entries(name) for name in _SECTIONS if name != "reactions"}
+        self.params = {entry[1] for entry in self.entries["parameters"]}
+        self.changing = {entry[1] for entry in (*self.entries["groups"], *self.entries["functions"])}
         self.declared = self.params | self.changing
-        prefix, numbers = "S", [entry.fields[0] for entry in sections["species"]]
+        prefix, numbers = "S", [entry[1] for entry in self.entries["species"]]
         while any(prefix + number in self.declared for number in numbers):
             prefix += "_"
-        self.species = {number: prefix + number for number in numbers}
+        self.species: dict[str, str] = {number: prefix + number for number in numbers}
         self.helpers: set[str] = set()
-        self._formula = cache(self._translated)  # a few rates serve thousands of reactions
+        self._shapes = Shapes()
+        self._at = 0  # the offset of the line that is being read
 
-    def lines(self) -> Iterator[tuple[str, Span]]:
-        writers = self._parameter, self._species, self._group, self._function, self._reaction
-        for write, entries in zip(writers, self.sections.values()):
-            for fields, place in entries:
-                try:
-                    yield write(*fields), place  # type: ignore[operator]
-                except ValueError as error:
-                    raise CrnError(str(error), place) from None
+    def lines(self) -> Iterator[Line]:
+        writers = self._parameter, self._species, self._group, self._function
+        try:
+            for write, entries in zip(writers, self.entries.values()):
+                for number, *fields in entries:
+                    self._at = number * _LINE
+                    yield write(*fields)  # type: ignore[operator]
+            if self.sections["reactions"].texts:
+                yield Line(self._reactions(*self.sections["reactions"]))
+        except ValueError as error:
+            raise CrnError(str(error), _place(self.source, self._at // _LINE)) from None
 
-    def _parameter(self, name: str, value: str) -> str:
-        return f"param {spell_name(name)} = {self._formula(value)[0]}"
+    def functions(self) -> list[Line]:
+        """The helpers that the lines call."""
+        text = "\n".join(f"function {name}'{_HELPERS[name]}" for name in sorted(self.helpers))
+        return list(map(Line, parser.parse(Source("", text)))) if text else []
 
-    def _species(self, number: str, pattern: str, amount: str) -> str:
+    def _matches(self, section: str) -> list[re.Match[str] | None]:
+        return [_PATTERNS[section].fullmatch(text.partition("#")[0].strip()) for text in self.sections[section].texts]
+
+    def _entries(self, section: str) -> list[tuple[Any, ...]]:
+        """For each line, its number and its fields."""
+        if not all(matches := self._matches(section)):
+            raise self._fault(section)
+        return [(number, *one.groups("")) for number, one in zip(self.sections[section].numbers, matches) if one]
+
+    def _fault(self, section: str) -> CrnError:
+        number = self.sections[section].numbers[self._matches(section).index(None)]
+        return CrnError(f"expected {_SECTIONS[section][0]}", _place(self.source, number))
+
+    def _declaration(self, keyword: str, name: str, value: tree.Expression, comment: str = "") -> Line:
+        at = self._at
+        return Line(tree.Declaration(at, at, keyword, tree.Name(at, at, name), [], None, False, value), comment)
+
+    def _parameter(self, name: str, value: str) -> Line:
+        return self._declaration("param", name, self._value(value))
+
+    def _species(self, number: str, pattern: str, amount: str) -> Line:
         keyword = "constant" if "$" in pattern else "species"
-        return commented(f"{keyword} {self.species[number]} = {self._formula(amount)[0]}", pattern)
+        return self._declaration(keyword, self.species[number], self._value(amount), pattern)
 
-    def _group(self, name: str, members: str) -> str:
-        terms = (term.strip().rpartition("*") for term in members.split(",") if term.strip())
-        total = " + ".join(f"{factor}{times}{self._named(number)}" for factor, times, number in terms)
-        return f"let {spell_name(name)} = {total or 0}"
+    def _group(self, name: str, members: str) -> Line:
+        at, addends = self._at, list[tree.Expression]()
+        for member in filter(None, map(str.strip, members.split(","))):
+            factor, times, number = member.rpartition("*")
+            species = tree.Name(at, at, self._named(number))
+            addends.append(tree.Operation(at, at, "*", [self._value(factor), species]) if times else species)
+        total = tree.Operation(at, at, "+", addends) if len(addends) > 1 else (*addends, tree.Number(at, at, 0.0))[0]
+        return self._declaration("let", name, total)
 
-    def _function(self, name: str, formula: str) -> str:
-        return f"let {spell_name(name)} = {self._formula(formula)[0]}"
+    def _function(self, name: str, formula: str) -> Line:
+        return self._declaration("let", name, self._value(formula))
 
-    def _reaction(self, left: str, right: str, rate: str) -> str:
-        reactants, products = ([self._named(one) for one in side.split(",") if one != "0"] for side in (left, right))
-        return f"{' + '.join(reactants)} -> {' + '.join(products) or 0} [{self._law(rate, reactants)}]".lstrip()
+    def _value(self, formula: str) -> tree.Expression:
+        if _NUMBER.fullmatch(formula):
+            return tree.Number(self._at, self._at, float(formula))
+        return self._parsed(self._formula(formula)[0])
 
-    def _law(self, rate: str, reactants: list[str]) -> str:
+    def _parsed(self, text: str) -> tree.Expression:
+        match self._shapes.parse(f"x = {text}", self._at):
+            case [tree.Assignment(value=value)]:
+                return value
+        try:
+            return parser.parse_value(Source("", text))
+        except CrnError as error:
+            raise ValueError(error.diagnostics[0].message) from None
+
+    def _reactions(self, numbers: list[int], texts: list[str]) -> tree.Reactions:
+        """In columns, since there may be a million."""
+        columns = list(zip(*map(str.split, texts, repeat(None), repeat(3))))
+        if len(columns) < 4 or not _DIGITS.fullmatch("".join(columns[0])):
+            raise self._fault("reactions")
+        _, lefts, rights, tails = columns
+        offsets = np.array(numbers) * _LINE
+        written, lengths = flat.split_sides([lefts, rights], ",")
+        species, members, firsts = flat.encoded(written)
+        distinct, tail_of, _ = flat.encoded(tails)
+        rates = [tail.partition("#")[0].strip() for tail in distinct]
+        if not (all(map(_DIGITS.fullmatch, species)) and all(rates)):
+            raise self._fault("reactions")
+        terms: list[tree.Term | None] = []
+        for number, at in zip(species, offsets[np.searchsorted(np.cumsum(lengths.sum(1)), firsts, "right")].tolist()):
+            self._at = at
+            terms.append(None if number == "0" else tree.Term(None, tree.Name(at, at, self._named(number))))
+        # Only a rate that is not a rate constant reads the reactants, and so differs from one reaction to the next.
+        places = {rate: place for place, rate in enumerate(rates)}
+        keys = np.array([places[rate] for rate in rates])[tail_of]
+        for row in np.flatnonzero(np.array(list(map(self._may_vary, rates)))[tail_of]).tolist():
+            keys[row] = len(rates) + row
+        _, rows, law_of = np.unique(keys, return_index=True, return_inverse=True)
+        laws = []
+        for row in rows.tolist():
+            at = self._at = numbers[row] * _LINE
+            reactants = [self._named(one) for one in lefts[row].split(",") if one != "0"]
+            key, formula = self._law(rates[tail_of[row]], reactants)
+            laws.append(tree.Law(False, tree.Rates(at, at, [tree.Rate(tree.Name(at, at, key), self._parsed(formula))])))
+        return flat.in_columns(offsets, terms, members, lengths, laws, law_of, {})
+
+    def _may_vary(self, rate: str) -> bool:
+        return any(name in self.changing or name in (*_RATE_LAWS, "time") for _, name, _, _ in _TOKEN.findall(rate))
+
+    def _law(self, rate: str, reactants: list[str]) -> tuple[str, str]:
+        """The kind of rate, and its formula in the language."""
         head, *arguments = rate.split()
         factor, times, kind = head.rpartition("*")
-        if kind not in ("Sat", "Hill", "MM") or kind in self.declared:
+        if kind not in _RATE_LAWS or kind in self.declared:
             formula, changes = self._formula(rate)
-            return f"rate = {' * '.join([f'({formula})', *reactants])}" if changes else f"k = {formula}"
+            return ("rate", " * ".join([f"({formula})", *reactants])) if changes else ("k", formula)
         values = [self._formula(one)[0] for one in arguments]
         match kind, values, reactants:
             case ("Sat", [_, _], [substrate, *others]) | ("Hill", [_, _, _], [substrate, *others]):
@@ -170,7 +244,7 @@ class _Writer:
                 factors = [self._call("Sat", *values, self._call("free", constant, substrate, enzyme)), enzyme]
             case _:
                 raise ValueError(f"`{kind}` with these arguments and reactants is not supported")
-        return f"rate = {self._formula(factor)[0]}{times}{' * '.join(factors)}"
+        return "rate", f"{self._formula(factor)[0]}{times}{' * '.join(factors)}"
 
     def _call(self, helper: str, *arguments: str) -> str:
         self.helpers.add(helper)
@@ -181,7 +255,7 @@ class _Writer:
             raise ValueError(f"there is no species {number}")
         return self.species[number]
 
-    def _translated(self, formula: str) -> tuple[str, bool]:
+    def _formula(self, formula: str) -> tuple[str, bool]:
         """The formula in the language, and whether its value changes during a run."""
         parts, changes = list[str](), False
         for number, name, _, operator in _TOKEN.findall(formula):

@@ -15,6 +15,7 @@ from crnlang.formats.packed import ModelFile, read_model_file
 from crnlang.formats.translation import Translation
 from crnlang.ir import Network
 from crnlang.ir.labels import by_name
+from crnlang.syntax.parser import collector_paused
 
 # No `.crn` file starts with a tag, or with a word after `begin`.
 _XML = re.compile(r"\s*<(?!=)")
@@ -47,11 +48,12 @@ def read_used(path: Path) -> Source | Translation:
     return _as_crn(read_model_file(path))
 
 
+@collector_paused()
 def _compile(file: ModelFile, params: Mapping[str, Any] | None) -> Network:
-    text = _as_crn(file)
-    if isinstance(text, Source):
-        return compile_source(text, params, read_used)
-    return text.compile(file.name, params or {})
+    found = _as_crn(file)
+    if isinstance(found, Source):
+        return compile_source(found, params, read_used)
+    return found.compile(file.name, params or {})
 
 
 def _as_crn(file: ModelFile) -> Source | Translation:

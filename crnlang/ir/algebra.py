@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import repeat
+from operator import add, mul, truediv
 from typing import Any
 
 import numpy as np
@@ -56,7 +58,17 @@ COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 LOGICAL = COMPARISONS | {"and", "or", "not"}
 
 
+# Python's own operators give the same bits for single values, in a tenth of the time.
+_ON_FLOATS: dict[str, Callable[[float, float], float]] = {"+": add, "*": mul, "/": truediv}
+
+
 def apply(operator: str, operands: Sequence[Column]) -> Column:
+    """The operator's value for these numbers or columns. A fault gives infinity or NaN, and no warning."""
+    if (operator in _ON_FLOATS or operator == "neg") and all(map(isinstance, operands, repeat(float))):
+        if operator == "neg":
+            return np.float64(-operands[0])
+        if operator != "/" or operands[1]:
+            return np.float64(reduce(_ON_FLOATS[operator], map(float, operands)))
     function = OPERATORS[operator]
     with np.errstate(all="ignore"):
         result = reduce(function, operands) if operator in VARIADIC else function(*operands)
@@ -84,21 +96,21 @@ class Algebra(ABC):
     """Turns an expression into a column of anything: numbers, strings, SymPy objects, instructions."""
 
     def __call__(self, expr: Expr) -> Column:
-        match expr:
-            case Number(value):
-                return self.number(value)
-            case Ref(kind, slots):
-                return self.ref(kind, slots)
-            case Time():
-                return self.time()
-            case Call("if", (Number(condition), then, otherwise)):
-                return self.pick(condition != 0, self(then), self(otherwise))
-            case Call("interpolate" | "stepwise" as operator, (x, Sum() as knots, Sum() as levels)):
-                return self.look_up(operator, x, knots, levels)
-            case Call(operator, operands):
-                return self.call(operator, [self(operand) for operand in operands])
-            case Sum(slots, count, owners, term):
-                return self.totals(self(term), owners, count)[slots]
+        if isinstance(expr, Ref):
+            return self.ref(expr.kind, expr.slots)
+        if isinstance(expr, Number):
+            return self.number(expr.value)
+        if isinstance(expr, Call):
+            operator, operands = expr.operator, expr.operands
+            if operator == "if" and isinstance(operands[0], Number):
+                return self.pick(operands[0].value != 0, self(operands[1]), self(operands[2]))
+            if operator in lookups.LOOKUPS and isinstance(operands[1], Sum) and isinstance(operands[2], Sum):
+                return self.look_up(operator, operands[0], operands[1], operands[2])
+            return self.call(operator, [self(operand) for operand in operands])
+        if isinstance(expr, Sum):
+            return self.totals(self(expr.term), expr.owners, expr.count)[expr.slots]
+        if isinstance(expr, Time):
+            return self.time()
         raise TypeError(f"{expr} has no value")
 
     def look_up(self, operator: str, x: Expr, knots: Sum, levels: Sum) -> Column:

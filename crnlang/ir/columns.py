@@ -16,7 +16,13 @@ ColumnMap = Callable[[Column], Column]
 
 
 def varies(column: Column) -> bool:
+    """Whether it is an array, and not one number for all rows."""
     return isinstance(column, np.ndarray) and column.ndim > 0
+
+
+def all_hold(mask: Column) -> bool:
+    """As `np.all`, which takes five times as long for a small mask."""
+    return np.count_nonzero(mask) == mask.size if varies(mask) else bool(mask)
 
 
 def flat(column: Column, shape: Shape) -> NDArray[Any]:
@@ -66,4 +72,4 @@ class Selection:
         kept = [1 if axis in self.axes else length for axis, length in enumerate(column.shape)]
         first = self.axes[0]
         rows = rows.reshape([len(rows), *kept[:first], *kept[first + 1 :]])
-        return np.moveaxis(rows, 0, first)
+        return rows.transpose(*range(1, first + 1), 0, *range(first + 1, rows.ndim))

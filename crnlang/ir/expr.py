@@ -1,4 +1,7 @@
-"""Expressions over the rows of a loop. One tree stands for the expression of every row."""
+"""Expressions over the rows of a loop. One tree stands for the expression of every row.
+
+Nodes are shared, so none is ever changed. Most are not `frozen` only because that would triple the time to make one.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,8 @@ class Kind(Enum):
     SPECIES = "species"
     DERIVED = "derived quantity"
 
+    __hash__ = object.__hash__  # an enum's own is Python code, and these are keys everywhere
+
 
 @dataclass(frozen=True, slots=True)
 class Name:
@@ -27,22 +32,29 @@ class Name:
     text: str
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Number:
     """What the compiler already knows: literals, loop variables and arithmetic on them."""
 
     value: Column
     form: Expr | None = None  # how it was written, for equations in indexed form
 
+    def holding(self, value: Column, form: Expr | None = None) -> Number:
+        """Other values of the same sort: numbers or labels."""
+        return Number(value, form)
 
-@dataclass(frozen=True, slots=True, eq=False)
+
+@dataclass(slots=True, eq=False)
 class Label(Number):
     """Members of a set such as `{red, green}`, held as places in `table`."""
 
     table: Sequence[str] = ()
 
+    def holding(self, value: Column, form: Expr | None = None) -> Label:
+        return Label(value, form, self.table)
 
-@dataclass(frozen=True, slots=True, eq=False)
+
+@dataclass(slots=True, eq=False)
 class Ref:
     kind: Kind
     slots: Column
@@ -55,13 +67,13 @@ class Time:
     pass
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Call:
     operator: str
     operands: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Sum:
     """`count` totals. `term` has one flat row for each addend, and `owners` says which total it joins."""
 
@@ -80,37 +92,35 @@ UNWRITTEN = Name("?")  # stands for the indices of a reference that the compiler
 
 def form(expr: Expr) -> Expr:
     """The expression as it was written, without its columns."""
-    match expr:
-        case Number(form=written) if written is not None:
-            return written
-        case Ref(kind, _, family, indices) if family:
-            return Ref(kind, 0, family, indices)
-        case Call(operator, operands):
-            return Call(operator, tuple(map(form, operands)))
-    return expr
+    if isinstance(expr, Number):
+        return expr if expr.form is None else expr.form
+    if isinstance(expr, Call):
+        return Call(expr.operator, tuple(map(form, expr.operands)))
+    return Ref(expr.kind, 0, expr.family, expr.indices) if isinstance(expr, Ref) and expr.family else expr
 
 
 def map_columns(expr: Expr, change: ColumnMap) -> Expr:
     """The same expression over other rows."""
-    match expr:
-        case Number(value) if varies(value):
-            return replace(expr, value=change(value))
-        case Ref(slots=slots) | Sum(slots=slots) if varies(slots):
-            return replace(expr, slots=change(slots))
-        case Call(operator, operands):
-            return Call(operator, tuple(map_columns(operand, change) for operand in operands))
-    return expr
+    if isinstance(expr, Number):
+        return expr.holding(change(expr.value), expr.form) if varies(expr.value) else expr
+    if isinstance(expr, Ref):
+        return Ref(expr.kind, change(expr.slots), expr.family, expr.indices) if varies(expr.slots) else expr
+    if isinstance(expr, Call):
+        return Call(expr.operator, tuple([map_columns(operand, change) for operand in expr.operands]))
+    return replace(expr, slots=change(expr.slots)) if isinstance(expr, Sum) and varies(expr.slots) else expr
 
 
 def leaves(expr: Expr) -> Iterator[Expr]:
     """Every number, reference and use of time, also inside sums."""
-    if isinstance(expr, Call):
-        for operand in expr.operands:
-            yield from leaves(operand)
-    elif isinstance(expr, Sum):
-        yield from leaves(expr.term)
-    else:
-        yield expr
+    pending = [expr]
+    while pending:
+        expr = pending.pop()
+        if isinstance(expr, Call):
+            pending += expr.operands[::-1]
+        elif isinstance(expr, Sum):
+            pending.append(expr.term)
+        else:
+            yield expr
 
 
 def operators(expr: Expr) -> Iterator[str]:
@@ -122,7 +132,11 @@ def operators(expr: Expr) -> Iterator[str]:
 
 def is_constant(expr: Expr) -> bool:
     """Whether the value is known before a run starts."""
-    return all(isinstance(leaf, Number) or (isinstance(leaf, Ref) and leaf.kind is Kind.PARAM) for leaf in leaves(expr))
+    if isinstance(expr, Ref):
+        return expr.kind is Kind.PARAM
+    if isinstance(expr, Call):
+        return all(map(is_constant, expr.operands))
+    return is_constant(expr.term) if isinstance(expr, Sum) else isinstance(expr, Number)
 
 
 def shape_of(*exprs: Expr) -> Shape:
@@ -154,14 +168,11 @@ def is_number(expr: Expr, value: float) -> bool:
 
 def outline(expr: Expr) -> object:
     """A key that is equal for expressions that differ only in their numbers and slots."""
-    match expr:
-        case Call(operator, operands):
-            return (operator, *map(outline, operands))
-        case Ref(kind):
-            return kind
-        case Sum():
-            return expr
-    return type(expr)
+    if isinstance(expr, Ref):
+        return expr.kind
+    if isinstance(expr, Call):
+        return (expr.operator, *map(outline, expr.operands))
+    return expr if isinstance(expr, Sum) else type(expr)
 
 
 def stack(exprs: Sequence[Expr], same_families: bool = False) -> Expr:
@@ -176,8 +187,8 @@ def stack(exprs: Sequence[Expr], same_families: bool = False) -> Expr:
         slots = np.array([expr.slots for expr in exprs if isinstance(expr, Ref)], np.int32)
         return Ref(first.kind, slots, first.family if same_families else "")
     if isinstance(first, Number):
-        values = np.array([expr.value for expr in exprs if isinstance(expr, Number)], float)
-        return Number(float(values[0]) if (values == values[0]).all() else values)
+        values = [expr.value for expr in exprs if isinstance(expr, Number)]
+        return Number(float(values[0]) if values.count(values[0]) == len(values) else np.array(values, float))
     return first
 
 

@@ -13,12 +13,13 @@ import numpy as np
 
 from crnlang.arrays import Floats
 from crnlang.diagnostics import Span, UnknownName, suggest
-from crnlang.ir.columns import Column, Ints, Shape, flat
+from crnlang.ir.columns import Column, Ints, Shape, flat, varies
 from crnlang.ir.expr import Expr, Kind, Label, Number, Ref
 
 # For a name inside instances of modules, such as `stage[2].carry`: each instance, and how many indices it takes.
 Path = tuple[tuple[str, int], ...]
 
+_FEW = 200  # values, for which a binary search is quicker than arithmetic
 _INDICES = re.compile(r"\[([^][]*)\](?=\.|$)")
 
 
@@ -50,16 +51,16 @@ class Axis:
         return isinstance(self.members, Label) and len(self) == 1 and self.texts == [""]
 
     @cached_property
-    def _search(self) -> _Search:
+    def search(self) -> _Search:
         return _Search(self.members.value)
 
     def find(self, values: Column) -> Column:
         """The position of each value, or -1."""
-        return self._search(values)
+        return self.search(values)[0]
 
     @property
     def is_range(self) -> bool:
-        return not isinstance(self.members, Label) and self._search.consecutive and self.members.value[0] % 1 == 0
+        return not isinstance(self.members, Label) and self.search.consecutive and self.members.value[0] % 1 == 0
 
     def __str__(self) -> str:
         if self.is_range:
@@ -72,22 +73,27 @@ class _Search:
     """Finds values in a flat array of distinct numbers."""
 
     def __init__(self, keys: Floats | Ints) -> None:
-        self.keys = keys
-        self.consecutive = len(keys) > 0 and bool((keys == keys[0] + np.arange(len(keys))).all())
+        self.keys, self.order = keys, np.arange(len(keys))
+        self.consecutive = len(keys) > 0 and not np.count_nonzero(keys != keys[0] + self.order)
         if not self.consecutive:
-            self.order = np.argsort(keys, kind="stable")
+            self.order = keys.argsort(kind="stable")
             self.keys = keys[self.order]
 
-    def __call__(self, values: Column) -> Column:
-        count = len(self.keys)
-        if count == 0:
-            return np.full(np.shape(values), -1)
-        if self.consecutive:
-            offsets = values - self.keys[0]
-            found = (offsets >= 0) & (offsets < count) & (offsets == np.floor(offsets))
-            return np.where(found, offsets, -1).astype(np.int64)
-        places = np.minimum(np.searchsorted(self.keys, values), count - 1)
-        return np.where(self.keys[places] == values, self.order[places], -1)
+    def __call__(self, values: Column) -> tuple[Column, bool]:
+        """The position of each value or -1, and whether any is missing."""
+        if len(self.keys) == 0:
+            return np.full(np.shape(values), -1), True
+        if not varies(values):
+            place = min(int(self.keys.searchsorted(values)), len(self.keys) - 1)
+            return (self.order[place], False) if self.keys[place] == values else (np.int64(-1), True)
+        if self.consecutive and values.size > _FEW:
+            with np.errstate(invalid="ignore"):
+                places = (values - self.keys[0]).astype(np.int64)
+        else:
+            places = self.keys.searchsorted(values)
+        missed = self.keys.take(places, mode="clip") != values
+        positions = places if self.consecutive else self.order.take(places, mode="clip")
+        return (np.where(missed, -1, positions), True) if np.count_nonzero(missed) else (positions, False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,17 +131,24 @@ class IndexSet:
 
     def find(self, indices: Sequence[Column]) -> Column:
         """The position of each tuple of indices, or -1."""
+        return self.search(indices)[0]
+
+    def search(self, indices: Sequence[Column]) -> tuple[Column, bool]:
+        """As `find`, and whether any may be missing."""
         cell: Column = 0
-        for axis, values in zip(self.axes, indices):
-            position = axis.find(values)
-            missed = position.min(initial=0) < 0 or np.min(cell, initial=0) < 0
-            joined = cell * len(axis) + position
-            cell = np.where((position < 0) | (cell < 0), -1, joined) if missed else joined
-        return cell if self.cells is None else self._search(cell)
+        any_missing = False
+        for place, (axis, length, values) in enumerate(zip(self.axes, self.box, indices)):
+            position, is_missing = axis.search(values)
+            joined = cell * length + position if place else position
+            any_missing |= is_missing
+            cell = np.where((position < 0) | (cell < 0), -1, joined) if any_missing else joined
+        return (cell, any_missing) if self.cells is None else self._search(cell)
 
     def positions(self) -> tuple[Ints, ...]:
         """For each axis, every member's position on it."""
         cells = np.arange(self.size) if self.cells is None else self.cells
+        if len(self.axes) == 1:
+            return (cells,)
         return np.unravel_index(cells, [max(1, length) for length in self.box]) if self.axes else ()
 
     def texts(self) -> list[tuple[str, ...]]:
@@ -166,9 +179,12 @@ class IndexSet:
 SCALAR = IndexSet()
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Family:
-    """A declared name. Its members take the slots from `offset` on, in the order of its index set."""
+    """A declared name. Its members take the slots from `offset` on, in the order of its index set.
+
+    Only the compiler changes one, while it makes it.
+    """
 
     name: str
     kind: Kind
@@ -188,7 +204,7 @@ class Family:
 
     @property
     def slots(self) -> slice:
-        return slice(self.offset, self.offset + self.size)
+        return slice(self.offset, self.offset + self.index_set.size)
 
     @property
     def measure(self) -> str:

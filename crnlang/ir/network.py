@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from crnlang.arrays import Floats
-from crnlang.diagnostics import CrnError, Diagnostic, Span, UnknownName, counted, suggest
+from crnlang.diagnostics import CrnError, Diagnostic, Source, Span, UnknownName, counted, suggest
 from crnlang.ir.algebra import Values, objects
 from crnlang.ir.columns import Bools, Column, ColumnMap, Selection, Shape, first_row, varies
 from crnlang.ir.events import Events
@@ -23,7 +23,7 @@ from crnlang.ir.origin import Origin
 from crnlang.ir.values import Derivation, Start, Structure, check, derived, with_values
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Term:
     """A species with its counts on the two sides of a reaction. Equal counts make it a catalyst."""
 
@@ -130,9 +130,14 @@ class Network:
     events: tuple[Events, ...] = ()
     origin: Origin | None = None  # the ids, display names and units of the file that it was imported from
     reaction_names: Mapping[str, Family] = field(default_factory=dict)  # their slots are a table of their own
-    # The `.crn` text that an imported file became. `replace` does not copy it, so a changed network has none.
-    text: str | None = field(default=None, init=False)
+    # The `.crn` file that an imported one became. `replace` does not copy it, so a changed network has none.
+    listing: Source | None = field(default=None, init=False)
     derivation: Derivation | None = field(default=None, init=False)  # how a transform made it
+
+    @property
+    def text(self) -> str | None:
+        """The `.crn` text of an imported model, unless its values have been changed."""
+        return self.listing.text if self.listing else None
 
     @property
     def n_species(self) -> int:
@@ -174,7 +179,7 @@ class Network:
 
     def value_of(self, expr: Expr) -> Column:
         """The value of an expression that reads only params."""
-        return Values({Kind.PARAM: self.param_values})(expr)
+        return expr.value if isinstance(expr, Number) else Values({Kind.PARAM: self.param_values})(expr)
 
     def value_at_start(self, expr: Expr) -> Column:
         """The value of any expression at time 0, before any event."""
@@ -294,7 +299,10 @@ class Network:
 
     @cached_property
     def _by_kind(self) -> dict[Kind, list[Family]]:
-        return {kind: [family for family in self.families.values() if family.kind is kind] for kind in Kind}
+        found: dict[Kind, list[Family]] = {kind: [] for kind in Kind}
+        for family in self.families.values():
+            found[family.kind].append(family)
+        return found
 
     def _repr_markdown_(self) -> str:
         from crnlang.display import network_markdown

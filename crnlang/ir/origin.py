@@ -18,7 +18,7 @@ class Unit(NamedTuple):
     multiplier: float = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Identity:
     """One element of the file."""
 

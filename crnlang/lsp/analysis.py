@@ -122,6 +122,9 @@ def _names_in(node: tree.Statement) -> Iterator[tuple[str, tree.Name, bool]]:
             yield from (("species", name, False) for name in node.species)
             if node.name:
                 yield "reaction", node.name, False
+        case tree.Reactions():
+            yield from (("species", term.species, False) for term in node.terms)
+            yield from (("reaction", name, False) for name, _ in node.names.values())
         case tree.Instance():
             if node.name:
                 yield "instance", node.name, True

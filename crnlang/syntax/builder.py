@@ -11,8 +11,6 @@ from crnlang.syntax import tree
 
 Parts = list[Any]
 
-_CHAINED = {"+", "*", "and", "or"}
-
 
 def _name(token: Any, indices: tuple[tree.Expression, ...] = (), end: int = 0) -> tree.Name:
     return tree.Name(token.start_pos, end or token.end_pos, token.value.strip("`"), indices)
@@ -184,7 +182,7 @@ class Builder(Transformer[Token, Any]):
         if operator == "-":
             operator, right = "+", tree.Operation(token.start_pos, right.end, "neg", [right])
         # Long sums stay flat, so that their length is not limited by recursion.
-        if operator in _CHAINED and isinstance(left, tree.Operation) and left.operator == operator:
+        if operator in tree.CHAINED and isinstance(left, tree.Operation) and left.operator == operator:
             left.operands.append(right)
             left.end = right.end
             return left

@@ -67,6 +67,7 @@ def collector_paused() -> Iterator[None]:
 
 
 def parse(source: Source) -> list[tree.Statement]:
+    """The statements of a file. A `CrnError` holds all its syntax errors, up to a limit."""
     errors: list[Diagnostic] = []
     start = 0
     while start <= len(source.text) and len(errors) < MAX_ERRORS:
@@ -88,6 +89,16 @@ def parse(source: Source) -> list[tree.Statement]:
     raise CrnError.of(errors)
 
 
+def parse_alone(text: str) -> list[tree.Statement] | None:
+    """The statements of a text, or None if it has a syntax error."""
+    try:
+        statements: object = _parser().parse(text, start="program")
+    except UnexpectedInput:
+        return None
+    assert isinstance(statements, list)
+    return statements
+
+
 def tokens(source: Source) -> list[Token]:
     """The tokens of a file without syntax errors. Line breaks and comments lie between them."""
     try:
@@ -102,6 +113,7 @@ def tokens(source: Source) -> list[Token]:
 
 
 def parse_value(source: Source) -> tree.Expression:
+    """One expression, such as the text after `--set NAME=`."""
     try:
         value: object = _parser().parse(source.text.strip("\n"), start="value")
     except UnexpectedInput as error:

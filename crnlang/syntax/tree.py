@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+CHAINED = frozenset({"+", "*", "and", "or"})  # `a + b + c` is one operation
 
 
 @dataclass(slots=True)
@@ -115,6 +122,34 @@ class Reaction(Node):
         return [(term if isinstance(term, Term) else term.term).species for term in terms]
 
 
+class Law(NamedTuple):
+    """The arrow of a reaction, and what stands in its brackets."""
+
+    reversible: bool
+    rates: Rates | None
+
+
+@dataclass(slots=True)
+class Reactions(Node):
+    """A run of flat reactions, with a row for each. A term or a law is held once, from where it first stands."""
+
+    offsets: ndarray
+    terms: list[Term]
+    members: ndarray  # places in `terms`: the reactants, products and catalysts of one row after another
+    lengths: ndarray  # of those three, for each row
+    laws: list[Law]
+    law_of: ndarray
+    names: dict[int, tuple[Name, bool]]  # of the rows that have one, and whether `reverse` stands before it
+
+    def row(self, row: int, members: Sequence[int]) -> Reaction:
+        """One of the reactions, given its part of `members`."""
+        left, right, _ = self.lengths[row].tolist()
+        terms: Side = [self.terms[member] for member in members]
+        start, sides = int(self.offsets[row]), (terms[:left], terms[left : left + right], terms[left + right :])
+        reversible, rates = self.laws[self.law_of[row]]
+        return Reaction(start, start + 1, *sides, reversible, rates, *self.names.get(row, (None, False)))
+
+
 @dataclass(slots=True)
 class StartValue(Node):
     species: Name
@@ -222,15 +257,15 @@ class Instance(Node):
 
 
 Declaring = Declaration | Function | Alias | Use | Units | Module
-Statement = (
-    Reaction | StartValue | RateRule | Declaring | Loop | Conditional | Subnetwork | Event | Assignment | Instance
-)
+Enclosing = Loop | Conditional | Subnetwork | Event
+Statement = Reaction | Reactions | StartValue | RateRule | Declaring | Enclosing | Assignment | Instance
 
 
 def body_of(node: Statement) -> list[Statement]:
+    """The statements directly inside this one."""
     if isinstance(node, Conditional):
         return node.body + node.otherwise
-    return node.body if isinstance(node, Loop | Subnetwork | Event | Module) else []
+    return node.body if isinstance(node, (Loop, Subnetwork, Event, Module)) else []
 
 
 def statements_in(statements: Sequence[Statement], into_modules: bool = True) -> Iterator[Statement]:
@@ -249,11 +284,20 @@ def components(node: Expression) -> list[Expression]:
 
 def walk(node: object) -> Iterator[Node]:
     """Every node at or below a node or a list of nodes, in the order of their fields."""
-    if isinstance(node, list | tuple):
-        for item in node:
-            yield from walk(item)
-    elif isinstance(node, Node | Term | Rate):
+    pending = [node]
+    while pending:
+        node = pending.pop()
         if isinstance(node, Node):
             yield node
-        for field in node.__dataclass_fields__:
-            yield from walk(getattr(node, field))
+        if isinstance(node, Name):  # the commonest by far
+            pending += node.indices[::-1]
+        elif isinstance(node, (list, tuple)):
+            pending += node[::-1]
+        elif isinstance(node, (Node, Term, Rate)):
+            pending += [getattr(node, field) for field in _inner_fields(type(node))]  # type: ignore[arg-type]
+
+
+@cache
+def _inner_fields(kind: Any) -> list[str]:
+    """Those that may hold nodes, the last first."""
+    return [field.name for field in fields(kind)[::-1] if field.type not in ("int", "float", "str", "bool")]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -104,7 +104,9 @@ class Assembly:
         id, number = name, 1
         while id in self.model.quantities or id in self.model.functions:
             id = f"{name}_{(number := number + 1)}"
-        self.model.quantities[id] = one = Quantity(id, Identity(id), "parameter", None, start, rule)
+        self.model.quantities[id] = one = Quantity(
+            id, Identity(id), "parameter", self.model.document.model, start, rule
+        )
         return one
 
     def _add_clock(self) -> None:
@@ -218,11 +220,11 @@ class Assembly:
         return CrnError(message, self.tables.path, suggest(id, self.model.quantities))
 
 
-def _fill_in(document: Document, ids: Iterable[str]) -> None:
+def _fill_in(document: Document, ids: Container[str]) -> None:
     """A model may leave out the values that the tables give."""
-    for parameter in filter(None, map(document.model.getParameter, ids)):
-        if not parameter.isSetValue():
-            parameter.setValue(1)
+    for parameter in document.model.iterfind("listOfParameters/parameter"):
+        if parameter.get("id") in ids:
+            parameter.attrib.setdefault("value", "1")
 
 
 def _is_number(formula: Expr) -> bool:

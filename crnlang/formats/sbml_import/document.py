@@ -1,87 +1,151 @@
-"""Parses an SBML file, and places errors in it."""
+"""An SBML file as a tree of elements, and the places of errors in it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
-
-import libsbml
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element, ParseError, fromstring
+from xml.parsers import expat
 
 from crnlang.diagnostics import MAX_ERRORS, CrnError, Diagnostic, Source, Span
-from crnlang.formats.sbml_import.markup import PACKAGE, Markup
+from crnlang.formats.sbml_import.schema import Tidying
 
-Element = Any  # one of libsbml's objects, which knows its line and column
+if TYPE_CHECKING:
+    from crnlang.formats.sbml_import.validation import Validated
 
-_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*>")
+__all__ = ["Document", "Element", "listed"]
+
 _AUTHOR = re.compile(r"<!--\s*Created by (\w+)")
-# Faults in the annotations of functions, which are the only ones left.
-_HARMLESS = range(10401, 10405)
+_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*>")
+_SKIPPABLE = re.compile(r"<(!--|!\[CDATA\[|\?|(?:notes|annotation)(?=[\s>]))")
+_ENDS = {"!--": "-->", "![CDATA[": "]]>", "?": "?>", "notes": "</notes>", "annotation": "</annotation>"}
+_TAG = re.compile(r"<?[\w:]*")
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class Document:
+    """Only an unusual or faulty file is shown to libsbml. Outside formulas, the tags have no namespaces."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         author = _AUTHOR.search(source.text, 0, 1000)
         self.author = author[1] if author else None
-        self.has_places = True  # until elements of other files join its own
-        # The text is decoded already, so its declaration goes. The lines keep their numbers.
-        body = _DECLARATION.sub(lambda match: "\n" * match[0].count("\n"), source.text)
-        self._cut = len(source.text) - len(body)
-        self.xml = f'<?xml version="1.0" encoding="UTF-8"?>\n{Markup(body, self._span).text}'
-        self.root = libsbml.readSBMLFromString(self.xml)
-        self.stop_on(self._foreign_parts())
-        self.stop_on(self.faults())
+        self.validated: Validated | None = None
+        self._places: dict[str, Span | str] | None = None
+        # The text is decoded already, so its declaration goes.
+        whole = _DECLARATION.sub(lambda match: " " * len(match[0]), source.text, 1)
+        self._pieces = _skimmed(whole)
+        xml = "".join(self._pieces[::2])
+        if "<!DOCTYPE" in xml:  # whose entities must be refused before they are expanded
+            self.validate()
+        try:
+            self._read(xml)
+        except ParseError:
+            self.validate()
+            self._pieces = [whole]
+            self._read(whole)
+
+    def _read(self, xml: str) -> None:
+        self.root = fromstring(xml)
+        self._elements = list(self.root.iter())
+        if not Tidying(self.root).is_ordinary:
+            self.validate()
+        self.level = int(self.root.attrib["level"])
+
+    def validate(self) -> None:
+        """Raises the errors that libsbml finds in the file, if it finds any."""
+        if self.validated is None:
+            from crnlang.formats.sbml_import.validation import Validated
+
+            self.validated = Validated(self.source)
+
+    def become(self, xml: str, places: dict[str, Span | str]) -> None:
+        """Stands for other XML from now on. `places` says where each `metaid` of that comes from."""
+        self._places = places
+        self._read(xml)
 
     @property
     def model(self) -> Element:
-        if (model := self.root.getModel()) is None:
+        if (model := self.root.find("model")) is None:
             raise self.error("this SBML file holds no model", self.root)
         return model
 
+    def number(self, element: Element, attribute: str) -> float | None:
+        """The value of an attribute, or None if it is left out."""
+        if (text := element.get(attribute)) is None:
+            return None
+        try:
+            return float(text.replace("_", "?"))  # which Python alone would allow
+        except ValueError:
+            raise self.error(f"`{attribute}` must be a number, and is {text!r}", element) from None
+
+    def truth(self, element: Element, attribute: str, default: bool = False) -> bool:
+        if (text := element.get(attribute)) is None:
+            return default
+        if (truth := _TRUTHS.get(text.strip())) is None:
+            raise self.error(f"`{attribute}` must be true or false, and is {text!r}", element)
+        return truth
+
+    def id(self, element: Element, text: str | None = None) -> str:
+        """The element's id, or this one. Ids go into `.crn` text as they are, so each must be a name."""
+        text = element.get("id", "") if text is None else text
+        if not (text.isascii() and text.isidentifier()):
+            raise self.error(f"{text!r} is not a valid id", element)
+        return text
+
     def span(self, element: Element | None) -> Span | str:
-        if element is None or element.getLine() < 2 or not self.has_places:
+        if element is None:
             return self.source.path
-        return self._span(element.getLine() - 1, element.getColumn())
+        if self._places is not None:
+            return self._places.get(element.get("metaid", ""), self.source.path)
+        start = self._offsets[element]
+        tag = _TAG.match(self.source.text, start)
+        return Span(self.source, start, tag.end() if tag else start)
 
     def error(self, message: str, element: Element, hint: str | None = None) -> CrnError:
+        """Invalid SBML is the likelier cause, so libsbml speaks first."""
+        self.validate()
         return CrnError(message, self.span(element), hint)
 
     def stop_on(self, problems: Iterator[tuple[str, Element]]) -> None:
         errors = [Diagnostic(message, self.span(where)) for _, (message, where) in zip(range(MAX_ERRORS), problems)]
         if errors:
+            self.validate()
             raise CrnError.of(errors)
 
-    def faults(self) -> Iterator[tuple[str, Element]]:
-        """The errors that libsbml has found so far."""
-        for error in map(self.root.getError, range(self.root.getNumErrors())):
-            if error.getErrorId() not in _HARMLESS and error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR:
-                # The last line speaks of this file. Those before it quote the specification.
-                detail = error.getMessage().strip().rpartition("\n")[2].strip()
-                yield f"invalid SBML: {error.getShortMessage() if detail.startswith('Reference') else detail}", error
-
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.source.text))]
+    def _offsets(self) -> dict[Element, int]:
+        """ElementTree keeps no places, so the file is read again when one is wanted."""
+        parser, starts = expat.ParserCreate("utf-8"), list[int]()
+        parser.StartElementHandler = lambda *_: starts.append(parser.CurrentByteIndex)
+        xml = "".join(" " * len(piece) if place % 2 else piece for place, piece in enumerate(self._pieces))
+        parser.Parse(re.sub(r"[^\0-\x7f]", "x", xml).encode(), True)  # with a byte for each character
+        return dict(zip(self._elements, starts))
 
-    def _span(self, line: int, column: int) -> Span:
-        text, starts = self.source.text, self._line_starts
-        start = min(starts[min(line, len(starts)) - 1] + column + (self._cut if line == 1 else 0), len(text))
-        tag = re.compile(r"<?[\w:]*").match(text, start)
-        return Span(self.source, start, tag.end() if tag else start)
 
-    def _foreign_parts(self) -> Iterator[tuple[str, Element]]:
-        if self.root.getLevel() == 1:
-            yield "SBML Level 1 is not supported; save the model as Level 2 or 3", self.root
-        namespaces = self.root.getNamespaces()
-        for uri in (
-            namespaces.getURI(i)
-            for i in range(namespaces.getLength() if namespaces and self.root.getLevel() > 2 else 0)
-        ):
-            match = PACKAGE.fullmatch(uri)
-            name = match[1] if match else namespaces.getPrefix(uri)
-            # Flux balance calls itself optional, but its models have no kinetics to run.
-            is_required = name != "comp" and not uri.endswith("/core") and self.root.getPackageRequired(uri)
-            if name == "fbc" or is_required:
-                yield f"the SBML package `{name}` is not supported", self.root
+def listed(parent: Element, list_tag: str) -> list[Element]:
+    """The members of a list such as `listOfSpecies`, which may be left out."""
+    return [member for members in parent.findall(list_tag) for member in members]
+
+
+def _skimmed(text: str) -> list[str]:
+    """The text in pieces, of which every second is a note or an annotation. Those are most of a published model."""
+    pieces, done, position = list[str](), 0, 0
+    while opening := _SKIPPABLE.search(text, position):
+        kind, start = opening[1], opening.start()
+        if (end := text.find(_ENDS[kind], position := opening.end())) < 0:
+            break
+        end += len(_ENDS[kind])
+        if not kind.isalpha():
+            position = end
+        elif _is_skippable(kind, text[position:end]):
+            pieces += text[done:start], text[start:end]
+            done = position = end
+    return [*pieces, text[done:]]
+
+
+def _is_skippable(tag: str, inside: str) -> bool:
+    """Not if its end may be that of another element, or if it may say that a function's body is a stand-in."""
+    return f"<{tag}" not in inside and "sbml.org/annotations/" not in inside

@@ -1,18 +1,16 @@
-"""libsbml's MathML trees as expressions in the language's own operators, with a `Name` for each id."""
+"""MathML as expressions in the language's own operators, with a `Name` for each id."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from decimal import Decimal
+from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from xml.etree.ElementTree import Element
 
-import libsbml
-
+from crnlang.formats.sbml_import.schema import MATHML
 from crnlang.ir import Call, Expr, Name, Number, Time
-from crnlang.ir.algebra import TRIGONOMETRIC
+from crnlang.ir.algebra import TRIGONOMETRIC, apply
 from crnlang.ir.expr import ONE, ZERO, is_number
 
 CALL = "call"  # the operator of a function definition's use. Its first operand names the function.
@@ -34,13 +32,11 @@ def arguments_of(expr: Call) -> tuple[Expr, ...]:
     return expr.operands[1:] if expr.operator == CALL else expr.operands
 
 
-def ids_in(expr: Expr) -> Iterator[str]:
+def ids_in(expr: Expr) -> list[str]:
     """The ids of the quantities that the expression reads."""
-    if isinstance(expr, Name):
-        yield expr.text
-    elif isinstance(expr, Call):
-        for operand in arguments_of(expr):
-            yield from ids_in(operand)
+    if isinstance(expr, Call):
+        return [id for operand in arguments_of(expr) for id in ids_in(operand)]
+    return [expr.text] if isinstance(expr, Name) else []
 
 
 def substituted(expr: Expr, change: Callable[[Name | Time], Expr]) -> Expr:
@@ -62,7 +58,7 @@ def _times(*factors: Expr) -> Expr:
     """Some tools write a difference as `a + -1 * b`."""
     if len(factors) > 1 and is_number(factors[0], -1):
         return call("neg", _times(*factors[1:]))
-    return _variadic("*", ONE)(*factors)
+    return Call("*", factors) if len(factors) > 1 else factors[0] if factors else ONE
 
 
 def _root(degree: Expr, x: Expr) -> Expr:
@@ -102,53 +98,75 @@ def _relation(operator: str) -> Callable[..., Expr]:
 
 
 def _reciprocals(name: str, of: str) -> dict[str, Callable[..., Expr]]:
-    return {
-        f"FUNCTION_{name}": lambda x: _inverse(call(of, x)),
-        f"FUNCTION_ARC{name}": lambda x: call(f"a{of}", _inverse(x)),
-    }
+    return {name: lambda x: _inverse(call(of, x)), f"arc{name}": lambda x: call(f"a{of}", _inverse(x))}
 
 
-_BY_NAME: dict[str, Callable[..., Expr]] = {
-    "PLUS": _variadic("+", ZERO),
-    "TIMES": _times,
-    "MINUS": _minus,
-    "DIVIDE": _fixed("/", 2),
-    "POWER": _fixed("^", 2),
-    "FUNCTION_POWER": _fixed("^", 2),
-    "FUNCTION_ROOT": _root,
-    "FUNCTION_LOG": _log,
-    "FUNCTION_LN": _fixed("log", 1),
-    "FUNCTION_CEILING": _fixed("ceil", 1),
-    "FUNCTION_MIN": _variadic("min", NAN),
-    "FUNCTION_MAX": _variadic("max", NAN),
-    "FUNCTION_QUOTIENT": _quotient,
-    "FUNCTION_REM": lambda a, b: _minus(a, call("*", b, _quotient(a, b))),
-    "FUNCTION_PIECEWISE": _piecewise,
-    "LOGICAL_AND": _variadic("and", ONE),
-    "LOGICAL_OR": _variadic("or", ZERO),
-    "LOGICAL_NOT": _fixed("not", 1),
-    "LOGICAL_XOR": _xor,
-    "LOGICAL_IMPLIES": lambda a, b: call("or", call("not", a), b),
-    "CONSTANT_E": lambda: call("exp", ONE),
-    "CONSTANT_PI": lambda: PI,
-    "CONSTANT_TRUE": lambda: ONE,
-    "CONSTANT_FALSE": lambda: ZERO,
-    "NAME_AVOGADRO": lambda: Number(6.02214179e23),  # the value that SBML fixes
-    "NAME_TIME": Time,
-    "FUNCTION_RATE_OF": _fixed(DERIVATIVE, 1),
-    **{f"FUNCTION_{name.upper()}": _fixed(name, 1) for name in ("abs", "exp", "floor", "factorial", *TRIGONOMETRIC)},
-    **{f"FUNCTION_ARC{name.upper()}": _fixed(f"a{name}", 1) for name in TRIGONOMETRIC},
+_OPERATORS: dict[str, Callable[..., Expr]] = {
+    "plus": _variadic("+", ZERO),
+    "times": _times,
+    "minus": _minus,
+    "divide": _fixed("/", 2),
+    "power": _fixed("^", 2),
+    "root": _root,
+    "log": _log,
+    "ln": _fixed("log", 1),
+    "ceiling": _fixed("ceil", 1),
+    "min": _variadic("min", NAN),
+    "max": _variadic("max", NAN),
+    "quotient": _quotient,
+    "rem": lambda a, b: _minus(a, call("*", b, _quotient(a, b))),
+    "and": _variadic("and", ONE),
+    "or": _variadic("or", ZERO),
+    "not": _fixed("not", 1),
+    "xor": _xor,
+    "implies": lambda a, b: call("or", call("not", a), b),
+    "rateOf": _fixed(DERIVATIVE, 1),
+    **{name: _fixed(name, 1) for name in ("abs", "exp", "floor", "factorial", *TRIGONOMETRIC)},
+    **{f"arc{name}": _fixed(f"a{name}", 1) for name in TRIGONOMETRIC},
     **{
-        f"RELATIONAL_{name}": _relation(operator)
-        for name, operator in {"EQ": "==", "NEQ": "!=", "LT": "<", "LEQ": "<=", "GT": ">", "GEQ": ">="}.items()
+        name: _relation(operator)
+        for name, operator in {"eq": "==", "neq": "!=", "lt": "<", "leq": "<=", "gt": ">", "geq": ">="}.items()
     },
     **{
         key: build
-        for name, of in zip(("CSC", "SEC", "COT", "CSCH", "SECH", "COTH"), TRIGONOMETRIC)
+        for name, of in zip(("csc", "sec", "cot", "csch", "sech", "coth"), TRIGONOMETRIC)
         for key, build in _reciprocals(name, of).items()
     },
 }
-_BUILDERS = {getattr(libsbml, f"AST_{name}"): build for name, build in _BY_NAME.items()}
+# The element that may stand before the operand, and its value if it does not.
+_QUALIFIERS = {"root": ("degree", Number(2.0)), "log": ("logbase", Number(10.0))}
+_CONSTANTS: dict[str, Expr] = {
+    "exponentiale": call("exp", ONE),
+    "pi": PI,
+    "true": ONE,
+    "false": ZERO,
+    "infinity": Number(math.inf),
+    "notanumber": NAN,
+}
+_AVOGADRO = Number(6.02214179e23)  # the value that SBML fixes
+_SYMBOLS = "http://www.sbml.org/sbml/symbols/"
+_CI, _APPLY = f"{{{MATHML}}}ci", f"{{{MATHML}}}apply"
+
+
+def tag_of(node: Element) -> str:
+    return node.tag.rpartition("}")[2]
+
+
+def formula_in(element: Element | None) -> Element | None:
+    """The `math` of an element such as a rule, unless either is left out or empty."""
+    math = None if element is None else element.find("math")
+    return math if math is not None and len(math) else None
+
+
+def content(node: Element) -> Element:
+    """The one formula in an element such as `math` or `degree`, without any `semantics` around it."""
+    if len(node) != 1 and not (len(node) and tag_of(node) == "semantics"):
+        raise Unsupported(f"`{tag_of(node)}` must hold one formula")
+    return content(node[0]) if node[0].tag.endswith("semantics") else node[0]
+
+
+def name_in(node: Element) -> str:
+    return (node.text or "").strip()
 
 
 class Formulas:
@@ -160,30 +178,53 @@ class Formulas:
         self.derivatives: set[str] = set()  # functions that stand for `rateOf`
         self.called: set[str] = set()
 
-    def read(self, node: Any, scope: Callable[[str], Expr]) -> Expr:
+    def read(self, node: Element, scope: Callable[[str], Expr]) -> Expr:
         """`scope` says what an id stands for."""
-        kind = node.getType()
-        if kind == libsbml.AST_NAME:
-            return scope(node.getName())
-        if kind == libsbml.AST_REAL_E:
-            # libsbml would multiply, and be off in the last digit.
-            return Number(float(f"{Decimal(repr(node.getMantissa())):f}e{node.getExponent()}"))
-        if kind in (libsbml.AST_REAL, libsbml.AST_INTEGER, libsbml.AST_RATIONAL):
-            return Number(node.getValue())
-        if kind == libsbml.AST_FUNCTION_DELAY:
-            raise Unsupported("delays are not supported")
-        operands = [self.read(child, scope) for child in _children(node, kind)]
-        if kind == libsbml.AST_FUNCTION:
-            return self._call(node.getName(), operands)
-        self.reads_time |= kind == libsbml.AST_NAME_TIME
-        self.reads_derivative |= kind == libsbml.AST_FUNCTION_RATE_OF
-        if kind not in _BUILDERS:
-            raise Unsupported(f"the MathML operator `{node.getName() or 'lambda'}` is not supported")
+        tag = "ci" if node.tag == _CI else "apply" if node.tag == _APPLY else tag_of(node)
+        if tag == "ci":
+            return scope((node.text or "").strip())
+        if tag == "apply" and len(node):
+            return self._apply(node, scope)
+        if tag == "cn":
+            return Number(_number(node))
+        if tag in ("math", "semantics"):
+            return self.read(content(node), scope)
+        if tag == "piecewise":
+            return _piecewise(*(self.read(part, scope) for part in _pieces(node)))
+        if tag == "csymbol" and (tag := _symbol(node)) in ("time", "avogadro"):
+            self.reads_time |= tag == "time"
+            return Time() if tag == "time" else _AVOGADRO
+        if tag not in _CONSTANTS:
+            raise Unsupported(f"the MathML operator `{tag}` is not supported")
+        return _CONSTANTS[tag]
+
+    def _apply(self, node: Element, scope: Callable[[str], Expr]) -> Expr:
+        head, *children = node
+        operator = tag_of(head)
+        if operator == "ci":
+            return self._call(name_in(head), [self.read(child, scope) for child in children])
+        if operator in ("plus", "times"):
+            # Some tools nest a long sum or product in pairs, to the left. Here it is flat again.
+            while children and children[0].tag == node.tag and len(children[0]) and children[0][0].tag == head.tag:
+                children[:1] = children[0][1:]
+        elif operator == "csymbol":
+            if (operator := _symbol(head)) == "delay":
+                raise Unsupported("delays are not supported")
+            self.reads_derivative |= operator == "rateOf"
+        operands: list[Expr] = []
+        if operator in _QUALIFIERS:
+            qualifier, default = _QUALIFIERS[operator]
+            if children and tag_of(children[0]) == qualifier:
+                children[0] = content(children[0])
+            elif len(children) == 1:
+                operands = [default]
+        operands += [self.read(child, scope) for child in children]
+        if operator not in _OPERATORS:
+            raise Unsupported(f"the MathML operator `{operator}` is not supported")
         try:
-            return _BUILDERS[kind](*operands)
+            return _OPERATORS[operator](*operands)
         except TypeError:
-            name = node.getName() or node.getOperatorName()
-            raise Unsupported(f"`{name}` has the wrong number of arguments") from None
+            raise Unsupported(f"`{operator}` has the wrong number of arguments") from None
 
     def _call(self, name: str, arguments: list[Expr]) -> Expr:
         if name not in self.arities:
@@ -197,12 +238,32 @@ class Formulas:
         return Call(CALL, (Name(name), *arguments))
 
 
-def _children(node: Any, kind: int) -> list[Any]:
-    """libsbml nests a long sum or product in pairs, to the left. Here it is flat again."""
-    later: list[Any] = []
-    while True:
-        children = [node.getChild(i) for i in range(node.getNumChildren())]
-        if not (kind in (libsbml.AST_PLUS, libsbml.AST_TIMES) and children and children[0].getType() == kind):
-            return children + later[::-1]
-        node = children[0]
-        later += children[:0:-1]
+def _symbol(node: Element) -> str:
+    return node.get("definitionURL", "").strip().removeprefix(_SYMBOLS)
+
+
+def _pieces(piecewise: Element) -> list[Element]:
+    """Each value and its condition, and then any value for the other cases."""
+    for piece in piecewise:
+        if (tag_of(piece), len(piece)) not in (("piece", 2), ("otherwise", 1 if piece is piecewise[-1] else None)):
+            raise Unsupported("a `piecewise` takes pieces of a value and a condition, and then at most one `otherwise`")
+    return [part for piece in piecewise for part in piece]
+
+
+def _number(node: Element) -> float:
+    kind, parts = node.get("type", "real"), [name_in(node), *((separator.tail or "").strip() for separator in node)]
+    try:
+        if node.get("base", "10") == "10" and "_" not in parts[0]:
+            match kind, parts:
+                case "real", [text]:
+                    return float(text)
+                case "integer", [text]:
+                    return float(int(text))
+                case "e-notation", [mantissa, exponent]:  # read as one, since a product would be off in the last digit
+                    digits, _, own = mantissa.lower().partition("e")
+                    return float(f"{digits}e{int(exponent) + int(own or 0)}")
+                case "rational", [numerator, denominator]:
+                    return float(apply("/", [float(int(numerator)), float(int(denominator))]))
+    except (ValueError, OverflowError):
+        pass
+    raise Unsupported(f"`{' '.join(parts)}` is not a decimal number of the type `{kind}`")

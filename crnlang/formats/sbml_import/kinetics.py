@@ -15,7 +15,7 @@ from crnlang.ir import Call, Expr, Name, Number
 from crnlang.ir.expr import ONE, product
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Kinetics:
     """One statement of the language."""
 
@@ -25,7 +25,7 @@ class Kinetics:
     rates: dict[str, Expr]  # `rate`, `k`, or `kf` and `kr`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Monomial:
     """Constant factors, over constant divisors, times powers of species."""
 

@@ -8,10 +8,8 @@ from collections.abc import Callable
 from xml.parsers import expat
 
 from crnlang.diagnostics import MAX_NESTING, CrnError, Span, check_limit
+from crnlang.formats.sbml_import.schema import DRAWING, PACKAGE
 
-PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)/version\d+")
-
-_DRAWING = re.compile(r"http://projects\.eml\.org/bcb/sbml/|.*/version\d+/(layout|render|groups)/version")
 _PREFIXED = re.compile(rb"""\s(?:xmlns:([^\s=]+)|([^\s=:]+):required)\s*=\s*(?:"[^"]*"|'[^']*')""")
 _BLANK = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 
@@ -50,14 +48,14 @@ class Markup:
         return self._span(self._parser.CurrentLineNumber, self._parser.CurrentColumnNumber)
 
     def _declared(self, prefix: str | None, uri: str | None) -> None:
-        if prefix and uri and not self._path and (_DRAWING.match(uri) or PACKAGE.fullmatch(uri)):
+        if prefix and uri and not self._path and (DRAWING.match(uri) or PACKAGE.fullmatch(uri)):
             self._packages[prefix.encode()] = uri
 
     def _split(self, name: str) -> tuple[str, str, bool]:
         """The namespace, the tag, and whether it belongs to a drawing."""
         if name not in self._names:
             uri, _, tag = name.rpartition(" ")
-            self._names[name] = uri, tag, bool(_DRAWING.match(uri))
+            self._names[name] = uri, tag, bool(DRAWING.match(uri))
         return self._names[name]
 
     def _opened(self, name: str, attributes: dict[str, str]) -> None:

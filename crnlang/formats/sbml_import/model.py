@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
@@ -107,7 +107,7 @@ class Model:
     def settle(self) -> None:
         """Finds every quantity's value at the start, and which of them the language can hold as params."""
         formulas = {id: self._without_derivatives(one.definition, one) for id, one in self.quantities.items()}
-        reads = {id: list(ids_in(formulas[id])) for id in self.quantities}
+        reads = {id: ids_in(formula) for id, formula in formulas.items()}
         try:
             order = list(TopologicalSorter(reads).static_order())
         except CycleError as error:
@@ -197,32 +197,37 @@ class Model:
 
     def value(self, expr: Expr, arguments: Mapping[str, float] | None = None) -> float:
         """The value at the start."""
-        match expr:
-            case Number(value):
-                return value
-            case Name(id):
-                return (self.start_values if arguments is None else arguments)[id]
-            case Call(operator, (Name(id), *operands)) if operator == CALL:
-                function, values = self._called(id), [self.value(one, arguments) for one in operands]
-                return self.value(function.body, dict(zip(function.parameters, values)))
-            case Call(operator, operands):
-                return float(apply(operator, [self.value(one, arguments) for one in operands]))
-        return 0.0
+        if isinstance(expr, Number):
+            return expr.value
+        if isinstance(expr, Name):
+            return (self.start_values if arguments is None else arguments)[expr.text]
+        if not isinstance(expr, Call):
+            return 0.0
+        values = [self.value(one, arguments) for one in arguments_of(expr)]
+        if expr.operator == CALL and isinstance(name := expr.operands[0], Name):
+            function = self._called(name.text)
+            return self.value(function.body, dict(zip(function.parameters, values)))
+        return float(apply(expr.operator, values))
 
     def is_param(self, expr: Expr, also: Container[str] = ()) -> bool:
         """Whether a param could have this formula."""
-        return self._reads_only(expr, lambda id: id in self.params or id in also)
+        return self._reads_only(expr, self.params, also)
 
     def is_fixed(self, expr: Expr) -> bool:
         """Whether its value is the same throughout a run."""
-        return self._reads_only(expr, self.fixed.__contains__)
+        return self._reads_only(expr, self.fixed, ())
 
-    def _reads_only(self, expr: Expr, is_allowed: Callable[[str], bool]) -> bool:
-        if isinstance(expr, Call):
-            if expr.operator == CALL and (self.reads_time or self.reads_derivative):
-                return self._reads_only(self.inlined(expr), is_allowed)
-            return expr.operator != DERIVATIVE and all(self._reads_only(one, is_allowed) for one in arguments_of(expr))
-        return is_allowed(expr.text) if isinstance(expr, Name) else not isinstance(expr, Time)
+    def _reads_only(self, expr: Expr, allowed: Container[str], also: Container[str]) -> bool:
+        if isinstance(expr, Name):
+            return expr.text in allowed or expr.text in also
+        if not isinstance(expr, Call):
+            return not isinstance(expr, Time)
+        if expr.operator == CALL and (self.reads_time or self.reads_derivative):
+            return self._reads_only(self.inlined(expr), allowed, also)
+        for operand in arguments_of(expr):
+            if not self._reads_only(operand, allowed, also):
+                return False
+        return expr.operator != DERIVATIVE
 
     def _called(self, id: str) -> Function:
         """Functions that each call the next twice would take forever to follow."""

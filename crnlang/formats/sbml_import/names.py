@@ -5,39 +5,45 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 from crnlang.compiler.functions import BUILT_IN
 from crnlang.formats.identifiers import SBML_RESERVED, plain_identifier
+from crnlang.formats.listing import literal
 from crnlang.formats.sbml_import.model import Model, Quantity
 from crnlang.ir import Number
 from crnlang.ir.family import show_number
-from crnlang.syntax.words import is_plain, quote, spell_name
+from crnlang.syntax import tree
+from crnlang.syntax.words import is_plain
 
 _MEMBER = re.compile(r"([^\[\]`\n]+)\[([^`\n]+)\]")
 _NUMBERED = re.compile(r"[^\[]+\[(0|[1-9][0-9]{0,14})(,(0|[1-9][0-9]{0,14}))*\]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
 
 
-@dataclass(frozen=True)
-class Group:
+# A name in the language and its indices. Nothing can be wrong with those, so their nodes need no place.
+Reference = tuple[str, tuple[tree.Expression, ...]]
+
+
+class Group(NamedTuple):
     """Quantities that are declared together: a family, or one alone."""
 
-    declared: str
+    name: str
     members: list[Quantity]
+    sets: Sequence[tree.Expression] = ()  # that its indices run over
     shape: tuple[int, ...] = ()  # of the array that gives their values
 
 
 class Names:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.spelt: dict[str, str] = {}  # by id
+        self.references: dict[str, Reference] = {}  # by id
         self.aliases: dict[str, str] = {}  # the names in the network of the ids that it does not keep
         self.taken = {*model.quantities, *model.functions}
         for id in model.functions:
-            self.spelt[id] = spell_name(self.new(id) if id in BUILT_IN or id == "time" else id)
+            self.references[id] = self.new(id) if id in BUILT_IN or id == "time" else id, ()
         repeats = Counter(one.name for one in model.quantities.values())
         families: dict[str, list[tuple[Quantity, list[str]]]] = {}
         for one in model.quantities.values():
@@ -47,28 +53,28 @@ class Names:
             if name != one.id:
                 self.taken.add(name)
                 self.aliases[one.id] = name
-            self.spelt[one.id] = spell_name(name)
-            if member := _MEMBER.fullmatch(name):
+            self.references[one.id] = name, ()
+            if name[-1] == "]" and (member := _MEMBER.fullmatch(name)):
                 families.setdefault(member[1], []).append((one, member[2].split(",")))
         families = {stem: members for stem, members in families.items() if self._is_family(stem, members)}
         self.taken |= families.keys()
         self.families = {members[0][0].id: self._family(stem, members) for stem, members in families.items()}
         self._members = {one.id for members in families.values() for one, _ in members}
 
-    def of_reactions(self) -> dict[str, tuple[str, str]]:
-        """By id, each reaction's name and its spelling. It is the id, unless we made that from the name."""
+    def of_reactions(self) -> dict[str, tuple[str, Reference]]:
+        """By id, each reaction's name, whole and in parts. It is the id, unless we made that from the name."""
         fluxes = [one.flux for one in self.model.reactions if one.flux.identity.id]
+        names: dict[str, tuple[str, Reference]] = {one.id: (one.id, (one.id, ())) for one in fluxes}
+        if self.model.document.author != "crnlang":
+            return names
         repeats = Counter(text for one in fluxes for text in {one.id, one.name})
-        names = {}
         for one in fluxes:
-            is_ours = (
-                self.model.document.author == "crnlang" and repeats[one.name] == 1 and self._is_made_from_name(one)
-            )
-            name = one.name if is_ours and not re.search("[`\n]", one.name) else one.id
-            names[one.id] = (
-                name,
-                name if _NUMBERED.fullmatch(name) and is_plain(name.partition("[")[0]) else spell_name(name),
-            )
+            if repeats[one.name] == 1 and self._is_made_from_name(one) and not re.search("[`\n]", one.name):
+                stem, _, indices = one.name[:-1].partition("[")
+                if _NUMBERED.fullmatch(one.name) and is_plain(stem):
+                    names[one.id] = one.name, (stem, tuple(literal(0, float(text)) for text in indices.split(",")))
+                else:
+                    names[one.id] = one.name, (one.name, ())
         return names
 
     def new(self, name: str) -> str:
@@ -80,11 +86,11 @@ class Names:
 
     def groups(self, quantities: Sequence[Quantity]) -> list[Group]:
         firsts = (one for one in quantities if one.id in self.families or one.id not in self._members)
-        return [self.families.get(one.id) or Group(self.spelt[one.id], [one]) for one in firsts]
+        return [self.families.get(one.id) or Group(self.references[one.id][0], [one]) for one in firsts]
 
     def _name(self, one: Quantity) -> str:
         """Its `name` attribute, if that is a name of the language and the id is what we would make of it."""
-        if one.name in self.taken or not (is_plain(one.name) or _MEMBER.fullmatch(one.name)):
+        if not one.name or one.name in self.taken or not (is_plain(one.name) or _MEMBER.fullmatch(one.name)):
             return one.id
         return one.name if self._is_made_from_name(one) else one.id
 
@@ -108,28 +114,34 @@ class Names:
         )
 
     def _family(self, stem: str, members: list[tuple[Quantity, list[str]]]) -> Group:
-        columns = [self._indices(column) for column in zip(*(indices for _, indices in members))]
-        rows = list(zip(*columns))
-        for (one, _), row in zip(members, rows):
-            self.spelt[one.id] = f"{spell_name(stem)}[{', '.join(row)}]"
-        axes = [list(dict.fromkeys(column)) for column in columns]
+        by_row = {tuple(indices): one for one, indices in members}
+        rows = list(by_row)
+        axes = [self._indices(column) for column in zip(*rows)]
+        for row, one in by_row.items():
+            self.references[one.id] = stem, tuple(axis[text] for axis, text in zip(axes, row))
         shape = tuple(map(len, axes))
-        by_row = dict(zip(rows, (one for one, _ in members)))
         if prod(shape) == len(rows):
-            rows, sets = list(product(*axes)), ", ".join(map(_set, axes))
-        else:
-            shape, sets = (len(rows),), "{" + ", ".join(f"({', '.join(row)})" for row in rows) + "}"
-        return Group(f"{spell_name(stem)}[{sets}]", [by_row[row] for row in rows], shape)
+            return Group(stem, [by_row[row] for row in product(*axes)], list(map(_set, axes)), shape)
+        tuples: list[tree.Expression] = [
+            tree.Operation(0, 0, "tuple", list(self.references[one.id][1])) for one in by_row.values()
+        ]
+        return Group(stem, list(by_row.values()), [tree.Operation(0, 0, "set", tuples)], (len(rows),))
 
-    def _indices(self, texts: Sequence[str]) -> Sequence[str]:
+    def _indices(self, column: Sequence[str]) -> dict[str, tree.Expression]:
+        """The values that one index takes, by their texts: numbers if all are, and otherwise labels."""
+        texts = dict.fromkeys(column)
         if all(_NUMBER.fullmatch(text) and show_number(float(text) + 0.0) == text for text in texts):
-            return texts
-        return [text if is_plain(text) and text not in self.taken else quote(text) for text in texts]
+            return {text: literal(0, float(text)) for text in texts}
+        return {
+            text: (tree.Name if is_plain(text) and text not in self.taken else tree.String)(0, 0, text)
+            for text in texts
+        }
 
 
-def _set(members: list[str]) -> str:
-    if members[0].removeprefix("-").isdecimal():
-        first = int(members[0])
-        if members == list(map(str, range(first, first + len(members)))):
-            return f"{members[0]}..{members[-1]}"
-    return f"{{{', '.join(members)}}}"
+def _set(axis: dict[str, tree.Expression]) -> tree.Expression:
+    texts, members = list(axis), list(axis.values())
+    if texts[0].removeprefix("-").isdecimal() and not isinstance(members[0], tree.String):
+        first = int(texts[0])
+        if texts == list(map(str, range(first, first + len(texts)))):
+            return tree.Operation(0, 0, "..", [members[0], members[-1]])
+    return tree.Operation(0, 0, "set", members)

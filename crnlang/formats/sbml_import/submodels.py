@@ -4,26 +4,39 @@ from __future__ import annotations
 
 import posixpath
 import re
-import tempfile
+from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import libsbml
-
-from crnlang.diagnostics import MAX_NESTING, CrnError, check_limit
+from crnlang.diagnostics import MAX_NESTING, CrnError, Span, check_limit
 from crnlang.formats.packed import Folder
-from crnlang.formats.sbml_import.document import Document, Element
+from crnlang.formats.sbml_import.document import Document
+
+if TYPE_CHECKING:
+    from crnlang.formats.sbml_import.validation import Part, Validated
 
 MAX_SUBMODELS = 10_000
 
+_LONG = re.compile(r"(?<![\w.])(?=[\d.]{16})\d*\.?\d+(?:[eE][-+]?\d+)?")
+_WRITTEN = re.compile(r"""(?:(?<=="|> )|(?<=="-|> -))(\d+\.?\d*(?:(?:e| <sep/> )[-+]?\d+)?)(?="| </cn>)""")
 _OWN = ""  # the key of the file that is being read
 # Anything with a scheme, a root or a step up.
 _ELSEWHERE = re.compile(r"^/|[:\\\0]|(^|/)\.\.(/|$)")
 
 
 def flatten(document: Document, folder: Folder | None) -> None:
-    plugin = document.model.getPlugin("comp")
-    if plugin is None or not plugin.getNumSubmodels():
-        return
+    """Puts the flat model in the place of one that has submodels. `folder` reads the files that they come from."""
+    if document.validated and (plugin := document.validated.model.getPlugin("comp")) and plugin.getNumSubmodels():
+        document.become(*_flattened(document.validated, folder))
+
+
+def _flattened(document: Validated, folder: Folder | None) -> tuple[str, dict[str, Span | str]]:
+    """The XML of the flat model, and the places of its elements by their `metaid`."""
+    import tempfile
+
+    import libsbml
+
     files = _Files(document, folder)
     check_limit(files.instances(_OWN, ""), MAX_SUBMODELS, "submodels", document.source.path)
     options = libsbml.ConversionProperties()
@@ -41,14 +54,31 @@ def flatten(document: Document, folder: Folder | None) -> None:
     if status != libsbml.LIBSBML_OPERATION_SUCCESS:
         document.stop_on(document.faults())
         raise document.error("the submodels cannot be joined into one model", document.root)
+    places = {}
+    for number, part in enumerate(document.root.getListOfAllElements()):
+        part.setMetaId(metaid := f"part{number}")
+        places[metaid] = document.span(part)
+    originals = (other.xml for other in files.documents.values())
+    return _with_all_digits(libsbml.writeSBMLToString(document.root), originals), places
+
+
+def _with_all_digits(xml: str, originals: Iterable[str]) -> str:
+    """libsbml writes 15 digits of a number, so each longer one is put back as its file had it."""
+    longer = {float(f"{float(text):.15g}"): text for original in originals for text in _LONG.findall(original)}
+
+    def restored(number: re.Match[str]) -> str:
+        exact = longer.get(float(number[0].replace(" <sep/> ", "e")))
+        return number[0] if exact is None else f"{Decimal(exact):f}" + " <sep/> 0" * ("<" in number[0])
+
+    return _WRITTEN.sub(restored, xml) if longer else xml
 
 
 class _Files:
     """A document and those that it takes models from, by their paths from its folder."""
 
-    def __init__(self, document: Document, folder: Folder | None) -> None:
+    def __init__(self, document: Validated, folder: Folder | None) -> None:
         self.folder = folder
-        self.documents: dict[str, Document] = {}
+        self.documents: dict[str, Validated] = {}
         self._counts: dict[tuple[str, str], int] = {}
         self._open: list[tuple[str, str]] = []
         self._add(_OWN, document)
@@ -70,7 +100,7 @@ class _Files:
             self._counts[self._open.pop()] = count
         return self._counts[key]
 
-    def _add(self, file: str, document: Document) -> None:
+    def _add(self, file: str, document: Validated) -> None:
         self.documents[file] = document
         plugin = document.root.getPlugin("comp")
         for external in plugin.getListOfExternalModelDefinitions() if plugin else ():
@@ -86,14 +116,14 @@ class _Files:
                     text = self.folder(path)
                 except CrnError as error:
                     raise document.error(f"`{source}`: {error.diagnostics[0].message}", external) from None
-                self._add(path, Document(text))
+                self._add(path, type(document)(text))
 
 
-def _path(file: str, external: Element) -> str:
+def _path(file: str, external: Part) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), external.getSource().removeprefix("file:")))
 
 
-def _definition(document: Document, id: str) -> Element:
+def _definition(document: Validated, id: str) -> Part:
     plugin = document.root.getPlugin("comp")
     for found in (plugin.getModelDefinition(id), plugin.getExternalModelDefinition(id)) if plugin and id else ():
         if found is not None:

@@ -1,47 +1,47 @@
-"""Writes a `Model` as `.crn` text that a person would want to edit."""
+"""Writes a `Model` as the statements of a `.crn` file that a person would want to edit."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from crnlang.formats import infix
+from crnlang.formats.listing import Line, literal
 from crnlang.formats.sbml_import import events, kinetics
 from crnlang.formats.sbml_import.document import Element
-from crnlang.formats.sbml_import.formulas import CALL, ids_in, substituted
+from crnlang.formats.sbml_import.formulas import CALL, arguments_of, ids_in, substituted
 from crnlang.formats.sbml_import.model import Event, Model, Quantity, Reaction, Side
-from crnlang.formats.sbml_import.names import Group, Names
-from crnlang.formats.translation import Translation, commented, one_line
+from crnlang.formats.sbml_import.names import Group, Names, Reference
+from crnlang.formats.translation import Translation
 from crnlang.ir import Call, Expr, Name, Number, Time
+from crnlang.ir.algebra import LOGICAL
 from crnlang.ir.expr import ZERO, is_number
-from crnlang.syntax.words import spell_name
+from crnlang.ir.origin import Identity
+from crnlang.syntax import tree
 
-
-class Line(NamedTuple):
-    text: str
-    element: Element | None = None  # that it comes from
+_OPERATORS = LOGICAL | {"+", "*", "/", "^", "neg", "if"}  # the others are written as functions
 
 
 class Text:
+    """A statement's offset is twice its number, which leaves room for the reverse half of a reaction."""
+
     def __init__(self, model: Model) -> None:
         self.model, self.names = model, Names(model)
-        self.spelt = self.names.spelt
+        self.references = self.names.references
         self.start_params = {id: self.names.new(f"{id}_start") for id in self._read_at_start()}
-        self.spelt.update((name, name) for name in self.start_params.values())
+        self.references.update((name, (name, ())) for name in self.start_params.values())
         self.functions_wanted = model.functions.keys() - model.called
         self.own_pi = "pi" in self.names.taken or any("pi" in one.parameters for one in model.functions.values())
-
         self.reaction_names = self.names.of_reactions()
         self.events = list(events.statements(model))
+        self._elements: list[Element | None] = [None]  # that each statement comes from
 
     def translation(self) -> Translation:
         model, aliases = self.model, self.names.aliases
-        lines = self._lines()
+        lines, elements = self._lines(), self._elements
         # A local parameter becomes a global one, under its name in the language.
         quantities = {
-            aliases.get(id, id): replace(one.identity, id=aliases[id]) if "." in id else one.identity
+            aliases.get(id, id): Identity(aliases[id], one.name, one.identity.attributes) if "." in id else one.identity
             for id, one in model.quantities.items()
         }
         local_ids: dict[str, dict[str, str]] = {}
@@ -60,8 +60,8 @@ class Text:
         setters = {id: param for id, param in self.start_params.items() if not model.quantities[id].rule}
         return Translation(
             model.document.source.path,
-            "\n".join(line.text for line in lines),
-            lambda number: model.document.span(lines[number].element),
+            lines,
+            lambda offset: model.document.span(elements[offset // 2]),
             origin,
             aliases,
             setters | {aliases.get(id, id): param for id, param in setters.items()},
@@ -76,32 +76,38 @@ class Text:
         derived = [one for one in ruled if one.rule and one.role != "compartment"]
         states = [one for one in others if one.id not in model.params]
         sections = [
-            (self._lone("compartment", one, self._value(one)) for one in compartments),
+            (self._lone("compartment", one) for one in compartments),
             map(self._params, self.names.groups([one for one in others if one.id in model.params])),
             self._start_params(),
             (line for group in self.names.groups(states) for line in self._species(group)),
-            (self._lone("let", one, self._value(one)) for one in derived),
+            (self._lone("let", one) for one in derived),
             (line for reaction in model.reactions for line in self._reaction(reaction)),
             (self._rate_rule(one, one.rate) for one in (*compartments, *states) if one.rate),
-            (line for event in self.events for line in self._event(event)),
+            map(self._event, self.events),
         ]
         body = list(map(list, sections))  # before the functions, since it tells which are wanted
         parts = [list(self._heading()), self._functions(), *body]
-        return [line for part in parts if part for line in (*part, Line(""))]
+        return [line for part in parts if part for line in (*part, Line())][:-1]
 
     def _read_at_start(self) -> list[str]:
         """The changing quantities that start values read. The language lets those read only params."""
         model, wanted = self.model, set[str]()
         for one in (model.quantities[id] for id in reversed(model.start_values)):
-            if not one.rule or one.id in wanted:
+            if (not one.rule or one.id in wanted) and not isinstance(one.definition, Number):
                 wanted.update(id for id in ids_in(model.start_formulas[one.id]) if id not in model.params)
         return [id for id in model.start_values if id in wanted]
 
+    def _next(self, element: Element | None) -> int:
+        """The offset for a new statement."""
+        self._elements.append(element)
+        return 2 * len(self._elements) - 2
+
     def _heading(self) -> Iterator[Line]:
-        if title := self.model.document.model.getName() or self.model.document.model.getId():
-            yield Line(f"# {one_line(title)}")
-        if self.model.units:
-            yield Line(f"units {', '.join(f'{key} = {unit}' for key, unit in self.model.units.items())}")
+        if title := self.model.document.model.get("name") or self.model.document.model.get("id"):
+            yield Line(None, title)
+        if units := self.model.units:
+            at = self._next(None)
+            yield Line(tree.Units(at, at, [(tree.Name(at, at, key), tree.Name(at, at, units[key])) for key in units]))
 
     def _functions(self) -> list[Line]:
         """All but those that only spelt out mass action, where an edit would have no effect."""
@@ -112,42 +118,49 @@ class Text:
 
     def _function(self, id: str) -> Line:
         function = self.model.functions[id]
-        own = {name: spell_name(name) for name in function.parameters}
+        at = self._next(function.element)
+        own: dict[str, Reference] = {name: (name, ()) for name in function.parameters}
         if "time" in own and self.model.reads_time:
-            own["time"] = "time'"
-        body = self._phrase(function.body, own).text
-        return Line(f"function {self.spelt[id]}({', '.join(own.values())}) = {body}", function.element)
+            own["time"] = "time'", ()
+        parameters = [tree.Name(at, at, name) for name, _ in own.values()]
+        return Line(tree.Function(at, at, self._name(at, id), parameters, self._node(at, function.body, own)))
 
-    def _lone(self, keyword: str, one: Quantity, value: str | None) -> Line:
-        text = f"{keyword} {self.spelt[one.id]}{self._home(one)}" + (f" = {value}" if value else "")
-        is_known = one.name in (one.id.rpartition(".")[2], self.names.aliases.get(one.id))
-        return Line(commented(text, "" if is_known else one.name), one.element)
+    def _lone(self, keyword: str, one: Quantity) -> Line:
+        at = self._next(one.element)
+        value = self._node(at, one.rule) if one.rule else self._start(at, one)
+        return self._declaration(at, keyword, Group(self.references[one.id][0], [one]), value)
 
-    def _home(self, one: Quantity) -> str:
-        return f" in {self.spelt[one.compartment]}{' as amount' * one.as_amount}" if one.compartment else ""
+    def _declaration(self, at: int, keyword: str, group: Group, value: tree.Expression | None) -> Line:
+        one = group.members[0]
+        clauses: list[tree.Clause] = [tree.Binder(at, at, [], members) for members in group.sets]
+        home = self._name(at, one.compartment) if one.compartment else None
+        node = tree.Declaration(at, at, keyword, tree.Name(at, at, group.name), clauses, home, one.as_amount, value)
+        is_known = clauses or one.name in (one.id.rpartition(".")[2], self.names.aliases.get(one.id))
+        return Line(node, "" if is_known else one.name)
 
-    def _value(self, one: Quantity) -> str:
-        return self._text(one.rule) if one.rule else self._start(one)
+    def _start(self, at: int, one: Quantity) -> tree.Expression:
+        if one.id in self.start_params:
+            return tree.Name(at, at, self.start_params[one.id])
+        return self._at_start(at, one)
 
-    def _start(self, one: Quantity) -> str:
-        return self.start_params.get(one.id) or self._at_start(one)
-
-    def _at_start(self, one: Quantity) -> str:
+    def _at_start(self, at: int, one: Quantity) -> tree.Expression:
         def then(leaf: Name | Time) -> Expr:
             return Name(self.start_params.get(leaf.text, leaf.text)) if isinstance(leaf, Name) else ZERO
 
-        return self._text(substituted(self.model.start_formulas[one.id], then))
+        formula = self.model.start_formulas[one.id]
+        return self._node(at, formula if isinstance(formula, Number) else substituted(formula, then))
 
     def _start_params(self) -> Iterator[Line]:
         for id, name in self.start_params.items():
             one = self.model.quantities[id]
-            yield Line(f"param {name} = {self._at_start(one)}", one.element)
+            at = self._next(one.element)
+            value = self._at_start(at, one)
+            yield Line(tree.Declaration(at, at, "param", tree.Name(at, at, name), [], None, False, value))
 
     def _params(self, group: Group) -> Line:
-        values = list(map(self._start, group.members))
-        if not group.shape:
-            return self._lone("param", group.members[0], values[0])
-        return Line(f"param {group.declared} = {_array(values, group.shape)}", group.members[0].element)
+        at = self._next(group.members[0].element)
+        values = [self._start(at, one) for one in group.members]
+        return self._declaration(at, "param", group, _array(at, values, group.shape))
 
     def _species(self, group: Group) -> Iterator[Line]:
         members = group.members
@@ -157,90 +170,95 @@ class Text:
             for one in members
         )
         keyword = "variable" if signed else "constant" if all(held) else "species"
-        values = list(map(self._start, members))
         # An array would fix the params that it reads, and cannot say that only some members are constant.
         apart = [
             (is_held and keyword != "constant")
             or (bool(group.shape) and (one.id in self.start_params or not isinstance(one.start, Number)))
             for one, is_held in zip(members, held)
         ]
-        shared = _array(["0" if is_apart else value for value, is_apart in zip(values, apart)], group.shape)
-        if group.shape:
-            start = "" if shared == "0" else f" = {shared}"
-            yield Line(f"{keyword} {group.declared}{self._home(members[0])}{start}", members[0].element)
-        else:
-            yield self._lone(keyword, members[0], None if shared == "0" else shared)
-        for one, value, is_held, is_apart in zip(members, values, held, apart):
+        at = self._next(members[0].element)
+        zero = tree.Number(at, at, 0.0)
+        values = [zero if is_apart else self._start(at, one) for one, is_apart in zip(members, apart)]
+        shared = _array(at, values, group.shape)
+        yield self._declaration(at, keyword, group, None if shared == zero else shared)
+        for one, is_held, is_apart in zip(members, held, apart):
             if is_apart:
-                yield Line(f"{self.spelt[one.id]} @{'constant' if is_held else 'initial'} {value}", one.element)
+                at = self._next(one.element)
+                yield Line(tree.StartValue(at, at, self._name(at, one.id), is_held, self._start(at, one)))
 
     def _reaction(self, reaction: Reaction) -> Iterator[Line]:
         flux = reaction.flux
-        name, spelt = self.reaction_names[flux.id] if flux.identity.id else ("", "")
+        name, reference = self.reaction_names[flux.id] if flux.identity.id else ("", None)
         for place, one in enumerate(kinetics.statements(self.model, reaction)):
-            label = spelt and f"{'reverse ' * place}{spelt}:"
-            rates = ", ".join(f"{key} = {self._text(rate)}" for key, rate in one.rates.items())
-            catalysts = f"by {self._side(one.catalysts)}" if one.catalysts else ""
-            arrow = "<=>" if len(one.rates) == 2 else "->"
-            parts = (label, self._side(one.reactants), arrow, self._side(one.products), catalysts, f"[{rates}]")
-            comment = "" if flux.name == name else flux.name
-            yield Line(commented(" ".join(filter(None, parts)), comment), flux.element)
+            at = self._next(flux.element)
+            rates = [tree.Rate(tree.Name(at, at, key), self._node(at, rate)) for key, rate in one.rates.items()]
+            left, right, by = self._side(at, one.reactants), self._side(at, one.products), self._side(at, one.catalysts)
+            label = tree.Name(at, at, *reference) if reference else None
+            is_reverse = bool(place and label)
+            node = tree.Reaction(at, at, left, right, by, len(rates) == 2, tree.Rates(at, at, rates), label, is_reverse)
+            yield Line(node, "" if flux.name == name else flux.name)
 
     def _rate_rule(self, one: Quantity, rate: Expr) -> Line:
-        return Line(f"d/dt {self.spelt[one.id]} = {self._text(rate)}", one.element)
+        at = self._next(one.element)
+        return Line(tree.RateRule(at, at, self._name(at, one.id), self._node(at, rate)))
 
-    def _event(self, event: Event) -> Iterator[Line]:
+    def _event(self, event: Event) -> Line:
+        at = self._next(event.element)
         id, name = (event.identity.id, event.identity.name) if event.identity else ("", "")
+
+        def truth(holds: bool) -> tree.Expression:
+            is_free = self.names.taken.isdisjoint(("false", "true"))
+            return tree.Name(at, at, str(holds).lower()) if is_free else literal(at, holds)
+
         formulas = {"delay": event.delay, "priority": event.priority}
-        options = [f"{key} = {self._text(formula)}" for key, formula in formulas.items() if formula]
-        no, yes = ("false", "true") if self.names.taken.isdisjoint(("false", "true")) else (0, 1)
-        options += [f"at_start = {no}"] * (not event.at_start) + [f"persistent = {no}"] * (not event.persistent)
-        options += [f"values_at_trigger = {yes}"] * event.values_at_trigger
-        trigger = self._phrase(event.trigger, self.spelt)
+        options = {key: self._node(at, formula) for key, formula in formulas.items() if formula}
+        for key, default in {"at_start": True, "persistent": True, "values_at_trigger": False}.items():
+            if getattr(event, key) != default:
+                options[key] = truth(not default)
+        moment = self._node(at, event.trigger)
         if isinstance(event.trigger, Number) and not event.is_timed:
-            trigger = infix.literal(event.trigger.value != 0)
-        parts = [
-            id and f"{spell_name(id)}:",
-            f"{'at' if event.is_timed else 'when'} {trigger.text}",
-            options and f"[{', '.join(options)}]",
+            moment = literal(at, event.trigger.value != 0)
+        trigger = tree.Schedule(at, at, moment, None, None) if event.is_timed else tree.Condition(at, at, moment)
+        body: list[tree.Statement] = [
+            tree.Assignment(at, at, self._name(at, target), self._node(at, value))
+            for target, value in event.assignments.items()
         ]
-        head, comment = " ".join(map(str, filter(None, parts))), "" if name == id else name
-        body = [f"{self.spelt[target]} = {self._text(value)}" for target, value in event.assignments.items()]
-        if len(body) > 1:
-            texts = [commented(f"{head} {{", comment), *(f"  {one}" for one in body), "}"]
-        else:
-            texts = [commented(" ".join([head, "{", *body, "}"]), comment)]
-        return (Line(text, event.element) for text in texts)
+        settings = [(tree.Name(at, at, key), value) for key, value in options.items()]
+        node = tree.Event(at, at, tree.Name(at, at, id) if id else None, trigger, settings, body)
+        return Line(node, "" if name == id else name)
 
-    def _side(self, side: Side) -> str:
-        def term(id: str, count: Expr) -> str:
-            if is_number(count, 1):
-                return self.spelt[id]
-            text = self._text(count)
-            return f"{text if text.replace('.', '').isdecimal() else f'({text})'} {self.spelt[id]}"
+    def _side(self, at: int, side: Side) -> tree.Side:
+        return [
+            tree.Term(None if is_number(count, 1) else self._node(at, count), self._name(at, id)) for id, count in side
+        ]
 
-        return " + ".join(term(id, count) for id, count in side)
+    def _name(self, at: int, id: str) -> tree.Name:
+        return tree.Name(at, at, *self.references[id])
 
-    def _text(self, expr: Expr) -> str:
-        return self._phrase(expr, self.spelt).text
+    def _node(self, at: int, expr: Expr, arguments: Mapping[str, Reference] | None = None) -> tree.Expression:
+        """`arguments` are the only names inside a function."""
+        if isinstance(expr, Name):
+            return tree.Name(at, at, *(arguments or self.references)[expr.text])
+        if isinstance(expr, Number):
+            return tree.Name(at, at, "pi") if expr.form and not self.own_pi else literal(at, expr.value)
+        if not isinstance(expr, Call):
+            return tree.Name(at, at, "time")
+        operator, function = expr.operator, expr.operands[0]
+        operands = [self._node(at, one, arguments) for one in arguments_of(expr)]
+        if operator in _OPERATORS:
+            first = operands[0]
+            if isinstance(first, tree.Operation) and first.operator == operator and operator in tree.CHAINED:
+                operands[:1] = first.operands
+            return tree.Operation(at, at, operator, operands)
+        if operator == CALL and isinstance(function, Name):
+            self.functions_wanted.add(function.text)
+            return tree.Apply(at, at, self._name(at, function.text), operands)
+        return tree.Apply(at, at, tree.Name(at, at, operator), operands)
 
-    def _phrase(self, expr: Expr, spelt: Mapping[str, str]) -> infix.Phrase:
-        match expr:
-            case Name(id):
-                return infix.Phrase(spelt[id])
-            case Number(value, form):
-                return infix.Phrase("pi") if form and not self.own_pi else infix.literal(value)
-            case Call(operator, (Name(id), *operands)) if operator == CALL:
-                self.functions_wanted.add(id)
-                return infix.Phrase(f"{self.spelt[id]}({', '.join(self._phrase(one, spelt).text for one in operands)})")
-            case Call(operator, operands):
-                return infix.combine(operator, [self._phrase(one, spelt) for one in operands])
-        return infix.Phrase("time")
 
-
-def _array(values: list[str], shape: Iterable[int]) -> str:
+def _array(at: int, values: list[tree.Expression], shape: Sequence[int]) -> tree.Expression:
     """Nested lists, or the one value that they would all hold."""
-    if len(set(values)) > 1:
-        for length in reversed(tuple(shape)):
-            values = [f"[{', '.join(values[i : i + length])}]" for i in range(0, len(values), length)]
+    if values.count(values[0]) < len(values):
+        for length in reversed(shape):
+            values = [tree.Operation(at, at, "array", values[i : i + length]) for i in range(0, len(values), length)]
     return values[0]
