@@ -13,12 +13,12 @@ T = TypeVar("T")
 def interruptibly(work: Callable[[], T], keeping: object = None) -> T:
     """Waits for work that releases the GIL. After Ctrl-C it runs on to its end unheeded, with `keeping` kept alive."""
     future: Future[T] = Future()
-
-    def run(kept: object) -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, args=(keeping,), daemon=True).start()
+    threading.Thread(target=lambda kept: fulfil(future, work), args=(keeping,), daemon=True).start()
     return future.result()
+
+
+def fulfil(future: Future[T], work: Callable[[], T]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)

@@ -25,6 +25,7 @@ POINTER, REAL = numba.int64, numba.float64  # the usual arguments of a callback
 
 _USUAL: dict[str, Any] = {"error_model": "numpy"}
 _UNCOUNTED: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}, **_USUAL}
+_SIGNS_OF_KERNELS = {"kernel", "hot_kernel", "brief_kernel", "inline", "c_callback", "intrinsic", "NamedTuple"}
 _COMPILING = threading.Lock()
 
 
@@ -35,6 +36,11 @@ def kernel(function: F) -> F:
 def hot_kernel(function: F) -> F:
     """A kernel that allocates nothing, and so need not count references to its arrays."""
     return _Kernel.of(function, _UNCOUNTED)
+
+
+def brief_kernel(function: F) -> F:
+    """A hot kernel that keeps the GIL, since handing that to another thread would take longer than the call."""
+    return _Kernel.of(function, _UNCOUNTED, nogil=False)
 
 
 def inline(function: F) -> F:
@@ -68,8 +74,8 @@ class _Kernel(partial[Any]):
     """Python calls the kernel's own machine code. numba, asking for its type, gets the part for other kernels."""
 
     @classmethod
-    def of(cls, function: Callable[..., Any], options: dict[str, Any]) -> Any:
-        made = cls(_cached(partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **options), _stamped(function)))
+    def of(cls, function: Callable[..., Any], options: dict[str, Any], nogil: bool = True) -> Any:
+        made = cls(_cached(partial(numba.njit, nogil=nogil, no_cfunc_wrapper=True, **options), _stamped(function)))
         update_wrapper(made, function)
         vars(made)["part"] = cache(partial(_as_part, function, options))
         return made
@@ -131,8 +137,7 @@ def _stamp(module: str) -> int:
 
 
 def _holds_kernels(module: str) -> bool:
-    signs = {"kernel", "hot_kernel", "inline", "c_callback", "intrinsic", "register_model", "NamedTuple"}
-    return bool(vars(sys.modules[module]).keys() & signs)
+    return bool(vars(sys.modules[module]).keys() & _SIGNS_OF_KERNELS)
 
 
 class _Compiling(event.Listener):

@@ -38,6 +38,10 @@ class Mask(types.Type):
         self.width = width
         super().__init__(name=f"Mask{width}")
 
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        """While numba infers a loop's types, a variable may be a number on the first round."""
+        return Conversion.safe if isinstance(other, types.Boolean) else None
+
 
 @register_model(Vector)
 @register_model(Mask)

@@ -21,7 +21,7 @@ class Reached(NamedTuple):
 
 
 def is_labelled(data: Any) -> bool:
-    return isinstance(data, Mapping) or hasattr(data, "iloc")
+    return isinstance(data, (dict, Mapping)) or hasattr(data, "iloc")
 
 
 def without_idle_labels(data: Any) -> Any:

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError, Diagnostic, Span
-from crnlang.ir.algebra import Values
-from crnlang.ir.columns import Bools, Column, Ints
+from crnlang.ir.columns import Bools, Column, varies
 from crnlang.ir.events import Events
-from crnlang.ir.expr import ZERO, Call, Expr, Kind, Number, Ref, leaves
+from crnlang.ir.expr import Call, Expr, Kind, Number, Ref
 from crnlang.ir.family import Family, IndexSet, show_number
 from crnlang.ir.labels import Reached, by_member, is_labelled
+from crnlang.ir.readers import Readers
 
 if TYPE_CHECKING:
     from crnlang.ir.network import Block, Network
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MOST_KEPT = 16
-_STRUCTURAL = ("event_targets", "changing_params")  # cached properties that no value has a part in
+_FEW = 30  # values, which Python checks sooner than NumPy does
+_STRUCTURAL = ("structure", "event_targets", "changing_params")  # cached properties that no value has a part in
+_fields_of, _DEFINITION = attrgetter(*Family.__match_args__), Family.__match_args__.index("definition")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -43,11 +46,11 @@ class Structure:
     def __init__(self) -> None:
         self.names: dict[Kind, Column] = {}
         self._kept: dict[object, Any] = {}
-        self._readers: _Readers | None = None
+        self._readers: Readers | None = None
 
-    def readers(self, network: Network) -> _Readers:
+    def readers(self, network: Network) -> Readers:
         """They are found before the first value is set, since setting a param drops its formula."""
-        self._readers = self._readers or _Readers(network)
+        self._readers = self._readers or Readers(network)
         return self._readers
 
     def get(self, key: object, make: Callable[[], T]) -> T:
@@ -102,37 +105,45 @@ def _with_own_values(network: Network, values: Mapping[str, Any]) -> Network:
     params: dict[str, Family] = {}
     starts: list[Start] = []
     # Whole families come first, so that they do not undo what is given for a member.
-    for name, value in sorted(values.items(), key=lambda item: item[0] not in network.families):
-        family, slots, given = _given(network, name, value)
+    for name in sorted(values, key=network.families.__contains__, reverse=True):
+        family, slots, given = _given(network, name, values[name])
         if family.kind is Kind.SPECIES:
             starts.append(Start(slots, Number(given)))
         else:
             family = params.get(family.name, family)
             definition = overridden(family.definition, family.index_set, slots - family.offset, given)
-            params[family.name] = replace(family, definition=definition)
+            params[family.name] = _redefined(family, definition)
 
-    affected = network.structure.readers(network).of(params) if params else _Affected()
+    readers = network.structure.readers(network)
+    affected = readers.of(params)
     changed = object.__new__(type(network))  # as `replace` would make it, in a fifth of the time
     state, old = vars(changed), vars(network)
-    state.update({name: old[name] for name in network.__match_args__})
-    state.update(families={**network.families, **params}, starts=(*network.starts, *starts))
+    state.update(zip(network.__match_args__, map(old.__getitem__, network.__match_args__)))
+    state["families"], state["starts"] = {**network.families, **params}, (*network.starts, *starts)
     # The formula of a param that follows an event is a part of the program.
     if not (network.events and any(_follows_events(network, family) for family in params.values())):
-        state.update({name: old[name] for name in _STRUCTURAL if name in old}, structure=network.structure)
+        state.update({name: old[name] for name in _STRUCTURAL if name in old})
     state["param_values"] = table = network.param_values.copy() if params else network.param_values
-    families, evaluate = [changed.families[name] for name in affected.params], Values({Kind.PARAM: table})
-    for family in families:
-        assert family.definition is not None
-        table[family.slots] = evaluate(family.definition)
-    if not (affected.starts or starts):
-        state["x0"] = network.x0
-    elif not affected.starts:
-        state["x0"] = x0 = network.x0.copy()
-        for start in starts:
-            x0[start.slots] = changed.value_of(start.value)
-        x0.flags.writeable = False
-    check(changed, families, affected.blocks, affected.events, affected.starts or bool(starts))
+    state["x0"], value_of = network.x0, partial(readers.value, table)
+    families = [changed.families[name] for name in affected.params]
+    with np.errstate(all="ignore"):
+        for family in families:
+            assert family.definition is not None
+            table[family.slots] = value_of(family.definition)
+        if starts := [*changed.starts] if affected.starts else starts:
+            state["x0"] = x0 = network.x0.copy()
+            for start in starts:
+                x0[start.slots] = value_of(start.value)
+            x0.flags.writeable = False
+        check(changed, families, affected.blocks, affected.events, bool(starts), value_of)
     return changed
+
+
+def _redefined(family: Family, definition: Expr) -> Family:
+    """As `replace`, in a third of the time."""
+    fields = list(_fields_of(family))
+    fields[_DEFINITION] = definition
+    return Family(*fields)
 
 
 def affected_params(network: Network, names: Iterable[str]) -> Bools:
@@ -148,7 +159,7 @@ def _follows_events(network: Network, param: Family) -> bool:
     return bool(np.count_nonzero(network.changing_params[param.slots] > network.event_targets[Kind.PARAM][param.slots]))
 
 
-def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Floats]:
+def _given(network: Network, name: str, value: Any) -> tuple[Family, Column, Column]:
     """The family that a name belongs to, the slots that are set, and their values."""
     if network.declaration_set_by(name) in network.structural:
         raise CrnError(f"`{name}` shapes the network, so it can only be set as a whole, when the file is loaded")
@@ -156,8 +167,8 @@ def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Float
     family, slot = network.locate(name if isinstance(value, Reached) else network.start_params.get(name, name))
     if family.kind is Kind.DERIVED:
         raise CrnError(f"`{name}` is a derived quantity and cannot be set")
-    if isinstance(value, float) and not family.index_set.axes:
-        return family, np.array([family.offset]), np.array([value])
+    if isinstance(value, (float, int)) and not family.index_set.axes:
+        return family, family.offset, float(value)
     slots, shape = family.slot_array(slot), family.index_set.shape if slot is None else ()
     if isinstance(value, Reached):
         if value.members is family.index_set or not (shape or value.members.shape):
@@ -175,10 +186,10 @@ def _given(network: Network, name: str, value: Any) -> tuple[Family, Ints, Float
     return family, slots, np.array(family.index_set.gather(array) if shape and not has_labels else array, ndmin=1)
 
 
-def overridden(formula: Expr | None, index_set: IndexSet, members: Ints, given: Floats) -> Expr:
+def overridden(formula: Expr | None, index_set: IndexSet, members: Column, given: Column) -> Expr:
     """A family's formula with these members set. The others still follow the params that they read."""
     if not index_set.axes:
-        return Number(float(given[0]))
+        return Number(float(given[0]) if varies(given) else given)
     values, is_set = np.zeros(index_set.size), np.zeros(index_set.size, bool)
     match formula:
         case Number(old):
@@ -191,84 +202,44 @@ def overridden(formula: Expr | None, index_set: IndexSet, members: Ints, given: 
     return Call("if", (Number(is_set.astype(float)), Number(values), formula))
 
 
-@dataclass
-class _Affected:
-    params: list[str] = field(default_factory=list)  # in order of dependence
-    blocks: list[Block] = field(default_factory=list)
-    events: list[Events] = field(default_factory=list)
-    starts: bool = False
-
-
-class _Readers:
-    """For each param, the params, start values and rate constants that read it."""
-
-    def __init__(self, network: Network) -> None:
-        params = network.of_kind(Kind.PARAM)
-        self._rank = {family.name: rank for rank, family in enumerate(params)}
-        self._direct: dict[str, _Affected] = defaultdict(_Affected)
-        self._known: dict[tuple[str, ...], _Affected] = {}
-        owners = np.repeat(np.arange(len(params)), [family.size for family in params])
-
-        def read_by(expr: Expr | None) -> list[_Affected]:
-            slots = [leaf.slots for leaf in leaves(expr or ZERO) if isinstance(leaf, Ref) and leaf.kind is Kind.PARAM]
-            ranks = {rank for column in slots for rank in np.ravel(owners[column]).tolist()}
-            return [self._direct[params[rank].name] for rank in ranks]
-
-        for family in params:
-            for readers in read_by(family.definition):
-                readers.params.append(family.name)
-        for start in network.starts:
-            for readers in read_by(start.value):
-                readers.starts = True
-        for block in network.blocks:
-            for readers in read_by(block.rate if block.mass_action else None):
-                readers.blocks.append(block)
-        for events in network.events:
-            for readers in (one for expr in events.exprs() for one in read_by(expr)):
-                readers.events.append(events)
-
-    def of(self, names: Iterable[str]) -> _Affected:
-        """These params, and all that follows from them."""
-        if (key := tuple(names)) not in self._known:
-            found, waiting, reached = set(key), list(key), []
-            while waiting:
-                if direct := self._direct.get(waiting.pop()):
-                    waiting += set(direct.params) - found
-                    found.update(direct.params)
-                    reached.append(direct)
-            self._known[key] = _Affected(
-                sorted(found, key=self._rank.__getitem__),
-                list(dict.fromkeys(block for one in reached for block in one.blocks)),
-                list(dict.fromkeys(events for one in reached for events in one.events)),
-                any(one.starts for one in reached),
-            )
-        return self._known[key]
-
-
 def check(
-    network: Network, families: Iterable[Family], blocks: Iterable[Block], events: Iterable[Events], starts: bool = True
+    network: Network,
+    families: Iterable[Family],
+    blocks: Iterable[Block],
+    events: Iterable[Events],
+    starts: bool = True,
+    value_of: Callable[[Expr], Column] | None = None,
 ) -> None:
     """Refuses values that no network can have, in these parts of it."""
-    errors = []
+    errors, value_of = [], value_of or network.value_of
     for family in families:
-        size = network.value_at_start(Ref(family.kind, family.offset)) if family.is_compartment else 1
+        read = value_of if family.kind is Kind.PARAM else network.value_at_start
+        size = read(Ref(family.kind, family.offset)) if family.is_compartment else 1
         if not 0 < size < math.inf:
             message = f"the size of `{family.name}` is {show_number(size)}, but must be positive and finite"
             errors.append(Diagnostic(message, family.span))
-    for slot in np.flatnonzero(_is_flawed(network.x0)).tolist() if starts else ():
+    for slot in np.flatnonzero(_is_flawed(network.x0)).tolist() if starts and _any_flawed(network.x0) else ():
         family = network.family_at(Kind.SPECIES, slot)
         if not family.signed and len(errors) < 3:
             start = next(start for start in reversed(network.starts) if np.any(start.slots == slot))
             message = f"the start value of `{family.name_of(slot)}` is {_flaw(network.x0[slot])}"
             errors.append(Diagnostic(message, start.span))
     for block in blocks:
-        k = np.asarray(network.value_of(block.rate) if block.mass_action else 0.0)
-        if np.count_nonzero(failing := _is_flawed(k)):
+        if block.mass_action and _any_flawed(k := value_of(block.rate)):
+            failing = _is_flawed(k := np.asarray(k))
             errors += block.error(f"the rate constant is {_flaw(k[failing][0])}", failing).diagnostics
     if errors:
         raise CrnError.of(errors)
     for one in events:
-        one.check(network.value_of)
+        one.check(value_of)
+
+
+def _any_flawed(values: Column) -> bool:
+    if not varies(values):
+        return not 0 <= values < math.inf
+    if values.size > _FEW:
+        return bool(_is_flawed(values).any())
+    return not all(0 <= value < math.inf for value in values.ravel().tolist())
 
 
 def _is_flawed(values: Floats) -> Column:

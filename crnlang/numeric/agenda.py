@@ -24,6 +24,7 @@ SAME_TIME = 8 * EPSILON
 
 _LONGEST_CASCADE = 10_000  # firings at one moment, beyond ten for each event
 _MOST_REMEMBERED = 10_000
+_HUGE = 1e300
 
 
 class Firing(NamedTuple):
@@ -45,7 +46,8 @@ class Agenda:
         assert formulas.events and formulas.events.on_demand
         self._formulas, self._table, self._w = formulas, formulas.events, w
         self._refresh, self._seed = refresh, seed
-        self._marks, self._stack = np.zeros((2, len(formulas.events.on_demand.tape) + 1), np.int32)
+        size = len(formulas.events.on_demand.tape) + 1
+        self._marks, self._stack = np.zeros(size, np.int32), np.zeros(size, np.int32)
         self._serials, self._mark = count(), 0
         self.fired_at: deque[float] = deque(maxlen=_MOST_REMEMBERED)  # the latest times at which an event ran
         self._coin: Random | None = None
@@ -53,9 +55,8 @@ class Agenda:
         self._delayed: list[tuple[float, Firing]] = []  # heaps, as are the next two
         self._due: list[Firing] = []
         self._timed = self._schedule(horizon)
-        self._has_priorities = bool(self._table.has_priority.any())
         self._has_sizes = bool(len(formulas.sized) or len(self._table.diluted))
-        w[self._table.held] = ~self._table.fires_at_start
+        w.put(self._table.held, ~self._table.fires_at_start)
 
     @property
     def next_time(self) -> float:
@@ -77,33 +78,38 @@ class Agenda:
 
     def _schedule(self, horizon: float) -> list[tuple[float, int, int, float, float, float]]:
         """Entries (time, event, number of that firing, first time, period, number of the last firing), in order."""
-        table = self._table
-        first, period, last = self._evaluate(table.schedules.ravel()).reshape(-1, 3).T
-        repeats = period < np.inf
-        period = np.where(repeats, period, 1.0)
-        # A billionth of a period makes up for rounding, so that `every 0.1 until 0.3` includes 0.3.
-        with np.errstate(invalid="ignore"):
-            number = np.where(repeats, np.maximum(np.ceil(-first / period - 1e-9), 0), 0)
-            final = np.where(repeats, np.floor((np.minimum(last, horizon) - first) / period + 1e-9), 0)
-        kept = (number <= final) & np.isfinite(first) & (repeats | (first >= 0))
-        if (counts := np.where(kept, final - number + 1, 0)).sum() > MAX_FIRINGS:
-            template, row = table.locate(int(table.scheduled[np.argmax(counts)]))
-            check_limit(counts.sum(), MAX_FIRINGS, "timed events in one run", template.place_of(row))
-        columns = first + number * period, table.scheduled, number, first, period, final
-        return sorted(zip(*(column[kept].tolist() for column in columns)))
+        table, entries, counts = self._table, [], {}
+        if not len(table.scheduled):
+            return []
+        timings = self._evaluate(table.schedules.ravel()).reshape(-1, 3).tolist()
+        for event, (first, period, last) in zip(table.scheduled.tolist(), timings):
+            number = final = 0
+            if not math.isfinite(first) or (first < 0 and period == math.inf):
+                continue
+            if period < math.inf:
+                # A billionth of a period makes up for rounding, so that `every 0.1 until 0.3` includes 0.3.
+                number = math.ceil(min(max(-first / period - 1e-9, 0), _HUGE))
+                final = math.floor(min(max((min(last, horizon) - first) / period + 1e-9, -1), _HUGE))
+            if number <= final:
+                entries.append((first + number * period if number else first, event, number, first, period, final))
+                counts[event] = final - number + 1
+        if (total := sum(counts.values())) > MAX_FIRINGS:
+            template, row = table.locate(max(counts, key=counts.__getitem__))
+            check_limit(total, MAX_FIRINGS, "timed events in one run", template.place_of(row))
+        return sorted(entries)
 
     def _test_conditions(self, t: float) -> None:
         table, w = self._table, self._w
         if not len(table.conditions):
             return
-        holds = w[table.conditions]
-        for place in (holds != w[table.held]).nonzero()[0].tolist():
+        holds = w.take(table.conditions)
+        for place in (holds != w.take(table.held)).nonzero()[0].tolist():
             event = int(table.conditional[place])
             if holds[place]:
                 self._trigger(event, t)
             elif not table.persistent[event]:
                 self._cancellations[event] = self._cancellations.get(event, 0) + 1
-        w[table.held] = holds
+        w.put(table.held, holds)
 
     def _collect(self, t: float) -> None:
         timed, delayed = self._timed, self._delayed
@@ -135,7 +141,7 @@ class Agenda:
         if self._cancellations:
             self._due = sorted(one for one in self._due if one.cancellations == self._cancellations.get(one.event, 0))
         due = self._due
-        if len(due) < 2 or not self._has_priorities:
+        if len(due) < 2 or not self._table.has_priority.any():
             return heapq.heappop(due) if due else None
         due.sort()
         priorities = np.fmax(self._evaluate(self._table.priorities[[one.event for one in due]]), -np.inf)
@@ -152,7 +158,7 @@ class Agenda:
     def _evaluate(self, cells: I32) -> F64:
         assert self._table.on_demand
         out, self._mark = np.empty(len(cells)), self._mark % 2**30 + 1
-        evaluate(self._table.on_demand, self._w, cells, self._marks, self._mark, self._stack, out)
+        evaluate(*self._table.on_demand, self._w, cells, self._marks, self._mark, self._stack, out)
         return out
 
     def _run(self, firing: Firing, t: float) -> None:
@@ -171,7 +177,7 @@ class Agenda:
             values = np.where(is_count, values.round(), values)
             if (wrong := is_count & ~((values >= 0) & (values < np.inf))).any():
                 raise table.error(f"the event leaves {values[wrong][0]:g} molecules at t = {t:g}", event)
-        w[targets] = values
+        w.put(targets, values)
         self._refresh(w)
 
     def _endless(self, events: list[int], t: float) -> CrnError:

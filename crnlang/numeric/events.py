@@ -11,7 +11,7 @@ import numpy as np
 from crnlang.diagnostics import CrnError
 from crnlang.ir import Bools, Column, Events, Expr, Ints, Kind, Number, Schedule
 from crnlang.ir.columns import flat
-from crnlang.jit import hot_kernel
+from crnlang.jit import brief_kernel
 from crnlang.numeric.recorder import Recorder
 from crnlang.numeric.tape import execute
 from crnlang.numeric.types import F64, I32, U32, joined
@@ -139,10 +139,9 @@ def record_events(recorder: Recorder) -> EventTable:
     )
 
 
-@hot_kernel
-def evaluate(on_demand: OnDemand, w: F64, cells: I32, marks: I32, mark: int, stack: I32, out: F64) -> None:
-    """Works out these cells, depth first. An instruction that has this `mark` has run already."""
-    tape, rows = on_demand
+@brief_kernel
+def evaluate(tape: U32, rows: I32, w: F64, cells: I32, marks: I32, mark: int, stack: I32, out: F64) -> None:
+    """Works out these cells of an `OnDemand`, depth first. An instruction that has this `mark` has run already."""
     for place, cell in enumerate(cells):
         stack[0], depth = rows[cell], 0 if rows[cell] >= 0 else -1
         while depth >= 0:

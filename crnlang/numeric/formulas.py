@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from crnlang.ir import Block, Column, Ints, Kind, Network
 from crnlang.ir.algebra import OPERATORS
 from crnlang.ir.columns import flat
 from crnlang.ir.family import show_number
-from crnlang.jit import hot_kernel
+from crnlang.jit import brief_kernel
 from crnlang.numeric import stages
 from crnlang.numeric.cells import Cells
 from crnlang.numeric.events import EventTable, record_events
@@ -42,10 +43,19 @@ class Formulas:
     events: EventTable | None
     laws: Sequence[Law]
 
+    @cached_property
+    def distinct_sizes(self) -> tuple[Ints, Ints]:
+        """The cells of the sizes, each once, and for every species the place of its own among them, or -1."""
+        size_of = np.full(len(self.of_species), -1)
+        distinct, size_of[self.sized] = np.unique(self.sizes, return_inverse=True)
+        return distinct, size_of
+
     def bind(self, network: Network, w: F64) -> None:
-        """Writes the network's values into the cells."""
+        """Writes the network's values into the cells, at time 0."""
         n = self.cells.n
-        w[self.inputs], w[self.of_species], w[2 * n : 3 * n] = network.param_values, network.x0, self.lowest
+        w.put(self.inputs, network.param_values)
+        w.put(self.of_species, network.x0)
+        w[2 * n : 3 * n], w[3 * n] = self.lowest, 0
         if len(self.sized):
             w[self.of_species[self.sized]] *= network.volumes[self.sized]
 
@@ -88,15 +98,15 @@ class Readout:
     """The `cells` that a run must record to report these species and params."""
 
     def __init__(self, formulas: Formulas, species: Ints, params: Ints) -> None:
-        self.cells: I32 = formulas.as_read[species]
+        self.cells: I32 = formulas.as_read.take(species)
         self._ends = len(species), len(species) + len(params)
         self._sized = None
         if len(params):
             self.cells = np.concatenate([self.cells, formulas.of_params[params]], dtype=np.int32)
         if len(formulas.sized):
-            self._sized = np.flatnonzero(np.isin(species, formulas.sized))
-            sizes = formulas.sizes[np.searchsorted(formulas.sized, species[self._sized])]
-            distinct, self._size_of = np.unique(sizes, return_inverse=True)
+            distinct, size_of = formulas.distinct_sizes
+            (self._sized,) = (size_of[species] >= 0).nonzero()
+            self._size_of = size_of[species[self._sized]]
             self.cells = np.concatenate([self.cells, distinct], dtype=np.int32)
 
     def slopes(self, recorded: F64, tangents: F64) -> tuple[F64, F64]:
@@ -120,7 +130,7 @@ class Readout:
         return species, params
 
 
-@hot_kernel
+@brief_kernel
 def refresh(whole: U32, w: F64, n: int) -> None:
     for i in range(n):
         w[n + i] = w[i]

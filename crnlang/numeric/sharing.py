@@ -12,6 +12,8 @@ from crnlang.ir.batches import changed_species
 
 T = TypeVar("T")
 
+_NO_GATES = np.zeros(0, bool)
+
 
 def shared(network: Network, build: Callable[[Network, Bools], T], varied: Bools | None = None) -> T:
     """What `build` makes of the network and of its *absent* species, which are 0 and which nothing changes.
@@ -20,9 +22,9 @@ def shared(network: Network, build: Callable[[Network, Bools], T], varied: Bools
     counts as absent.
     """
     gates = network.structure.get(_gates, lambda: _gates(network))
-    is_shut = network.x0[gates] == 0
+    is_shut = network.x0[gates] == 0 if len(gates) else _NO_GATES
     if varied is not None:
-        is_shut &= ~varied[gates]
+        is_shut = is_shut & ~varied[gates]
 
     def built() -> T:
         absent = np.zeros(network.n_species, bool)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import threading
-import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from crnlang.arguments import require_count
 from crnlang.diagnostics import CrnError, warn
+from crnlang.interrupts import fulfil
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -43,7 +47,6 @@ def cluster(address: str) -> Iterator[Any]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise CrnError("running on a cluster needs Dask", hint='install "crnlang[cluster]"') from None
-    from concurrent.futures import CancelledError
 
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -87,16 +90,27 @@ def _watching_workers(client: Any, address: str) -> Iterator[None]:
 
 
 def _in_threads(function: Callable[[Task], Result], tasks: list[Task], workers: int | None) -> Iterator[Result]:
-    from joblib import Parallel, cpu_count, delayed
+    """The threads are daemons, unlike an executor's, so that a process need not wait for them after Ctrl-C."""
+    futures: deque[Future[Result]] = deque(Future() for _ in tasks)
+    waiting = deque(zip(futures, tasks))
 
-    threads = Parallel(min(workers or cpu_count(), len(tasks)), backend="threading", return_as="generator")
-    results = threads(delayed(function)(task) for task in tasks)
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                future, task = waiting.popleft()
+                fulfil(future, partial(function, task))
+
+    for _ in range(min(workers or _cores(), len(tasks))):
+        threading.Thread(target=work, daemon=True).start()
     try:
-        yield from (result for result in results)
-    except GeneratorExit:
-        # The caller has met an error of its own, and needs no warning that the other tasks are dropped.
-        with warnings.catch_warnings(action="ignore"):
-            results.close()
+        while futures:
+            yield futures.popleft().result()
+    finally:
+        waiting.clear()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _on_cluster(function: Callable[[Task], Result], tasks: list[Task], address: str) -> Iterator[Result]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +22,13 @@ from crnlang.simulation.parallel import parallel_map
 from crnlang.simulation.run import Quantity, Run, import_pandas, params_needed, species_needed
 from crnlang.simulation.solve import MAX_RECORDED, output_times
 from crnlang.simulation.steady import steady_state
-from crnlang.solver import Integrator
+from crnlang.solver import Integrator, Lockstep, OutOfStep
+from crnlang.vectors import LANES
 
 MAX_COMBINATIONS = 1_000_000
 
 _TASKS = 64
+_FEWEST_IN_STEP = 3  # fewer runs are quicker one by one
 
 Values = Mapping[str, Any]
 Loader = Callable[[Values], Network]
@@ -115,6 +118,7 @@ def scan(
 
     The result is the steady state, or the state at `until`, or a time course of `points` states up to `until`.
     To vary what shapes the network, pass a function such as `lambda params: crnlang.load("polymer", params)`.
+    Neighbouring runs of a small network share their steps, so results agree with `simulate` to the tolerances.
     A run that fails leaves NaN and a warning. `progress` is told how many combinations are done.
     """
     varied = _checked(values)
@@ -125,14 +129,16 @@ def scan(
     networks, tasks = _plan(network, combinations)
     selections = [_selection(one, networks, select) for one in networks]
     t = None if until is None else output_times(until, 2 if points is None else points, None, 1)[-(points or 1) :]
-    setups = [_Setup.of(one, own, varied) for one, own in zip(networks, selections)]
+    may_share = t is not None and len(tasks) >= _FEWEST_IN_STEP * len(networks)
+    setups = [_Setup.of(one, own, varied, may_share) for one, own in zip(networks, selections)]
     width = max(len(one.species) + len(one.params) for one in setups)
     check_limit(len(tasks) * (points or 1) * width, MAX_RECORDED, "values to record", hint="select fewer species")
 
     # A task is several runs, since handing one to a thread takes as long as a small run does.
-    size = -(-len(tasks) // _TASKS)
+    together = LANES if any(one.shares_steps for one in setups) else 1
+    size = together * -(-len(tasks) // (together * _TASKS))
     chunks = [tasks[first : first + size] for first in range(0, len(tasks), size)]
-    results: list[_Result | CrnError] = []
+    results: list[_Outcome] = []
     for chunk in parallel_map(partial(_run_all, setups, t, rtol, atol), chunks, workers, scheduler):
         results += chunk
         if progress:
@@ -176,6 +182,9 @@ class _Result(NamedTuple):
     residual: float
 
 
+_Outcome = _Result | CrnError
+
+
 class _Setup(NamedTuple):
     """What the runs of one structure record."""
 
@@ -183,14 +192,33 @@ class _Setup(NamedTuple):
     select: Sequence[str] | None
     species: Ints
     params: Ints
+    shares_steps: bool  # whether several runs can go in step
 
     @classmethod
-    def of(cls, network: Network, select: Sequence[str] | None, varied: Iterable[str]) -> _Setup:
+    def of(cls, network: Network, select: Sequence[str] | None, varied: Iterable[str], may_share: bool) -> _Setup:
         names = [name for name in varied if network.declaration_set_by(name) not in network.structural]
         changed = affected_params(network, [name for name in names if _find(network, name)])
-        return cls(network, select, species_needed(network, select), params_needed(network, select, changed))
+        species, params = species_needed(network, select), params_needed(network, select, changed)
+        return cls(network, select, species, params, may_share and Lockstep.suits(network))
 
-    def run(self, values: Values, t: Floats | None, rtol: float, atol: float | None) -> _Result:
+    def run_all(self, group: Sequence[Values], t: Floats | None, rtol: float, atol: float | None) -> list[_Outcome]:
+        """Up to `LANES` runs: in step where that works, and otherwise each alone."""
+        if t is not None and self.shares_steps and len(group) >= _FEWEST_IN_STEP:
+            with suppress(CrnError, OutOfStep):
+                networks = [self.network.with_values(values) for values in group]
+                with Lockstep(networks, float(t[-1]), rtol, atol) as integrator:
+                    found = integrator.record(t, self.species, self.params)
+                return [_Result(t, species, params, math.nan) for species, params in zip(*found)]
+        outcomes: list[_Outcome] = []
+        for values in group:
+            try:
+                outcomes.append(self._run(values, t, rtol, atol))
+            except CrnError as error:
+                # Without its traceback, which would keep the run's memory alive.
+                outcomes.append(CrnError.of(error.diagnostics))
+        return outcomes
+
+    def _run(self, values: Values, t: Floats | None, rtol: float, atol: float | None) -> _Result:
         network = self.network.with_values(values) if values else self.network
         if t is None:
             state = steady_state(network, rtol, atol)
@@ -209,15 +237,13 @@ class _Setup(NamedTuple):
 
 def _run_all(
     setups: list[_Setup], t: Floats | None, rtol: float, atol: float | None, tasks: list[tuple[int, Values]]
-) -> list[_Result | CrnError]:
-    results: list[_Result | CrnError] = []
-    for structure, values in tasks:
-        try:
-            results.append(setups[structure].run(values, t, rtol, atol))
-        except CrnError as error:
-            # Without its traceback, which would keep the run's memory alive.
-            results.append(CrnError.of(error.diagnostics))
-    return results
+) -> list[_Outcome]:
+    outcomes = []
+    for structure, own in groupby(tasks, key=lambda task: task[0]):
+        group = [values for _, values in own]
+        for first in range(0, len(group), LANES):
+            outcomes += setups[structure].run_all(group[first : first + LANES], t, rtol, atol)
+    return outcomes
 
 
 def _checked(values: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:

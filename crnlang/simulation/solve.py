@@ -49,8 +49,9 @@ def simulate(
     """
     if not stochastic and (volume, runs, seed) != (None, None, None):
         raise CrnError("`volume`, `runs` and `seed` belong to stochastic runs", hint="add stochastic=True")
-    require_count("runs", 1 if runs is None else runs)
-    require_count("seed", 0 if seed is None else seed, 0)
+    if stochastic:
+        require_count("runs", 1 if runs is None else runs)
+        require_count("seed", 0 if seed is None else seed, 0)
     select = [select] if isinstance(select, str) else select
     recorded, params = species_needed(network, select), params_needed(network, select)
     directions = sensitivities if isinstance(sensitivities, Directions) else None
@@ -69,12 +70,13 @@ def simulate(
         states, values = (states, values) if runs else (states[0], values[0])
         return Run(network, t, recorded, states, select, stats, ensemble.volume, ensemble.seed, (params, values))
 
-    from crnlang.solver import Integrator
+    import crnlang.solver
 
-    with Integrator(running, float(t[-1]), rtol, atol, progress, directions) as integrator:
+    with crnlang.solver.Integrator(running, float(t[-1]), rtol, atol, progress, directions) as integrator:
         states, values, *slopes = integrator.record(t, recorded, params)
         found = Sensitivities(directions, *slopes) if directions else None
-        return Run(network, t, recorded, states, select, integrator.counters(), None, None, (params, values), found)
+        stats, fired = integrator.counters(), integrator.event_times()
+        return Run(network, t, recorded, states, select, stats, None, None, (params, values), found, fired)
 
 
 def output_times(until: float | None, points: int, times: ArrayLike | None, width: int) -> Floats:

@@ -3,6 +3,7 @@
 `integrator` is the way in. It runs the compiled loop of `stepping`; `course` restarts that, and `recovery` mends it.
 """
 
-from crnlang.solver.integrator import Integrator
+from crnlang.solver.course import OutOfStep
+from crnlang.solver.integrator import Integrator, Lockstep
 
-__all__ = ["Integrator"]
+__all__ = ["Integrator", "Lockstep", "OutOfStep"]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -10,70 +12,81 @@ from crnlang.ir import Floats, Network
 from crnlang.ir.slopes import Directions
 from crnlang.numeric.agenda import SAME_TIME, Agenda
 from crnlang.numeric.pace import Pace
-from crnlang.numeric.program import derivative
 from crnlang.numeric.sharing import shared
+from crnlang.numeric.tape import WIDTH
 from crnlang.solver import stepping, sundials, tolerances
 from crnlang.solver.cvode import Cvode
 from crnlang.solver.sensitivity import AgendaWithTangents, Sensitivities
 from crnlang.solver.system import System
 from crnlang.solver.workspace import COUNTERS
 
+_NO_TIMES = np.zeros(0)
+_read_counters = attrgetter(*COUNTERS)
+
+
+class OutOfStep(Exception):
+    """The networks in the lanes differ in their programs, or in when they switch."""
+
 
 class Course:
+    """Several networks of one structure can go in step, one in each of the solver's lanes."""
+
     def __init__(
-        self, network: Network, horizon: float, rtol: float, atol: float, directions: Directions | None
+        self, networks: Sequence[Network], horizon: float, rtol: float, atol: float, directions: Directions | None
     ) -> None:
         """An `atol` of 0 leaves the absolute tolerances to the solver."""
-        self.network, self._horizon, self._tolerances, self._directions = network, horizon, (rtol, atol), directions
-        self.system = shared(network, System, np.count_nonzero(directions.starts, axis=1) > 0 if directions else None)
-        self.n = len(self.system.moving)
-        self.times = np.zeros(0)  # that are being recorded
+        self.network, self._networks = networks[0], networks
+        self._horizon, self._tolerances, self._directions = horizon, (rtol, atol), directions
+        self.system = shared(self.network, System, np.count_nonzero(directions.starts, axis=1) > 0 if directions else None)
+        if len(networks) > 1 and any(shared(one, System) is not self.system for one in networks):
+            raise OutOfStep
+        self.times = _NO_TIMES  # that are being recorded
         self.may_pass_on = True  # whether later runs may have the workspace
-        self.use(self.system.take(len(directions.names) if directions else 0), dict.fromkeys(COUNTERS, 0))
+        self.use(self.system.take(len(directions.names) if directions else 0, len(networks)))
+        self.status.steps = self.status.evaluations = self.status.factorings = self.status.unfinished_solves = 0
         self.start(tolerances.DEPTHS[0])
 
-    def use(self, solver: Cvode, counters: dict[str, int]) -> None:
-        self.solver, self.status = solver, solver.status
+    def use(self, solver: Cvode) -> None:
+        self.solver, self.status, self.n = solver, solver.status, solver.status.n
         solver.set_tolerances(*self._tolerances)
-        for name, count in counters.items():
-            setattr(self.status, name, count)
 
     def counters(self) -> dict[str, int]:
-        return {name: getattr(self.status, name) for name in COUNTERS}
+        return dict(zip(COUNTERS, _read_counters(self.status)))
 
     def start(self, depth: float) -> None:
         """From time 0."""
-        status, w, formulas = self.status, self.solver.w, self.system.formulas
+        status, rows, formulas = self.status, self.solver.rows, self.system.formulas
         status.row = status.has_unresolved = status.relaxed_until_step = status.long_steps = 0
         status.depth, status.probed_at_time, status.weighed_at, status.largest = depth, 0, 0, 0
         if not status.atol:
-            scales = self.solver.scales
-            scales.peaks[:] = scales.noise[:] = scales.ages[:] = 0
-            status.floor = tolerances.FLOOR * min(float(self.network.x0.max(initial=0)) or 1, 1)
-        formulas.bind(self.network, w)
-        w[formulas.cells.time] = 0
-        formulas.refresh(w)
-        self.pace = Pace(self.network, formulas, w)
+            self.solver.forget_scales()
+            status.floor = tolerances.FLOOR * min(1, *(one.x0.max(initial=0) or 1 for one in self._networks))
+        for network, w in zip(self._networks, rows):
+            formulas.bind(network, w)
+            formulas.refresh(w)
+        self.pace = Pace(self.network, formulas, rows[0])
         self._sensitivities: Sensitivities | None = None
-        self._agenda: Agenda | None = None
+        self.agendas: Sequence[Agenda] = ()
         if self._directions:
             self._sensitivities = Sensitivities(self.system.lowered, self.solver)
             self._sensitivities.start(self.network, self._directions)
         if formulas.events and self._sensitivities:
-            self._agenda = AgendaWithTangents(self._sensitivities, formulas, w, self._horizon)
+            self.agendas = [AgendaWithTangents(self._sensitivities, formulas, rows[0], self._horizon)]
         elif formulas.events:
-            self._agenda = Agenda(formulas, w, self._horizon, formulas.refresh)
+            self.agendas = [Agenda(formulas, w, self._horizon, formulas.refresh) for w in rows]
         self._go_on(0.0)
 
     def resume(self, t: float, y: Floats) -> None:
         """From one of the solver's own vectors, which may be a little below a species' lowest value."""
-        w, n = self.solver.w, self.n
-        np.maximum(y[:n], self.lowest, out=w[:n])
-        w[3 * n] = t
+        solver, n = self.solver, self.n
+        np.maximum(y[:n], self.lowest, out=solver.w[:n])
+        solver.w[3 * n : 3 * n + solver.lanes] = t
+        solver.lanes_to_rows()
         if self._sensitivities:
             self._sensitivities.take(y)
             self._sensitivities.cross_switches()
-        self.system.formulas.refresh(w)
+        for w in solver.rows:
+            self.system.formulas.refresh(w)
         self._go_on(t)
 
     def step_back(self) -> None:
@@ -86,20 +99,22 @@ class Course:
     def lowest(self) -> Floats:
         return self.solver.w[2 * self.n : 3 * self.n]
 
-    def rates(self, t: float, x: Floats) -> Floats:
-        program, rates = self.system.lowered.program, np.empty(self.n)
-        derivative(program, program.tape, self.solver.w, t, x, rates)
-        return rates
-
     def _go_on(self, t: float) -> None:
         """From the cells, once any events have run."""
-        next_event = math.inf
-        if self._agenda:
-            self._agenda.fire(t)
-            next_event = self._agenda.next_time
+        solver, next_event = self.solver, math.inf
+        for agenda in self.agendas:
+            agenda.fire(t)
+            next_event = min(next_event, agenda.next_time)
         if self._sensitivities:
             self._sensitivities.give()
-        self.system.lowered.add_invariants(self.solver.w)
-        is_final = next_event > self._horizon * (1 + SAME_TIME)
-        if stepping.restart(self.solver.run, t, min(next_event, self._horizon), is_final) == stepping.FAILED:
+        for w in solver.rows:
+            self.system.lowered.add_invariants(w)
+        solver.rows_to_lanes()
+        if solver.lanes > 1 and self.status.searcher:
+            # Only the first lane is searched for switches.
+            watched = solver.w.reshape(-1, solver.lanes)[self.system.formulas.watch.tape.reshape(-1, WIDTH)[:, 1:]]
+            if (watched != watched[..., :1]).any():
+                raise OutOfStep
+        stop, is_final = min(next_event, self._horizon), next_event > self._horizon * (1 + SAME_TIME)
+        if stepping.restart(solver.run, solver.rows[0], t, stop, is_final) == stepping.FAILED:
             raise sundials.library().refusal("CVodeReInit", self.status.detail)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from contextlib import ExitStack
-from ctypes import byref, c_void_p
+from ctypes import CFUNCTYPE, byref, c_double, c_int, c_int64, c_void_p
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from crnlang.vectors import LANES
 # Long steps on a tangled network need many Krylov vectors. Those that are not used cost little.
 _KRYLOV_VECTORS = 150
 _KRYLOV_NUMBERS = 200_000_000
+_EVALUATOR = CFUNCTYPE(c_int, c_int64, c_double, c_int64, c_int64, c_int64)
 
 
 class Cvode:
@@ -41,9 +42,12 @@ class Cvode:
 
         readable = _with_room(size + room_for(directions, size))
         self.w = w = readable[:size]
-        w[:] = formulas.cells.blank().repeat(lanes)
+        # Each lane's cells on their own, for all that happens between the solver's starts.
+        self._table = w[None] if lanes == 1 else np.empty((lanes, formulas.cells.size))
+        self._table[:], self.rows = formulas.cells.blank(), list(self._table)
         self.states = States(y, _with_room(length), sample, np.zeros(1))
-        self.scales = Scales(*(_with_room(n) for _ in Scales._fields))
+        self._scales = np.zeros((len(Scales._fields), n + LANES))
+        self.scales = Scales(*self._scales[:, :n])
         rows, entries = (n, plan.size) if isinstance(plan, Elimination) else (2 * len(plan.diagonal), len(plan.columns))
         self.work = entries * (1 + directions // 4)  # in a step, roughly
         tangents, room = new_tangents(directions, readable[size:], n), np.zeros(LANES * rows if directions else 0)
@@ -58,7 +62,7 @@ class Cvode:
             Probe(self._new_linear(plan), np.zeros(3 * n)),
             Extras(formulas.whole, lowered.law_terms, np.zeros(size), readable),
             formulas.watch,
-            new_search(formulas.watch, size),
+            new_search(formulas.watch, formulas.cells.size),
             Sensitivity(tangents, np.zeros(directions), np.zeros(length - n), room),
         )
         self.run = self._store(self.workspace)
@@ -73,6 +77,23 @@ class Cvode:
         if not atol:
             finder = parts.noise_finder if self.lanes == 1 else parts.noise_finder_in_lanes
             status.prober, status.noise_finder = parts.prober(), finder() if has_laws else 0
+
+    def forget_scales(self) -> None:
+        self._scales.fill(0)
+
+    def rows_to_lanes(self) -> None:
+        if self.lanes > 1:
+            self.w.reshape(-1, self.lanes)[:] = self._table.T
+
+    def lanes_to_rows(self) -> None:
+        if self.lanes > 1:
+            self._table[:] = self.w.reshape(-1, self.lanes).T
+
+    def rates(self, t: float, x: F64) -> F64:
+        """The derivative at this state, with the switches as they are."""
+        x, rates = np.ascontiguousarray(x), np.empty(len(x))
+        _EVALUATOR(self.status.evaluator)(self.run, t, x.ctypes.data, rates.ctypes.data, 0)
+        return rates
 
     def limit_steps(self, longest: float) -> None:
         self._lib.CVodeSetMaxStep(self.status.memory, longest)

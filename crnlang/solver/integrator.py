@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import CFUNCTYPE, c_int, c_int64
 from functools import partial
 
@@ -12,12 +12,16 @@ from crnlang.arguments import require_tolerances
 from crnlang.interrupts import interruptibly
 from crnlang.ir import Bools, Floats, Ints, Network
 from crnlang.ir.slopes import Directions
+from crnlang.numeric.elimination import Elimination
 from crnlang.numeric.formulas import Readout
+from crnlang.numeric.sharing import shared
 from crnlang.numeric.tangents import room_for
 from crnlang.numeric.types import I32
 from crnlang.solver import stepping, tolerances
 from crnlang.solver.course import Course
 from crnlang.solver.recovery import Recovery
+from crnlang.solver.system import System
+from crnlang.vectors import LANES
 
 _HEAVY = 200_000  # entries of a matrix whose factoring may take long enough to keep Ctrl-C waiting
 _NO_PARAMS = np.zeros(0, np.intp)
@@ -38,7 +42,7 @@ class Integrator:
         """With `directions`, the sensitivities along them are followed too."""
         require_tolerances(rtol, atol)
         self.network, self._progress = network, progress
-        self._course = Course(network, horizon, rtol, atol or 0.0, directions)
+        self._course = Course([network], horizon, rtol, atol or 0.0, directions)
         self._recovery = Recovery(self._course)
 
     def __enter__(self) -> Integrator:
@@ -66,6 +70,9 @@ class Integrator:
 
     def counters(self) -> dict[str, int]:
         return self._course.counters()
+
+    def event_times(self) -> list[float]:
+        return [t for agenda in self._course.agendas for t in agenda.fired_at]
 
     def resolution(self) -> Floats:
         """For each species, the absolute tolerance that its own scale calls for."""
@@ -98,8 +105,11 @@ class Integrator:
         most_steps = max(1, min(5000, 20_000_000 // max(size, 1)))
         course.times, course.status.row, outcome = times, 0, stepping.UNDER_WAY
         while outcome != stepping.DONE:
-            advance = partial(stepping.advance, course.solver.run, times, cells, out, most_steps)
-            outcome = interruptibly(advance, keeping=course.solver) if size > _HEAVY else advance()
+            arguments = course.solver.run, times, cells, out, most_steps
+            if size > _HEAVY:
+                outcome = interruptibly(partial(stepping.advance, *arguments), keeping=course.solver)
+            else:
+                outcome = stepping.advance(*arguments)
             if outcome in _REMEDIES:
                 _REMEDIES[outcome](self._recovery)
             elif outcome != stepping.DONE:
@@ -109,6 +119,32 @@ class Integrator:
             if self._progress and (outcome in (stepping.UNDER_WAY, stepping.DONE) or course.pace.switches % 100 == 99):
                 self._progress(min(course.status.time, times[-1]))
         return out
+
+
+class Lockstep(Integrator):
+    """Runs up to `LANES` networks that differ only in their values with the same steps, for little more than one costs.
+
+    Each is held to the tolerances as it would be alone. An error, or `OutOfStep`, says nothing of any one of them.
+    """
+
+    def __init__(self, networks: Sequence[Network], horizon: float, rtol: float, atol: float | None) -> None:
+        require_tolerances(rtol, atol)
+        self.network, self._progress, self._count = networks[0], None, len(networks)
+        filled = [*networks, *[networks[-1]] * (LANES - len(networks))]
+        self._course = Course(filled, horizon, rtol, atol or 0.0, None)
+        self._recovery = Recovery(self._course)
+
+    @staticmethod
+    def suits(network: Network) -> bool:
+        """Whether it is small, and only time can make it switch."""
+        system = shared(network, System)
+        return isinstance(system.plan, Elimination) and not len(system.formulas.watch.species)
+
+    def record(self, times: Floats, species: Ints, params: Ints = _NO_PARAMS) -> tuple[Floats, ...]:
+        """The networks are the first axis."""
+        readout = Readout(self._course.system.formulas, species, params)
+        cells = np.add.outer(np.arange(self._count, dtype=np.int32), LANES * readout.cells)
+        return readout.values(self._rows(times, cells.ravel()).reshape(len(times), *cells.shape).swapaxes(0, 1))
 
 
 _REMEDIES: dict[int, Callable[[Recovery], object]] = {

@@ -11,6 +11,7 @@ from crnlang.numeric.ordering import analyse
 from crnlang.solver import sundials, tolerances
 from crnlang.solver.course import Course
 from crnlang.solver.cvode import Cvode
+from crnlang.solver.workspace import COUNTERS
 
 MAX_STEPS = 20_000_000  # between two switches or events
 
@@ -61,7 +62,7 @@ class Recovery:
         """A species whose rate is negative even at 0 truly goes below it. Any other was taken there by an error."""
         course, status, y = self._course, self._course.status, self._course.solver.states.sample
         x, lowest = y[: course.n], course.lowest
-        is_crossing = (x < lowest) & (course.rates(status.time, np.maximum(x, lowest)) < 0)
+        is_crossing = (x < lowest) & (course.solver.rates(status.time, np.maximum(x, lowest)) < 0)
         lowest[is_crossing] = -math.inf
         self._overshoots += not is_crossing.any()
         # So many show a species that rests below its tolerance, under a law that is steep there.
@@ -79,7 +80,9 @@ class Recovery:
         if course.may_pass_on:
             course.may_pass_on = False
             if (pattern := analyse(lowered, _MOST_EXACT_WORK)).exact:
-                course.use(Cvode(lowered, pattern, course.solver.directions), course.counters())
+                course.use(Cvode(lowered, pattern, course.solver.directions))
+                for name in COUNTERS:
+                    setattr(course.status, name, getattr(status, name))
                 return course.start(status.depth)
         self._longest_step = min(status.offset - status.offset_before, self._longest_step) / 2
         course.solver.limit_steps(self._longest_step)
@@ -100,7 +103,7 @@ class Recovery:
     def _failure(self, code: int) -> CrnError:
         course, t = self._course, self._course.status.time
         x = course.solver.states.before[: course.n]
-        for what, values in (("the value", x), ("the rate of change", course.rates(t, x))):
+        for what, values in (("the value", x), ("the rate of change", course.solver.rates(t, x))):
             if not np.isfinite(values).all():
                 place = int(np.argmin(np.isfinite(values)))
                 message = f"{what} of `{self._name(place)}` is {values[place]} at t = {t:g}"
@@ -113,4 +116,4 @@ class Recovery:
         return CrnError(f"the solver failed at t = {t:g}: {reason}", course.network.name, hint)
 
     def _name(self, place: int) -> str:
-        return self._course.network.species_name(int(self._course.system.moving[place]))
+        return self._course.network.species_name(int(self._course.system.moving[place // self._course.solver.lanes]))

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from crnlang.jit import hot_kernel, inline
+from crnlang.jit import brief_kernel, hot_kernel, inline
 from crnlang.numeric.agenda import SAME_TIME
 from crnlang.numeric.cells import load_state
 from crnlang.numeric.switches import HIDDEN_PULSE, SWITCHED, begin_search
@@ -37,12 +37,12 @@ _SHARE_BETWEEN_PROBES = 0.25  # of the time to be reached
 _NEGATIVE_LIMIT = 10
 
 
-@hot_kernel
-def restart(run: int, t: float, stop: float, is_final: bool) -> int:
-    """Starts from the state and the switches that the cells hold."""
-    status, w = status_of(run), cells_of(run)
-    copy(w, states_of(run).y[: status.n])
-    begin_search(search_of(run), w)
+@brief_kernel
+def restart(run: int, first_lane: F64, t: float, stop: float, is_final: bool) -> int:
+    """Starts from the state that the cells hold, and from the switches of their first lane."""
+    status = status_of(run)
+    copy(cells_of(run), states_of(run).y[: status.n])
+    begin_search(search_of(run), first_lane)
     status.stop, status.is_stop_final = stop, is_final
     return _start_at(run, t, math.inf)
 
