@@ -16,21 +16,26 @@ FilePath = str | os.PathLike[str]
 
 PICTURE_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
 
 
 def read_source(path: FilePath) -> Source:
+    """The text of a user's UTF-8 file, without a byte-order mark and with Unix line ends."""
     try:
         check_limit(os.path.getsize(path), MAX_FILE_BYTES, "bytes in the file", str(path))
         return Source(str(path), Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise CrnError(f"cannot read the file: {error.strerror}", str(path)) from None
     except UnicodeDecodeError as error:
+        if Path(path).suffix.lower() in _WORKBOOKS:
+            raise CrnError("a workbook cannot be read as it is", str(path), "save the sheet as CSV, in UTF-8") from None
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CrnError(f"line {line} is not UTF-8 text", str(path), "save the file as UTF-8") from None
 
 
 def read_json(path: FilePath) -> tuple[Source, Any]:
+    """A JSON file's text, for messages to point into, and its value."""
     import json
 
     source = read_source(path)
@@ -74,11 +79,13 @@ def replacing(path: FilePath) -> Iterator[Path]:
 
 
 def write_text(path: FilePath, pieces: Iterable[str]) -> None:
+    """Writes the pieces one after another as UTF-8. If that fails, the old file stays as it was."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(pieces)
 
 
 def picture_format(path: FilePath) -> str:
+    """The format that a picture's extension asks for, as matplotlib names it."""
     kind = Path(path).suffix.lower()[1:]
     if kind not in PICTURE_FORMATS:
         raise CrnError("cannot tell the picture's format from its name", str(path), "end it in .png, .svg or .pdf")
@@ -86,7 +93,7 @@ def picture_format(path: FilePath) -> str:
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """A line of CSV for each row. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     import csv
     from types import SimpleNamespace
 
