@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from crnlang.symbolic import indexed_odes, odes
     from crnlang.transform import fold_constants, make_bimolecular, make_dna, perturb
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Network": "ir",
