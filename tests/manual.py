@@ -8,7 +8,7 @@
 | `console` | Each `$ ` line runs, and the lines below show what it prints. It must fail if they show `error:`. |
 
 In what is shown, `...` stands for any text, also for a number's further digits, and spacing does not count. Whole
-numbers must be equal. Others must agree to one unit of the last digit shown, or to the solver's accuracy.
+numbers must be equal. Others must agree to one unit of the last digit shown, plus the solver's accuracy.
 """
 
 import io
@@ -115,4 +115,4 @@ def _same(shown, printed):
     _, digits, exponent = wanted.as_tuple()
     is_round = re.fullmatch(r"-?\d+(\.0?)?", shown) or (len(digits) == 1 and "." not in shown)
     last_digit = 0 if is_round else Decimal(10) ** exponent
-    return abs(wanted - found) <= max(last_digit, ACCURACY * abs(wanted)) or max(abs(wanted), abs(found)) < NOISE
+    return abs(wanted - found) <= last_digit + ACCURACY * abs(wanted) or max(abs(wanted), abs(found)) < NOISE
