@@ -10,12 +10,12 @@ from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
 from crnlang.ir import Call, Column, Expr, Ints, Kind, Network, Ref
 from crnlang.jit import hot_kernel
-from crnlang.numeric.lanes import LANES
 from crnlang.numeric.recorder import Recorder
 from crnlang.numeric.tangents import Tangents, by_cell, carry_through_tape, new_tangents, room_for
 from crnlang.numeric.tape import run_tape
 from crnlang.numeric.types import F64, U32
 from crnlang.simulation.run import Quantity, Run
+from crnlang.vectors import LANES
 
 
 def formula_of(network: Network, name: str) -> Expr:

@@ -6,17 +6,18 @@ is short. Nothing is pivoted: the matrix nears I as the step shrinks, and specie
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric import multigrid
-from crnlang.numeric.lanes import LANES, get_row, minus_product, set_row
-from crnlang.numeric.program import Program, differentiate
+from crnlang.numeric.program import Program, clear, differentiate
 from crnlang.numeric.sparse import eliminate, less_row
 from crnlang.numeric.types import F64, I64, U32
 from crnlang.pointers import call
+from crnlang.vectors import LANES, in_lanes, lane
 
 
 class Newton(NamedTuple):
@@ -57,7 +58,7 @@ def with_own_memory(matrix: Newton) -> Newton:
         inverse=np.zeros(size),
         schur=np.zeros(matrix.border**2),
         z=np.zeros(2 * size),
-        wide=np.zeros((size + 1) * LANES if matrix.border else 0),
+        wide=np.zeros(size * LANES if matrix.border else 0),
         marks=np.full(size, count, np.uint32),
     )
 
@@ -66,9 +67,10 @@ def with_own_memory(matrix: Newton) -> Newton:
 def factor(matrix: Newton, program: Program, w: F64, gammas: F64) -> bool:
     """Computes the LU factors at the state that the cells hold, with a γ for each species. Returns whether it could."""
     entries, starts, inverse = matrix.entries, matrix.starts, matrix.inverse
-    entries[:] = 0
+    clear(entries)
     differentiate(program, w, matrix.slots, entries)
-    inverse[:] = -1
+    for i in range(len(inverse)):
+        inverse[i] = -1
     for i in range(len(gammas)):
         inverse[matrix.place[i]] = -gammas[i]
     for i in range(len(inverse)):
@@ -86,28 +88,23 @@ def factor(matrix: Newton, program: Program, w: F64, gammas: F64) -> bool:
         total += inverse[i]
     for i in range(matrix.border):
         total += matrix.schur[i * matrix.border + i]
-    return np.isfinite(total)
+    return math.isfinite(total)
 
 
 @inline
 def _factor_border(matrix: Newton) -> None:
     """Builds the Schur complement, some columns at a time, and factors it."""
     size, schur = matrix.border, matrix.schur
-    wide = matrix.wide.reshape((len(matrix.wide) // LANES, LANES))
-    spare = len(wide) - 1
     for first in range(0, size, LANES):
-        matrix.wide[:] = 0
-        count = min(LANES, size - first)
-        for lane in range(count):
-            wide[first + lane, lane] = 1
+        count, wide = min(LANES, size - first), in_lanes(matrix.wide)
+        clear(matrix.wide)
+        for j in range(count):
+            matrix.wide[(first + j) * LANES + j] = 1
         _sweep(matrix, matrix.starts, wide, wide)
         for i in range(size):
-            wide[spare, :] = 0
-            set_row(
-                wide, spare, -1.0, less_row(matrix, get_row(wide, spare), matrix.starts[i], matrix.starts[i + 1], wide)
-            )
-            for lane in range(count):
-                schur[i * size + first + lane] = wide[spare, lane]
+            total = less_row(matrix, 0.0 * wide[0], matrix.starts[i], matrix.starts[i + 1], wide)
+            for j in range(count):
+                schur[i * size + first + j] = -lane(total, j)
     for k in range(size):
         pivot = schur[k * size : (k + 1) * size]
         pivot[k] = 1 / pivot[k]
@@ -127,14 +124,12 @@ def _sweep(matrix: Newton, firsts: U32, b: F64, z: F64) -> None:
     for block in range(0, len(matrix.blocks), 2):
         first, end = np.uint64(matrix.blocks[block]), np.uint64(matrix.blocks[block + 1])
         while i < end:
-            set_row(z, i, matrix.inverse[i], less_row(matrix, get_row(b, i), firsts[i], matrix.diagonal[i], z))
+            z[i] = matrix.inverse[i] * less_row(matrix, b[i], firsts[i], matrix.diagonal[i], z)
             i += np.uint64(1)
         after = end - np.uint64(1)
         while after > first:
             k = after - np.uint64(1)
-            set_row(
-                z, k, 1.0, less_row(matrix, get_row(z, k), matrix.diagonal[k] + np.uint32(1), matrix.starts[after], z)
-            )
+            z[k] = less_row(matrix, z[k], matrix.diagonal[k] + np.uint32(1), matrix.starts[after], z)
             after = k
 
 
@@ -146,17 +141,17 @@ def _solve(matrix: Newton, b: F64, z: F64) -> None:
     if size and is_sparse:
         _sweep(matrix, matrix.inner, b, z)
     for i in range(size):
-        total, row = get_row(b, i), schur[i * size :]
+        total, row = b[i], schur[i * size :]
         if is_sparse:
             total = less_row(matrix, total, matrix.inner[i], matrix.starts[i + 1], z)
         for j in range(i):
-            total = minus_product(total, row[j], get_row(z, j))
-        set_row(z, i, 1.0, total)
+            total -= row[j] * z[j]
+        z[i] = total
     for i in range(size - 1, -1, -1):
-        total, row = get_row(z, i), schur[i * size :]
+        total, row = z[i], schur[i * size :]
         for j in range(size - 1, i, -1):  # the newest value last, so that rows overlap in the processor
-            total = minus_product(total, row[np.uint64(j)], get_row(z, j))
-        set_row(z, i, row[i], total)
+            total -= row[np.uint64(j)] * z[np.uint64(j)]
+        z[i] = row[i] * total
     if is_sparse:
         _sweep(matrix, matrix.starts, b, z)
 
@@ -181,15 +176,14 @@ def solve_many(matrix: Newton, count: int, rhs: F64, x: F64, room: F64) -> None:
     if matrix.diffuses:
         call(matrix.cycle, (matrix.levels.ctypes.data, rhs.ctypes.data, x.ctypes.data, count))
         return
-    size = len(matrix.inverse)
-    wide = room.reshape((2 * size, LANES))
-    b, z = wide[:size], wide[size:]
+    middle = len(matrix.inverse) * LANES
+    b, z = room[:middle], room[middle:]
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
         for i, row in enumerate(matrix.place):
-            for lane in range(lanes):
-                b[row, lane] = rhs[i * count + first + lane]
-        _solve(matrix, b, z)
+            for j in range(lanes):
+                b[row * LANES + j] = rhs[i * count + first + j]
+        _solve(matrix, in_lanes(b), in_lanes(z))
         for i, row in enumerate(matrix.place):
-            for lane in range(lanes):
-                x[i * count + first + lane] = z[row, lane]
+            for j in range(lanes):
+                x[i * count + first + j] = z[row * LANES + j]

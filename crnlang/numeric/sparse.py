@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from crnlang.jit import inline
-from crnlang.numeric.lanes import get_row, minus_product
 from crnlang.numeric.types import F64, I32, U32
 
 WORK_PER_ENTRY = 20  # the multiplications that a factoring may take
@@ -52,10 +51,10 @@ def eliminate(matrix: Any, firsts: U32, first: int, end: int, end_of_pivots: int
 
 @inline
 def less_row(matrix: Any, total: Any, first: int, end: int, z: F64) -> Any:
-    """`total`, less the product of these entries with z."""
+    """`total`, less the product of these entries with z, which may hold numbers or machine vectors."""
     e = np.uint64(first)
     while e < end:
-        total = minus_product(total, matrix.entries[e], get_row(z, matrix.columns[e]))
+        total -= matrix.entries[e] * z[matrix.columns[e]]
         e += np.uint64(1)
     return total
 
