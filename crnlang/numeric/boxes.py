@@ -11,7 +11,7 @@ import math
 from typing import Any
 
 from crnlang.jit import inline, subroutine
-from crnlang.numeric.intervals import Interval, set_source
+from crnlang.numeric.intervals import Interval, set_input
 from crnlang.numeric.stages import PULSE, SWITCH
 from crnlang.numeric.types import F64
 from crnlang.numeric.watch import TERMS, Search, activate, clear, enclose
@@ -72,9 +72,9 @@ def move_box(search: Search) -> bool:
     can_shrink = True
     while count and can_shrink:
         for j in range(len(inputs)):
-            set_source(cells[inputs[j].cell], inputs[j].box_low, inputs[j].box_high)
+            set_input(cells[inputs[j].cell], inputs[j].box_low, inputs[j].box_high, j, False)
         enclose(search, count)
-        count, can_shrink = clear(search, count, False), False
+        count, can_shrink = clear(search, count), False
         for j in range(len(inputs)):
             one = inputs[j]
             if cells[one.cell].is_marked and (one.box_low < one.step_low or one.box_high > one.step_high):

@@ -3,6 +3,9 @@
 Plain bounds are far too wide for a formula that reads a value twice, such as `b - sqrt(b^2 - 4 * c)`. So each cell also
 has bounds on its slope as its *source* (see `stages`) goes from its lowest value to its highest. Where the slope keeps
 its sign, the values at the two ends bound the cell exactly.
+
+A cell's *swing* bounds the share of its value by which it may go up and down again while each input goes one way.
+That is 0 for a monotone function, however steep.
 """
 
 from __future__ import annotations
@@ -13,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from crnlang.jit import inline, subroutine
-from crnlang.numeric.stages import JOINS, MONOTONE, SWITCH
+from crnlang.numeric.stages import BENDS, JOINS, MONOTONE, SWITCH
 from crnlang.numeric.tape import ADD, COS, DIV, EQ, FACTORIAL, IF, MUL, NE, NEG, POW, SIN, TAN, execute
 from crnlang.numeric.types import F64
 
@@ -24,8 +27,9 @@ BOUNDS = np.dtype(
         *((name, float) for name in ("low", "high")),
         *((name, float) for name in ("first", "last")),  # the values at the two ends of its source's range
         *((name, float) for name in ("least_slope", "most_slope")),  # per width of that range
-        ("may_turn", bool),  # whether it may both rise and fall as one input rises
-        ("source_may_turn", bool),
+        *((name, float) for name in ("swing", "swing_of_source")),  # the latter is the part that its source causes
+        # Sets of inputs, one to a bit: those that its source rises and falls with, and those that it is curved in.
+        *((name, np.int64) for name in ("rises_with", "falls_with", "bends_with")),
         ("moves", bool),
         ("is_marked", bool),  # for walks along the tape
     ],
@@ -42,7 +46,16 @@ def set_source(cell: Any, low: float, high: float) -> None:
     cell.low = cell.first = low
     cell.high = cell.last = high
     cell.least_slope = cell.most_slope = high - low if high > low else 0.0
-    cell.may_turn = cell.source_may_turn = False
+    cell.swing = cell.swing_of_source = 0.0
+    cell.rises_with = cell.falls_with = cell.bends_with = 0
+
+
+@inline
+def set_input(cell: Any, low: float, high: float, number: int, turns: bool) -> None:
+    """Gives bounds to time or a species. Inputs that share a bit are taken for one, which is safe."""
+    set_source(cell, low, high)
+    cell.swing = cell.swing_of_source = _spread(low, high) if turns else 0.0
+    cell.rises_with = 1 << number % 63
 
 
 @inline
@@ -51,17 +64,55 @@ def bound_instruction(code: int, flags: int, a: Any, b: Any, c: float, result: A
     low, high, in_a, in_b = operator_bounds(code, a.low, a.high, b.low, b.high, c)
     if flags & SWITCH:
         return low, high
-    of_a, of_b = (a.least_slope, a.most_slope), (b.least_slope, b.most_slope)
-    by_a, by_b = _product(in_a, of_a), _product(in_b, of_b)
-    feels_a, feels_b = (by_a[0] < 0) | (by_a[1] > 0), (by_b[0] < 0) | (by_b[1] > 0)
-    source_may_turn = (feels_a & a.source_may_turn) | (feels_b & b.source_may_turn)
-    if flags & JOINS or not low < high:
-        set_source(result, low, high)
-        may_turn = source_may_turn | _spans_zero(by_a) | _spans_zero(by_b)
-        result.may_turn = result.source_may_turn = may_turn & (low < high)
+    set_source(result, low, high)
+    if not low < high:
         return low, high
+    by_a, by_b = _product(in_a, (a.least_slope, a.most_slope)), _product(in_b, (b.least_slope, b.most_slope))
+    if flags & JOINS:
+        turns = (_spans_zero(in_a) & (a.low < a.high)) | (_spans_zero(in_b) & (b.low < b.high))
+        (up_a, down_a), (up_b, down_b), swing_a, swing_b = _ways(a, by_a), _ways(b, by_b), a.swing, b.swing
+        if (up_a & down_b | down_a & up_b) & a.bends_with & b.bends_with:
+            # A rising and a falling curve in one input may make a window, so all that one of them does counts as swing.
+            spread_a, spread_b = _spread(a.low, a.high), _spread(b.low, b.high)
+            if spread_a < spread_b:
+                up_a, down_a, swing_a = 0, 0, spread_a
+            else:
+                up_b, down_b, swing_b = 0, 0, spread_b
+        result.rises_with, result.falls_with = up_a | up_b, down_a | down_b
+    else:
+        _tighten(code, flags, a, b, c, (by_a[0] + by_b[0], by_a[1] + by_b[1]), result)
+        result.rises_with, result.falls_with = a.rises_with | b.rises_with, a.falls_with | b.falls_with
+        swing_a, swing_b = a.swing_of_source, b.swing_of_source
+        low, high, turns = result.low, result.high, _spans_zero((result.least_slope, result.most_slope))
+    bent = result.rises_with | result.falls_with if flags & BENDS else 0
+    result.bends_with = a.bends_with | b.bends_with | bent
+    if turns or swing_a or swing_b:
+        if (code == MUL) | (code == DIV) | (code == NEG) | ((code == ADD) & (a.low >= 0) & (b.low >= 0)):
+            carried = (1 + swing_a) * (1 + swing_b) - 1
+        else:
+            moved = _moved(in_a, a, swing_a) + _moved(in_b, b, swing_b)
+            carried = moved / abs(max(low, -high, 0.0)) if moved else 0.0
+        spread = _spread(low, high)
+        carried = carried if carried < spread else spread
+        result.swing = spread if turns else carried
+        result.swing_of_source = result.swing if flags & JOINS else carried
+    return low, high
+
+
+@inline
+def _ways(operand: Any, slope: Interval) -> tuple[int, int]:
+    """The inputs that a result rises with, and those that it falls with, if it has this slope by way of the operand."""
+    if (slope[0] < 0) == (slope[1] > 0):
+        return 0, 0
+    return (operand.rises_with, operand.falls_with) if slope[1] > 0 else (operand.falls_with, operand.rises_with)
+
+
+@inline
+def _tighten(code: int, flags: int, a: Any, b: Any, c: float, slope: Interval, result: Any) -> None:
+    """Finds the ends and the slope of a result that has its operands' source, and narrows its bounds by them."""
+    of_a, of_b = (a.least_slope, a.most_slope), (b.least_slope, b.most_slope)
     first, last = value_of(code, a.first, b.first, c), value_of(code, a.last, b.last, c)
-    lowest, highest, least, most = min(first, last), max(first, last), by_a[0] + by_b[0], by_a[1] + by_b[1]
+    low, high, lowest, highest, (least, most) = result.low, result.high, min(first, last), max(first, last), slope
     if (flags & MONOTONE != 0) & (high - low < math.inf) & ~(_spans_zero(of_a) | _spans_zero(of_b)):
         least, most = max(least, 0.0) if last >= first else least, min(most, 0.0) if last <= first else most
     if math.isnan(first + last + (most - least if least != most else 0.0)):
@@ -77,8 +128,20 @@ def bound_instruction(code: int, flags: int, a: Any, b: Any, c: float, result: A
         lowest, highest = min(lowest, under), max(highest, over)
     result.low, result.high, result.first, result.last = max(low, lowest), min(high, highest), first, last
     result.least_slope, result.most_slope = least, most
-    result.may_turn, result.source_may_turn = source_may_turn | _spans_zero((least, most)), source_may_turn
-    return result.low, result.high
+
+
+@inline
+def _spread(low: float, high: float) -> float:
+    """The width of a range, as a share of the value in it that is nearest to 0."""
+    return (high - low) / abs(max(low, -high, 0.0)) if low < high else 0.0
+
+
+@inline
+def _moved(slope: Interval, operand: Any, swing: float) -> float:
+    """How far a swing of the operand moves a result that has this slope in it."""
+    steepest = max(-slope[0], slope[1])
+    by = min(swing * max(-operand.low, operand.high), operand.high - operand.low)
+    return steepest * by if swing and steepest else 0.0
 
 
 @inline
@@ -120,6 +183,11 @@ def operator_bounds(
         if code == DIV and b_low > 0:
             low, high = min(a_low / b_low, a_low / b_high), max(a_high / b_low, a_high / b_high)
             return low, high, (1 / b_high, 1 / b_low), _product((-high, -low), (1 / b_high, 1 / b_low))
+        if code == POW and a_low > 0 and b_low == b_high:
+            first, last = value_of(code, a_low, b_low, c), value_of(code, a_high, b_low, c)
+            if 0 < first * last < math.inf:
+                slopes = b_low * first / a_low, b_low * last / a_high
+                return min(first, last), max(first, last), (min(slopes), max(slopes)), _ZERO
     # Between its poles, turning points and inflections, an operator and its slopes are monotone in each operand.
     a_moves, b_moves = a_low < a_high, b_low < b_high
     if (a_moves or b_moves) and (code == EQ) | (code == NE) and a_low <= b_high and b_low <= a_high:

@@ -37,8 +37,11 @@ STATE, TIME = 1, 2
 MOVES = STATE | TIME
 # What it is as a function of those: it may be negative; it is no polynomial; it may have a maximum or a minimum.
 SIGNED, _CURVED, _TURNS = 4, 8, 16
-# What it is. One that `JOINS` two sources is a source itself, and a `MONOTONE` one is like x / (K + x).
-SWITCH, PULSE, KINK, JOINS, MONOTONE = 32, 64, 1024, 2048, 4096
+# What it is.
+SWITCH, PULSE, KINK = 32, 64, 1024
+# How it follows from its operands. It `JOINS` two sources, and so is one itself; it is `MONOTONE` in a cell that both
+# are linear in, as x / (K + x) is; or it `BENDS`, which is to be more than a sum, a product or a quotient of sources.
+JOINS, MONOTONE, BENDS = 2048, 4096, 8192
 # What needs it: anything at all, the right-hand side, or the search for switches and pulses.
 NEEDED, FLOWING, WATCHED = 128, 256, 512
 
@@ -62,13 +65,15 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
         else:
             first, second = sources[a], sources[b]
             joins = first != second and first != -1 and second != -1
-            is_shared = a == b or (first == second and not flags[first] & JOINS)  # both follow one input
+            # Whether both follow one input. Among several species that is so common, and so mild, that it is left out.
+            is_shared = a == b or flags[a] & flags[b] & TIME != 0 or (first == second and not flags[first] & JOINS)
             sources[result] = result if joins else max(first, second)
             is_scaled = (second == -1 and code in (ADD, MUL, DIV, NEG)) or (first == -1 and code in (ADD, MUL))
             is_linear = is_scaled or (code == ADD and bases[a] == bases[b])
             bases[result] = max(bases[a], bases[b]) if is_linear else result
             is_monotone = bases[a] == bases[b] and code in (ADD, DIV)  # in that base
             own |= JOINS * joins | MONOTONE * is_monotone | KINK * (code in (ABS, MIN, MAX))
+            own |= BENDS * (not is_linear and not (joins and code in (ADD, MUL, DIV, IF)))
             flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not is_monotone)
     for row in range(len(tape) - 1, -1, -1):
         own = flags[tape[row, 1]]

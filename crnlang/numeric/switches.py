@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from crnlang.jit import hot_kernel, inline, subroutine
-from crnlang.numeric.intervals import polynomial_range, polynomial_value, set_source
+from crnlang.numeric.intervals import polynomial_range, polynomial_value, set_input, set_source
 from crnlang.numeric.stages import PULSE, STATE, SWITCH
 from crnlang.numeric.tape import EPSILON
 from crnlang.numeric.types import F64
@@ -78,11 +78,11 @@ def find_switch(search: Search, stretch: Stretch) -> tuple[int, float, int]:
     at, end, width, halvings = stretch.start, stretch.end, stretch.end - stretch.start, 0
     count = activate(search)
     _look(search, count, stretch, at, end)
-    count = clear(search, count, True)
+    count = clear(search, count)
     if count:
         _allow_between_ends(search, count, stretch)
         _look(search, count, stretch, at, end)
-        count = clear(search, count, True)
+        count = clear(search, count)
     most = _MOST_HALVINGS if len(search.inputs) > 1 else _MOST_HALVINGS_IN_TIME
     # In so short a time no species, or no input at all, changes by more than rounding.
     still, shortest = min(_LEAST_CHANGE / _fastest_change(search, width), 1.0) * width, EPSILON**2 * width
@@ -158,10 +158,10 @@ def _look(search: Search, count: int, stretch: Stretch, early: float, late: floa
 @subroutine
 def _bound_inputs(search: Search, stretch: Stretch, early: float, late: float, blurring: float) -> None:
     cells, inputs = search.cells, search.inputs
-    set_source(cells[inputs[-1].cell], time_at(stretch, early), time_at(stretch, late))
+    set_input(cells[inputs[-1].cell], time_at(stretch, early), time_at(stretch, late), len(inputs) - 1, False)
     for j in range(len(inputs) - 1):
         one = inputs[j]
         if cells[one.cell].is_marked:
             low, high = polynomial_range(one.path, (early - stretch.start, late - stretch.start))
-            blur = blurring * one.blur
-            set_source(cells[one.cell], max(low - blur, one.lowest), max(high + blur, one.lowest))
+            low, high = max(low - blurring * one.blur, one.lowest), max(high + blurring * one.blur, one.lowest)
+            set_input(cells[one.cell], low, high, j, one.rises & one.falls)

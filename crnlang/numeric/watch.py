@@ -136,12 +136,10 @@ def enclose(search: Search, count: int) -> tuple[int, int]:
 
 
 @subroutine
-def clear(search: Search, count: int, inputs_may_turn: bool) -> int:
+def clear(search: Search, count: int) -> int:
     """Clears the suspects that `enclose` has shown to be harmless. Returns how many rows stay active."""
     for k in range(count):
         row = search.rows[search.active[k]]
-        width = row.most - row.least
-        varies = (width > 0) & (width >= UNSEEN_SHARE * min(abs(row.least), abs(row.most)))
-        may_turn = inputs_may_turn | (row.flags & KINK != 0) | search.cells[row.result].may_turn
-        row.is_suspect &= row.is_in_doubt & ((row.flags & SWITCH != 0) | (varies & may_turn))
+        may_hide = row.least < row.most if row.flags & KINK else search.cells[row.result].swing >= UNSEEN_SHARE
+        row.is_suspect &= row.is_in_doubt & ((row.flags & SWITCH != 0) | may_hide)
     return narrow(search, count)
