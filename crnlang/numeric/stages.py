@@ -66,7 +66,8 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
             first, second = sources[a], sources[b]
             joins = first != second and first != -1 and second != -1
             # Whether both follow one input. Among several species that is so common, and so mild, that it is left out.
-            is_shared = a == b or flags[a] & flags[b] & TIME != 0 or (first == second and not flags[first] & JOINS)
+            is_shared = first == second and (bases[a] == bases[b] or not flags[first] & JOINS)
+            is_shared |= flags[a] & flags[b] & TIME != 0
             sources[result] = result if joins else max(first, second)
             is_scaled = (second == -1 and code in (ADD, MUL, DIV, NEG)) or (first == -1 and code in (ADD, MUL))
             is_linear = is_scaled or (code == ADD and bases[a] == bases[b])
