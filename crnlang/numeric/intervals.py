@@ -38,6 +38,9 @@ BOUNDS = np.dtype(
 
 _ANY, _ZERO, _ONE = (-math.inf, math.inf), (0.0, 0.0), (1.0, 1.0)
 _LOWEST_FACTORIAL = 0.4616321449683623
+# A function of two sources can peak within a step while each goes one way. Error control sees so broad a peak, unless
+# what follows sharpens it. With this swing, whatever magnifies a change a hundredfold is searched.
+_JOINT_SWING = 1e-3
 
 
 @inline
@@ -86,17 +89,26 @@ def bound_instruction(code: int, flags: int, a: Any, b: Any, c: float, result: A
         low, high, turns = result.low, result.high, _spans_zero((result.least_slope, result.most_slope))
     bent = result.rises_with | result.falls_with if flags & BENDS else 0
     result.bends_with = a.bends_with | b.bends_with | bent
-    if turns or swing_a or swing_b:
-        if (code == MUL) | (code == DIV) | (code == NEG) | ((code == ADD) & (a.low >= 0) & (b.low >= 0)):
-            carried = (1 + swing_a) * (1 + swing_b) - 1
-        else:
-            moved = _moved(in_a, a, swing_a) + _moved(in_b, b, swing_b)
-            carried = moved / abs(max(low, -high, 0.0)) if moved else 0.0
-        spread = _spread(low, high)
+    if turns or swing_a or swing_b or flags & JOINS:
+        spread, carried = _spread(low, high), _carried(code, a, b, in_a, in_b, (swing_a, swing_b), max(low, -high))
+        carried = max(carried, _JOINT_SWING) if flags & JOINS and (by_a != _ZERO) & (by_b != _ZERO) else carried
         carried = carried if carried < spread else spread
         result.swing = spread if turns else carried
         result.swing_of_source = result.swing if flags & JOINS else carried
     return low, high
+
+
+@inline
+def _carried(code: int, a: Any, b: Any, in_a: Interval, in_b: Interval, swings: Interval, size: float) -> float:
+    """The swing that these of its operands give to a result of at least this size."""
+    if (code == MUL) | (code == DIV) | (code == NEG):
+        return (1 + swings[0]) * (1 + swings[1]) - 1
+    if code == ADD and a.low >= 0 and b.low >= 0:
+        return max(swings)
+    if code == POW and b.low == b.high and abs(b.low) * swings[0] < 1:
+        return 1 / (1 - abs(b.low) * swings[0]) - 1
+    moved = _moved(in_a, a, swings[0]) + _moved(in_b, b, swings[1])
+    return moved / size if size > 0 else math.inf if moved else 0.0
 
 
 @inline
@@ -119,8 +131,9 @@ def _tighten(code: int, flags: int, a: Any, b: Any, c: float, slope: Interval, r
         least, most, lowest, highest = -math.inf, math.inf, low, high
     elif _spans_zero((least, most)):
         # It can get no further than where the steepest lines from its two ends meet.
-        under = first + least * ((first - last + most) / (most - least)) if most - least < math.inf else low
-        over = first + most * ((last - first - least) / (most - least)) if most - least < math.inf else high
+        falling, rising = -least / (most - least), most / (most - least)
+        under = rising * (first + least) + falling * last if most - least < math.inf else low
+        over = falling * (first + most) + rising * last if most - least < math.inf else high
         if code == DIV and not _spans_zero((b.low, b.high)) and of_b[0] * of_b[1] > 0:
             # A quotient drifts towards that of the slopes, which bounds x / (1 - exp(x)) however near x is to 0.
             towards = _product(of_a, (1 / of_b[1], 1 / of_b[0]))

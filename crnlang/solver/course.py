@@ -37,7 +37,9 @@ class Course:
         """An `atol` of 0 leaves the absolute tolerances to the solver."""
         self.network, self._networks = networks[0], networks
         self._horizon, self._tolerances, self._directions = horizon, (rtol, atol), directions
-        self.system = shared(self.network, System, np.count_nonzero(directions.starts, axis=1) > 0 if directions else None)
+        self.system = shared(
+            self.network, System, np.count_nonzero(directions.starts, axis=1) > 0 if directions else None
+        )
         if len(networks) > 1 and any(shared(one, System) is not self.system for one in networks):
             raise OutOfStep
         self.times = _NO_TIMES  # that are being recorded
