@@ -1,4 +1,4 @@
-"""How often the default treatment of hum goes wrong: python benchmarks/hum.py [--signals N] [--seed S]
+"""How often the default treatment of hum goes wrong: python benchmarks/hum.py [--signals N] [--seed S] [--processes P]
 
 Levels are 1 apart. A signal counts as wrong if it decodes over 5 points worse than it does without any hum.
 """
@@ -80,8 +80,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--signals", type=int, default=300, help="of each kind")
     parser.add_argument("--seed", type=int, default=0, help="of the first")
+    parser.add_argument("--processes", type=int, help="default: one for each core")
     options = parser.parse_args()
-    with Pool() as pool:
+    with Pool(options.processes) as pool:
         for kind in KINDS:
             seeds = range(options.seed, options.seed + options.signals)
             counts = np.sum(pool.starmap(outcome, [(kind, seed) for seed in seeds]), axis=0)

@@ -1,4 +1,4 @@
-"""The figures of docs/signals.md, at full size: python benchmarks/signals.py [--corpus PATH] [SECTION...]"""
+"""The figures on signals in docs/checks.md: python benchmarks/signals.py [--corpus PATH] [SECTION...]"""
 
 import argparse
 import subprocess
@@ -91,10 +91,14 @@ def decoders(seeds=10):
 
 
 def levels():
-    signal = four_levels().sample(173_000, 0)[0]
+    signal, truth = four_levels().sample(173_000, 0)
+    visits, counted = truth[np.diff(truth, prepend=-1) != 0], np.zeros((4, 4))
+    np.add.at(counted, (visits[:-1], visits[1:]), 1)
+    counted /= counted.sum(1, keepdims=True)
     default, one, two = (dwell.fit(signal, 4, mixture=mixture) for mixture in (None, 1, 2))
     print(f"means {default.means.round(2)}, true {FOUR_MEANS}")
     print(f"largest error of a jump {np.abs(default.jumps - FOUR_JUMPS).max():.4f}")
+    print(f"the same if the true jumps are counted {np.abs(counted - FOUR_JUMPS).max():.4f}")
     print(f"largest jump that is truly 0: {default.jumps[FOUR_JUMPS == 0].max():.1e}")
     unseen = four_levels().sample(173_000, 1)[0]
     for name, profile in (("default", default), ("one chain", one), ("two chains", two)):

@@ -20,16 +20,18 @@ _FEWEST_BLOCKS = 6
 _FAINT = 0.01  # of the variance of the noise: less drift is ignored
 _EVIDENCE = 5  # the log-likelihood by which drift must beat a steady baseline
 _STIFFNESSES = 4.0 ** np.arange(-3, 9)
-_BETWEEN_RUNS = 1e-3  # of the stiffness
+_BETWEEN_RUNS = 1e-3  # of the stiffness: the baseline may jump from one run to the next
 _ROUNDS = 20
-_BINS_IN_NOISE = 6
+_BINS_IN_NOISE = 6  # bins of the tracked histograms, to one standard deviation of the noise
 _MOST_BINS = 2**16
 _SHARPER = 0.012  # the entropy that tracking must take off each sample, beyond the price of its shifts
 
 
 class Baseline(NamedTuple):
+    """The height of the baseline at each sample, or 0 if it is steady."""
+
     values: Floats | float = 0.0
-    cost: float = 0.0  # the log-likelihood that its freedom must earn
+    cost: float = 0.0  # a penalty on the log-likelihood, for the numbers that were fitted
 
     @property
     def moves(self) -> bool:
@@ -68,7 +70,7 @@ def refined(
 
 
 def under(signals: Signals, model: Model, drift: float = 0.0) -> Baseline:
-    """The baseline beneath known levels, which were themselves learned on a baseline of this deviation."""
+    """The baseline beneath known levels. `drift` is the RMS of the baseline on which those levels were learned."""
     starts = [STEADY]
     if (track := tracked(signals)).moves or drift:
         # Tracking cannot tell the height. Of those that suit the levels equally, the nearest to 0 is taken.
@@ -89,6 +91,7 @@ def tracked(signals: Signals) -> Baseline:
     if len(edges) <= _FEWEST_BLOCKS:
         return STEADY
     low, high = np.quantile(values, [0.001, 0.999])
+    # In Gaussian noise, 30% of the steps between samples are below 0.545 standard deviations.
     noise = max(float(np.quantile(np.abs(np.diff(values)), 0.3)) / 0.545, (high - low) * _BINS_IN_NOISE / _MOST_BINS)
     spreads = [values[start:end].std() for start, end in pairwise(edges[: 200 + 1])]
     if not (width := max(noise, float(np.median(spreads)) / 4) / _BINS_IN_NOISE) or low == high:
@@ -143,16 +146,16 @@ def _smoothed(offsets: Floats, weights: Floats, signals: Signals, edges: NDArray
 
 @kernel
 def _walk(offsets: Floats, weights: Floats, links: Floats) -> tuple[Floats, float, float]:
-    """Kalman's smoother: the walk, the marginal log-likelihood, and how far that is below the fit of the walk."""
-    size, knots, doubts = len(offsets), offsets.copy(), 1 / weights
+    """A Kalman smoother. It gives the walk, its marginal log-likelihood, and the penalty for its freedom."""
+    size, knots, variances = len(offsets), offsets.copy(), 1 / weights
     squares = logs = 0.0
     for i in range(1, size):
-        ahead = doubts[i - 1] + 1 / links[i - 1]
+        ahead = variances[i - 1] + 1 / links[i - 1]
         surprise, spread = offsets[i] - knots[i - 1], ahead + 1 / weights[i]
         squares, logs = squares + surprise**2 / spread, logs + np.log(spread * weights[i])
-        knots[i], doubts[i] = knots[i - 1] + surprise * ahead / spread, ahead / (spread * weights[i])
+        knots[i], variances[i] = knots[i - 1] + surprise * ahead / spread, ahead / (spread * weights[i])
     for i in range(size - 2, -1, -1):
-        knots[i] += (knots[i + 1] - knots[i]) * doubts[i] / (doubts[i] + 1 / links[i])
+        knots[i] += (knots[i + 1] - knots[i]) * variances[i] / (variances[i] + 1 / links[i])
     noise = max(squares / (size - 1), 1.0)
     score = -(logs + (size - 1) * np.log(noise) + squares / noise) / 2
     return knots, score, (noise * logs + squares - np.sum(weights * (offsets - knots) ** 2)) / 2
@@ -160,7 +163,10 @@ def _walk(offsets: Floats, weights: Floats, links: Floats) -> tuple[Floats, floa
 
 @kernel
 def _shifts(bins: NDArray[np.int64], edges: NDArray[np.int64], reach: int) -> Floats:
-    """In bins. A block that would fit better further off than `reach` is at another level, and keeps its course."""
+    """The shift of each block, in bins, that best lays its histogram on that of the blocks before it.
+
+    A block that would fit better further off than `reach` is at another level, and keeps the last shift.
+    """
     size = bins.max() + 1
     seen, logs = np.zeros(size), np.zeros(size)
     shifts, scores, speed, tallest = np.zeros(len(edges) - 1), np.empty(2 * reach + 1), 0.0, 0.0
@@ -189,6 +195,6 @@ def _shifts(bins: NDArray[np.int64], edges: NDArray[np.int64], reach: int) -> Fl
 
 
 def _entropy(bins: NDArray[np.int64]) -> float:
-    """Of the histogram, smoothed as far as tracking smooths it."""
+    """The entropy of the histogram, smoothed as `_shifts` smooths it."""
     shares = np.convolve(np.bincount(bins - bins.min()), [1, 2, 3, 4, 3, 2, 1]) / (16 * len(bins))
     return float(-shares @ np.log(shares + 1e-300))

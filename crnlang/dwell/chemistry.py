@@ -13,7 +13,7 @@ from crnlang.dwell.em import Learned
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.hmm.chain import LEAST_OVERLAP
-from crnlang.hmm.convergence import Course, trajectory
+from crnlang.hmm.convergence import Monitor, trajectory
 from crnlang.hmm.networks import by_sequence, sequence_values, started_at_e_step
 from crnlang.ir import Network
 
@@ -49,10 +49,10 @@ def learn_by_network(signals: SignalsLike, start: Model, until: float | None = N
 
     def step(theta: Floats) -> tuple[float, Floats]:
         found = model(theta).expectations(signals)
-        course.is_out_of_range = found.overlap < LEAST_OVERLAP
+        monitor.is_out_of_range = found.overlap < LEAST_OVERLAP
         return found.log_likelihood, model(theta).topology.reweighted(found.moves).chain.probabilities
 
-    course = Course(step)
+    monitor = Monitor(step)
     states = trajectory(compiled, np.r_[compiled.families["theta"].slots], until)
-    course.follow(((t, model(theta).topology.chain.probabilities) for t, theta in states), until is not None)
-    return Learned(model(course.parameters[-1]), course.log_likelihoods[-1], course.status, course.residuals[-1])
+    monitor.follow(((t, model(theta).topology.chain.probabilities) for t, theta in states), until is not None)
+    return Learned(model(monitor.parameters[-1]), monitor.log_likelihoods[-1], monitor.status, monitor.residuals[-1])

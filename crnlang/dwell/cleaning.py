@@ -15,6 +15,8 @@ from crnlang.dwell.signals import Signals, SignalsLike
 
 
 class Cleaned(NamedTuple):
+    """The result of `clean`. `hum` and `baseline` have a value for each sample, all signals end to end."""
+
     signals: Signals  # in the profile's unit, less the hum and the baseline
     hum: Floats
     hum_frequency: float  # of its strongest line, in cycles a sample; 0 without hum
@@ -22,12 +24,15 @@ class Cleaned(NamedTuple):
 
 
 def clean(signals: SignalsLike, profile: Profile, hum: str = "auto", baseline: str = "auto") -> Cleaned:
-    """The signals as `decode` reads them, and what it takes off them."""
+    """The signals as `decode` reads them, and the hum and baseline that it takes off them.
+
+    `hum` is `auto`, `remove` or `keep`, and `baseline` is `auto` or `steady`.
+    """
     require_choice("treatment of the baseline", baseline, CHOICES)
     given = profile.matched(Signals.of(signals))
     found = hum_in(given, hum, [profile])
     quiet = given.minus(found.values)
-    # As in the search for levels: under Gaussians that only slice one hump, a baseline would swallow real events.
+    # If the profile's Gaussians are only slices of one peak, a moving baseline would follow real events and hide them.
     drifts = baseline == "auto" and (profile.training.levels_shown != 1 or profile.training.drift > 0)
     drift = under(quiet, profile.chains, profile.training.drift) if drifts else STEADY
     waves, slow = (np.broadcast_to(part.values, given.values.shape) for part in (found, drift))

@@ -24,9 +24,11 @@ DECODERS = ("hybrid", "posterior", "chains")
 
 
 class Windows(NamedTuple):
+    """The result of `classify`."""
+
     bounds: NDArray[np.int64]  # window w is samples bounds[w]:bounds[w + 1], all signals end to end
     log_likelihoods: Floats  # windows by profiles
-    best: NDArray[np.intp]
+    best: NDArray[np.intp]  # for each window, the index of its likeliest profile
     hum: float  # the root mean square of what was removed
     hum_frequency: float  # of its strongest line, in cycles a sample
 
@@ -36,8 +38,8 @@ def decode(
 ) -> Path:
     """The level at each sample, all signals end to end. Level 0 has the lowest mean.
 
-    `hybrid` is Viterbi on the histograms, and `posterior` takes each sample's likeliest level under them.
-    `chains` is Viterbi on the chains, which is poor unless they are geometric.
+    The decoder `hybrid` is Viterbi on the histograms, and `posterior` takes each sample's likeliest level under them.
+    `chains` is Viterbi on the chains, which is poor unless they are geometric. `hum` and `baseline` are as in `clean`.
     """
     require_choice("decoder", decoder, DECODERS)
     model = profile.chains if decoder == "chains" else profile.explicit
@@ -49,7 +51,10 @@ def decode(
 def classify(
     signals: SignalsLike, profiles: Sequence[Profile], window: int, hum: str = "auto", baseline: str = "auto"
 ) -> Windows:
-    """Scores consecutive windows under each profile. The last window of a signal may be shorter."""
+    """Scores consecutive windows of `window` samples under each profile, and finds the likeliest for each.
+
+    The last window of a signal may be shorter. `hum` and `baseline` are as in `clean`.
+    """
     require_count("window", window)
     require_choice("treatment of the baseline", baseline, CHOICES)
     if not profiles:

@@ -14,14 +14,14 @@ from crnlang.dwell.model import Model, Path
 from crnlang.dwell.signals import Signals
 from crnlang.dwell.topology import geometric
 
-# In standard deviations. The slices of one smooth hump are never further apart than those of a flat one, at √12.
+# In standard deviations. Gaussians that merely slice one peak are at most √12 apart, which a flat peak reaches.
 _APART = 4.0
-_TOGETHER = 0.5
-_TOLD = 2.0  # standard errors of the mean of a dwell
+_TOGETHER = 0.5  # standard deviations, within which two levels are one
+_TOLD = 2.0  # standard errors of the mean of a dwell, within which two levels are one
 _STEPS = 1.5  # of the converter, within which two levels are one
 _FEWEST = 3  # samples at a level
 _BRIEFEST = 1.2  # the mean dwell of an edge that no filter has slowed
-_THROUGH = 0.8  # channels that gate at random turn back at least half the time
+_THROUGH = 0.8  # of an edge's dwells lead on to the other side; with random gating, at most half do
 _THINNINGS = (1, 4, 16)
 _SAMPLES = 20_000
 _ITERATIONS = 9
@@ -29,12 +29,12 @@ _LAGS = 3
 
 
 def distinct_levels(signals: Signals, model: Model, floor: float) -> list[list[int]]:
-    """The levels in groups that amplitude cannot split, commonest first. A level that is no level is in none.
+    """Groups of the levels that amplitude cannot tell apart, each with its commonest level first.
 
-    The model's levels must be in order.
+    Filtered edges and levels with hardly any samples are in no group. The model's means must be in rising order.
     """
     found, regular = model.attribution(signals)
-    # Drawn, since taking the likeliest level would cut the tails off its Gaussian.
+    # Each sample's level is drawn from its posterior, since the likeliest would cut the tails off each Gaussian.
     random = np.random.default_rng(0)
     drawn = (found.emissions.cumsum(1)[:, :-1] < random.random((len(regular), 1))).sum(1)
     path = np.where(random.random(len(regular)) < regular, drawn, -1)
@@ -47,7 +47,7 @@ def distinct_levels(signals: Signals, model: Model, floor: float) -> list[list[i
     held = [level for level, size in enumerate(sizes) if size >= _FEWEST] or [int(sizes.argmax())]
 
     def is_edge(level: int) -> bool:
-        """It is left before the filter settles, and is either passed through or no peak of the histogram."""
+        """An edge is left before the filter settles, and is either passed through or no peak of the histogram."""
         return dwells[level] < _BRIEFEST + 3 * rise and (
             _passes(path, level) > _THROUGH or not all(_dips(values, model, level, level + way) for way in (-1, 1))
         )
@@ -72,7 +72,7 @@ def distinct_levels(signals: Signals, model: Model, floor: float) -> list[list[i
 
 
 def noise_correlation(values: Floats, model: Model, path: Path) -> float:
-    """Between neighbouring samples at one level, kept between 0 and 1."""
+    """The correlation of the noise between neighbouring samples at one level, kept between 0 and 1."""
     noise = ((values - model.means[path]) / np.sqrt(model.variances)[path]).clip(-_APART, _APART)
     steady = (path[1:] == path[:-1]) & (path[1:] >= 0)
     before, after = noise[:-1][steady], noise[1:][steady]

@@ -24,6 +24,8 @@ _PRIOR_DWELLS = 0.5  # within a bandwidth
 
 
 class Learned(NamedTuple):
+    """A learned model, and how learning ended."""
+
     model: Model
     log_likelihood: float
     status: str  # converged, stopped, or for a network also stalled
@@ -37,7 +39,11 @@ def learn(
     iterations: int = ITERATIONS,
     shared: bool = False,
 ) -> Learned:
-    """EM on the allowed transitions and, if their variance has a floor, on the emissions. That may be `shared`."""
+    """EM on the transitions that `start` allows, for at most `iterations` steps.
+
+    Given a `variance_floor`, the Gaussians are learned too, and no variance falls below it. With `shared`, all levels
+    have one variance.
+    """
     signals, levels, deviations = Signals.of(signals), len(start.means), np.sqrt(start.variances)
 
     def pack(model: Model) -> Floats:
@@ -66,7 +72,10 @@ def learn(
 def learn_histograms(
     signals: SignalsLike, emissions: Model, start: Durations, iterations: int = ITERATIONS, smooth: bool = True
 ) -> Durations:
-    """EM on bins, tails and jumps. Plain EM makes bins jagged; `smooth` keeps them a smooth multiple of their start."""
+    """EM on the histograms, tails and jumps of `start`, with the Gaussians of `emissions` frozen.
+
+    Plain EM makes the histograms jagged. With `smooth`, each stays a smooth multiple of its start.
+    """
     signals, levels = Signals.of(signals), len(start.tails)
     firsts, cuts = start.firsts, np.cumsum([*map(len, start.histograms), levels])
     lasts = cuts[:-1] - 1

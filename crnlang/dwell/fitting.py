@@ -31,7 +31,7 @@ Emissions = Sequence[tuple[float, float]]
 _HISTOGRAM_SAMPLES = 200_000
 _HISTOGRAM_ITERATIONS = 24
 _MANY_OUTLIERS = 0.05
-_FREE_BINS = 25  # about what smoothing leaves of each histogram
+_FREE_BINS = 25  # about how many free parameters a smoothed histogram has
 
 
 def fit(
@@ -52,10 +52,15 @@ def fit(
     until: float | None = None,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> Profile:
-    """Learns `mixture` chains of up to `chain` stages for each level, and the histograms that decode with them.
+    """Learns a profile: the signals' levels, how long they dwell at each, and which level comes next.
 
-    `means` are where the levels start, while `emissions` freezes each level's mean and variance. `rate` is in samples
-    a second. `iterations` limits EM on the chains, and `until` the network.
+    `signals` is an array, or a list of them for separate recordings. Each level's dwell times are learned as `mixture`
+    chains of up to `chain` geometric stages, and then as a histogram of up to `max_duration` bins. Without a `tail`, no
+    dwell is longer than that. By default a level gets one chain, or two if it has both brief and lasting dwells.
+
+    `means` are where the levels start, while `emissions` freezes each level's mean and variance. `hum` is `auto`,
+    `remove` or `keep`, and `baseline` is `auto` or `steady`. `rate` is in samples a second. The `method` is
+    `classical`, which `iterations` limits, or the network `bw3`, which `until` limits. `progress` is told each stage.
     """
     require_choice("method", method, METHODS)
     if (iterations if method == "bw3" else until) is not None:
@@ -88,7 +93,7 @@ def fit(
     durations = histograms(model.topology, max_duration, tail)
     durations = learn_histograms(signals.excerpt(_HISTOGRAM_SAMPLES), model, durations, _HISTOGRAM_ITERATIONS)
     explicit = replace(model, topology=durations.topology())
-    # Histograms must pay for their bins, as in Akaike's criterion. Whoever asks for a geometric model gets one.
+    # Akaike's criterion chooses between histograms and chains, unless a geometric model was asked for.
     gain = explicit.log_likelihood(signals) - learned.log_likelihood
     prefers_histograms = chain * (mixture or 1) > 1 and gain > _FREE_BINS * levels
     training = Training(
@@ -172,22 +177,20 @@ def _prepare(
         start = first.model.means if first and first.shared and first.shown == levels else start
         first = levels_of(given.minus(removed.values), start)
     first.model.warn_if_far(first.signals)
-    if first.shown == 1:
-        found = f"the signal shows only 1 level, fewer than the {levels} that were asked for: the others fit its noise"
-        warn(found, hint="is this the right column?", stacklevel=3)
-    elif first.shown < levels:
-        found = f"the signal shows only {first.shown} levels, fewer than the {levels} that were asked for"
-        warn(found, hint=f"try --levels {first.shown}", stacklevel=3)
+    if first.shown < levels:
+        found = f"the signal shows only {counted(first.shown, 'level')}, fewer than the {levels} that were asked for"
+        hint = f"try --levels {first.shown}" if first.shown > 1 else "check the column, and look at the decoded trace"
+        warn(f"{found}: any others cannot be told from its noise", hint=hint, stacklevel=3)
     if (outliers := np.mean(first.model.regularity(first.signals) < 0.5)) > _MANY_OUTLIERS:
         found = f"{outliers:.0%} of the samples fit none of the {levels} levels"
-        warn(found, hint="unless they are artefacts, ask for more levels", stacklevel=3)
+        warn(found, hint="unless they are artefacts or filtered edges, ask for more levels", stacklevel=3)
     return first, removed, floor
 
 
 def _checked_gaussians(
     levels: int, emissions: Emissions | None, means: Sequence[float] | None
 ) -> tuple[Gaussians | None, Floats | None]:
-    """Those that are frozen, and the means to start from."""
+    """The frozen Gaussians and the means to start from, of which at most one is given."""
     if emissions is not None and means is not None:
         raise CrnError("give `means` to start from or `emissions` to freeze, not both")
     if emissions is not None:

@@ -1,6 +1,6 @@
 """Telling periodic interference, such as mains hum, from levels that follow a clock.
 
-Both make spectral lines. Each guess at which lines are hum is subtracted in turn, and the likeliest rest is kept.
+Both make spectral lines. Each guess at which lines are hum is subtracted in turn, and the likeliest result kept.
 Likelihood alone would favour subtracting a clock, which frees the model to fit the noise. So hum must not move in
 steps, and it must leave levels that take no notice of it.
 """
@@ -17,8 +17,8 @@ import numpy as np
 from crnlang.arguments import require_choice
 from crnlang.arrays import Floats
 from crnlang.diagnostics import warn
-from crnlang.dwell.clocks import FAINT, Reading, likeliest_reading
-from crnlang.dwell.lines import Family, Lines, find_hum, find_lines
+from crnlang.dwell.clocks import FAINT, Explanation, likeliest_explanation
+from crnlang.dwell.lines import Harmonics, Lines, find_hum, find_lines
 from crnlang.dwell.model import Model
 from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Signals
@@ -28,21 +28,23 @@ from crnlang.hmm import chain as core
 
 CHOICES = ("auto", "remove", "keep")
 
-Guess = tuple[Lines, Family | None]
+Guess = tuple[Lines, Harmonics | None]
 
 _REFINEMENTS = 3
 _MARGIN = 0.1  # of all that the hum explains, since a wave and a clock can fit almost equally well
-_SPIKES = 1e-3  # of the samples
-_RESTING = 0.95  # of the samples
+_SPIKES = 1e-3  # the share of the samples that may be spikes, on each side
+_RESTING = 0.95  # the share of the samples at one level, from which on the signal rests there
 
 
 class Hum(NamedTuple):
+    """The interference at each sample, or 0 if there is none."""
+
     values: Floats | float = 0.0
     frequency: float = 0.0  # of its strongest line, in cycles a sample
 
 
 def hum_in(signals: Signals, choice: str, levels: Sequence[Profile] | Callable[[Signals], Model]) -> Hum:
-    """What to subtract. The signals' `levels` are those of a profile, or are learned anew for each guess."""
+    """The hum to subtract. `levels` are profiles that know the levels, or a function that learns them anew."""
     require_choice("treatment of hum", choice, CHOICES)
     if choice == "keep":
         return Hum()
@@ -57,7 +59,7 @@ def hum_in(signals: Signals, choice: str, levels: Sequence[Profile] | Callable[[
         # Switching hides lines. So they are sought without the levels, which show once every plain line is gone.
         rest = signals.minus(found.values if found else 0)
         rest = rest.minus(find_hum(rest))
-        beneath = find_lines(signals.minus(Reading.of(explain(rest), rest).levels))
+        beneath = find_lines(signals.minus(Explanation.of(explain(rest), rest).levels))
         found = beneath if beneath.frequencies else found or find_lines(signals)
     return Hum(found.values, float(found.frequencies[0])) if found and found.frequencies else Hum()
 
@@ -67,11 +69,11 @@ def is_quiet(signals: Signals, model: Model, lines: Lines | None = None) -> bool
     faint = FAINT * model.variances.min()
     if (lines or find_lines(signals)).values.var() >= faint:
         return False
-    return bool(find_hum(_without_spikes(signals.minus(Reading.of(model, signals).levels))).var() < faint)
+    return bool(find_hum(_without_spikes(signals.minus(Explanation.of(model, signals).levels))).var() < faint)
 
 
 def _without_spikes(signals: Signals) -> Signals:
-    """A few huge samples would drown the spectrum."""
+    """The signals with any huge samples clipped, since a few of those would drown the spectrum."""
     low, high = np.quantile(signals.values, [_SPIKES, 1 - _SPIKES])
     low, high = low - 2 * (high - low), high + 2 * (high - low)
     if low == high or (low <= signals.values.min() and signals.values.max() <= high):
@@ -88,7 +90,7 @@ def _likeliest(
     if is_quiet(signals, first, lines):
         return None, False
 
-    as_given, edges = likeliest_reading(first, signals, lines), edge_frequencies(signals.minus(lines.values))
+    as_given, edges = likeliest_explanation(first, signals, lines), edge_frequencies(signals.minus(lines.values))
     best, to_beat, doubtful, tried = None, as_given.log_likelihood, -np.inf, [np.zeros(len(signals.values))]
     for hum, family in _guesses(signals, lines, as_given):
         holds_a_clock = keeps_step(edges, hum, signals.longest) if family else bool(edges)
@@ -99,24 +101,24 @@ def _likeliest(
                 break
             tried.append(hum.values)
             model = explain(rest := signals.minus(hum.values))
-            reading = likeliest_reading(model, rest, find_lines(rest))
+            explanation = likeliest_explanation(model, rest, find_lines(rest))
             explained = len(hum.values) / 2 * np.log1p(hum.values.var() / (rest.values.var() + faint))
-            if (score := reading.log_likelihood - hum.cost - _MARGIN * explained) > to_beat:
-                # Nothing need switch if the rest stays at a known level, or if the same rig has hummed before.
-                expected = any(profile.training.hum or reading.shares.max() > _RESTING for profile in profiles)
-                if expected or has_levels(rest, model, reading):
+            if (score := explanation.log_likelihood - hum.cost - _MARGIN * explained) > to_beat:
+                # What is left need show no switching if it rests at a profile's level, or that profile had hum too.
+                expected = any(profile.training.hum or explanation.shares.max() > _RESTING for profile in profiles)
+                if expected or has_levels(rest, model, explanation):
                     best, to_beat = hum, score
                 else:
                     doubtful = max(doubtful, score)
             if score < (as_given.log_likelihood + to_beat) / 2:
                 break
             # Without the levels, far weaker parts of the hum show.
-            hum = find_lines(signals.minus(reading.levels), family)
+            hum = find_lines(signals.minus(explanation.levels), family)
     return best, doubtful > to_beat
 
 
 def _best_of(profiles: Sequence[Profile], signals: Signals) -> Model:
-    """The likeliest, with room for any more noise that these signals have."""
+    """The likeliest profile's model, with its variances widened to cover any more noise that these signals have."""
     models = [replace(profile.chains, outliers=RAREST) for profile in profiles]
     model = max(models, key=lambda each: each.log_likelihood(signals)) if len(models) > 1 else models[0]
     shares = core.expectations(model.topology.chain, replace(model, outliers=0).evidence(signals)[0]).emissions
@@ -124,16 +126,16 @@ def _best_of(profiles: Sequence[Profile], signals: Signals) -> Model:
     return Model(model.means, seen.variances + (seen.means - model.means) ** 2, model.topology, RAREST)
 
 
-def _guesses(signals: Signals, lines: Lines, as_given: Reading) -> Iterator[Guess]:
-    """Every line; the two strongest families, and all but each; and what a reading of the whole leaves over."""
+def _guesses(signals: Signals, lines: Lines, as_given: Explanation) -> Iterator[Guess]:
+    """Every line; each of the two strongest series of harmonics, and all but it; and lines that the levels leave."""
     yield lines, None
-    families: list[Family] = []
+    families: list[Harmonics] = []
     for frequency in lines.frequencies:
         if len(families) < 2 and not any(family.holds(frequency, signals.longest) for family in families):
-            families.append(Family(frequency))
-            for family in (Family(frequency), Family(frequency, inverted=True)):
+            families.append(Harmonics(frequency))
+            for family in (Harmonics(frequency), Harmonics(frequency, inverted=True)):
                 yield find_lines(signals, family), family
     unexplained = signals.minus(as_given.levels)
     for frequency in find_lines(unexplained).frequencies[:1]:
         if not any(family.holds(frequency, signals.longest) for family in families[:1]):
-            yield find_lines(unexplained, Family(frequency)), Family(frequency)
+            yield find_lines(unexplained, Harmonics(frequency)), Harmonics(frequency)

@@ -41,6 +41,8 @@ class Levels(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
+    """One candidate for the levels, which the search compares with others."""
+
     signals: Signals
     model: Model
     shared: bool
@@ -56,7 +58,7 @@ class _Trial:
         return distinct_levels(self.signals, self.model, self.floor)
 
     def merged(self) -> _Trial:
-        """With one Gaussian for each group of levels."""
+        """The trial with one Gaussian for each group of levels."""
         model, sizes = self.model, self.model.expectations(self.signals).emissions.sum(0) + 1e-9
         means, variances = model.means.copy(), model.variances.copy()
         for group in self.groups:
@@ -66,7 +68,7 @@ class _Trial:
 
     @cached_property
     def real(self) -> int:
-        """The distinct levels, less any that is an amplifier's rail."""
+        """How many levels are distinct, less any that is an amplifier's rail."""
         rails, values = _rails(self.signals.values), self.signals.values
         deviations = np.sqrt(self.model.variances)
 
@@ -78,7 +80,10 @@ class _Trial:
 
 
 def search(signals: Signals, levels: int, floor: float, means: Floats | None, drifts: bool) -> Levels:
-    """The levels that the signals show, from these means if any are given."""
+    """Finds the levels, starting from `means` if any are given, and a moving baseline if the signals may drift.
+
+    No variance falls below `floor`.
+    """
 
     def best_on(baseline: Baseline) -> _Trial:
         return replace(_best_trial(signals.minus(baseline.values), levels, floor, means), baseline=baseline)
@@ -107,6 +112,7 @@ def search(signals: Signals, levels: int, floor: float, means: Floats | None, dr
 
 
 def frozen_levels(signals: Signals, gaussians: Gaussians, drifts: bool) -> Levels:
+    """The first model for Gaussians that are given. Only its transitions and the baseline are learned."""
     start = Model(*gaussians, _topology(len(gaussians[0])), 1 / len(signals.values))
     baseline = under(signals, start) if drifts else STEADY
     learned = learn(signals := signals.minus(baseline.values), start, None, _ITERATIONS)
@@ -138,6 +144,7 @@ def _best(trials: list[_Trial]) -> _Trial:
 
 
 def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | None) -> _Trial:
+    """The best of short runs of EM from several starts, each with one variance and with one for each level."""
     values, excerpt, topology = signals.values, signals.excerpt(_TRIAL_SAMPLES // 2), _topology(levels)
     trials: list[_Trial] = []
 
@@ -148,7 +155,7 @@ def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | Non
         return is_new
 
     def attempt_own(start: Model) -> None:
-        """Each further variance must pay for itself, at twice Schwarz's price, in independent samples."""
+        """Keeps a variance for each level if that gains twice the penalty of BIC, allowing for correlated noise."""
         own = learn(excerpt, start, floor, _TRIAL_ITERATIONS)
         pooled = learn(excerpt, own.model, floor, _TRIAL_ITERATIONS // 4, shared=True)
         correlation = noise_correlation(excerpt.values, own.model, own.model.viterbi(excerpt))

@@ -14,41 +14,44 @@ from crnlang.dwell.signals import Signals, SignalsLike
 _BAND = 32  # frequencies that share one estimate of the background
 _PEAK = 20  # times the background: noise gets there at fewer than one frequency in a million
 _SKIRT = 3  # the same beside a peak, where few frequencies compete
-_WAVES = 6
+_WAVES = 6  # the most lines that are fitted as sine waves; weaker ones are filtered out
 _TERMS = 32  # of the polynomials in which a wave's amplitude and phase wander
-_BLOCKS = 1024  # within each, they are steady
+_BLOCKS = 1024  # within each of which a wave's amplitude and phase are steady
 _WIDTH = 3  # cycles in a run, by which a harmonic may be off
 
 
 class Lines(NamedTuple):
+    """The part of a signal that lies in spectral lines."""
+
     values: Floats
-    cost: float  # the log-likelihood that so many fitted numbers must earn
+    cost: float  # a penalty on the log-likelihood, for the numbers that were fitted
     frequencies: list[float]  # of the strongest, in cycles a sample
 
 
-class Family(NamedTuple):
+class Harmonics(NamedTuple):
     """A frequency and its harmonics or, if `inverted`, all other frequencies."""
 
     fundamental: float
     inverted: bool = False
 
     def holds(self, frequencies: NDArray[np.floating] | float, size: int) -> NDArray[np.bool_]:
-        """As far as a run of this size can tell."""
+        """Whether each frequency belongs, as far as a run of `size` samples can resolve it."""
         nearest = np.maximum(np.round(frequencies / self.fundamental), 1) * self.fundamental
         return (np.abs(frequencies - nearest) * size < _WIDTH) != self.inverted
 
 
 def find_hum(signals: SignalsLike) -> Floats:
-    """The part of the signals, end to end, that lies in narrow spectral lines."""
+    """The part of the signals, end to end, that lies in narrow spectral lines. It may be hum, or a clock."""
     return find_lines(Signals.of(signals)).values
 
 
-def find_lines(signals: Signals, family: Family | None = None) -> Lines:
+def find_lines(signals: Signals, family: Harmonics | None = None) -> Lines:
+    """The spectral lines of each run, or only those in a `family` of harmonics."""
     values, costs, frequencies = zip(*(_lines(run, family) for run in signals.split()))
     return Lines(np.concatenate(values), sum(costs), max(frequencies, key=len))
 
 
-def _lines(values: Floats, family: Family | None) -> Lines:
+def _lines(values: Floats, family: Harmonics | None) -> Lines:
     size, cost, frequencies = len(values), 0.0, list[float]()
     found, rest = np.zeros(size), values - values.mean()
     allowed = True if family is None else family.holds(np.fft.rfftfreq(size), size)
@@ -85,7 +88,7 @@ def _heights(power: Floats) -> Floats:
 
 
 def _frequency(spectrum: NDArray[np.complexfloating], peak: int) -> float:
-    """The neighbours of a peak tell where between them its line lies."""
+    """The frequency of a peak's line in cycles a run, interpolated from its two neighbours."""
     below, at, above = spectrum[peak - 1 : peak + 2]
     return peak + np.clip(((below - above) / (2 * at - below - above)).real, -1, 1)
 
@@ -100,7 +103,7 @@ def _wave(values: Floats, frequency: float, noise: float) -> tuple[Floats, int]:
     lengths, terms = np.diff(starts, append=size), int(np.clip(min(frequency, 0.5 - frequency) * size / 2, 1, _TERMS))
     shapes = legvander((2 * starts + lengths) / size - 1, terms - 1)
     overlaps = np.array([np.add.reduceat(wave * waves, starts, axis=1) for wave in waves])
-    gram = np.einsum("abm,md,me->daeb", overlaps, shapes, shapes, optimize=True).reshape(2 * terms, -1)
+    gram = (overlaps[:, :, None] * shapes.T @ shapes).transpose(2, 0, 3, 1).reshape(2 * terms, -1)
     # Cholesky's factor splits the least-squares fit into what each further term adds.
     root = np.linalg.cholesky(gram + 1e-9 * np.eye(2 * terms))
     added = np.linalg.solve(root, (np.add.reduceat(waves * values, starts, axis=1) @ shapes).T.ravel()).reshape(-1, 2)

@@ -15,6 +15,7 @@ from crnlang.jit import kernel
 
 
 def expectations(topology: Topology, logs: Floats, bounds: NDArray[np.int64]) -> Expectations:
+    """The E-step, as `Model.expectations` gives it."""
     chain, score = _in_logs(topology.chain), 0.0
     starts, moves, shares = np.zeros(len(chain.pi)), np.zeros(len(chain.sources)), np.zeros(logs.shape)
     for run, its_shares in zip(np.split(logs, bounds[1:-1]), np.split(shares, bounds[1:-1])):
@@ -25,6 +26,7 @@ def expectations(topology: Topology, logs: Floats, bounds: NDArray[np.int64]) ->
 
 
 def viterbi(topology: Topology, logs: Floats, bounds: NDArray[np.int64]) -> Indices:
+    """The likeliest state at each sample, all runs end to end."""
     chain = _in_logs(topology.chain)
     runs = np.split(logs, bounds[1:-1])
     return np.concatenate([_trace(chain, _forward(chain, topology.levels, run, True)[0]) for run in runs])
@@ -37,7 +39,7 @@ def _in_logs(chain: Chain) -> Chain:
 
 @kernel
 def _forward(chain: Chain, levels: Indices, logs: Floats, likeliest: bool) -> tuple[Floats, float]:
-    """Over all paths, or the likeliest alone. Each row is shifted to a largest entry of 0."""
+    """Log alpha and the log-likelihood, over all paths or the likeliest alone. Each row's largest entry is 0."""
     alpha, score = np.full((len(logs), len(levels)), -np.inf), 0.0
     alpha[0] = chain.pi
     for l in range(len(logs)):

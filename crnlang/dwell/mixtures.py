@@ -17,13 +17,15 @@ _ITERATIONS = 150
 
 
 class Mixture(NamedTuple):
+    """A mixture of Gaussians, lowest mean first."""
+
     weights: Floats
     means: Floats
     variances: Floats
 
 
 def variance_floor(values: Floats, levels: int) -> float:
-    """Without a floor, a level can shrink onto one value and be infinitely likely."""
+    """The least variance that a level may have. Without one, it could shrink onto a value and be infinitely likely."""
     distinct = np.unique(values)
     if len(distinct) == 1:
         raise CrnError(f"the signal is constant: every sample is {distinct[0]:g}", hint="is this the right column?")
@@ -43,7 +45,10 @@ def find_levels(signals: SignalsLike, levels: int) -> Mixture:
 
 
 def mixture(values: Floats, levels: int, floor: float, robust: bool = False) -> Mixture:
-    """A `robust` mixture has one variance, and leaves what fits no level to a Cauchy distribution."""
+    """The likeliest mixture of Gaussians from several starts, with no variance below `floor`.
+
+    A `robust` mixture has one variance, and leaves what fits no level to a Cauchy distribution.
+    """
     values = np.sort(values)
     bulk = values[len(values) // 50 : len(values) - len(values) // 50] if robust else values
     centre, scale = bulk.mean(), max(bulk.std(), floor**0.5)
@@ -65,16 +70,18 @@ def mixture(values: Floats, levels: int, floor: float, robust: bool = False) -> 
     means = means[..., None]
     weights, variances = np.full_like(means, 1 / levels), np.full_like(means, 1 / levels**2)
     broad, outliers = -np.log(np.pi * 2 / np.sqrt(2 * np.pi) * (1 + middles**2 / 4)), 0.01
+    distances = (middles - means) ** 2 + within  # the mean square of each bin's samples about each mean
     for _ in range(_ITERATIONS):
-        logs = np.log(weights) - 0.5 * (np.log(variances) + ((middles - means) ** 2 + within) / variances)
+        logs = np.log(weights) - 0.5 * np.log(variances) - distances * (0.5 / variances)
         stray = np.log(outliers) + broad if robust else -np.inf
         largest = np.maximum(logs.max(1, keepdims=True), stray)
         shares = np.exp(np.maximum(logs - largest, -100))
         totals = shares.sum(1, keepdims=True) + np.exp(stray - largest)
         shares *= counts / totals
         weights = shares.sum(2, keepdims=True)
-        means = (shares * middles).sum(2, keepdims=True) / weights
-        squares = (shares * ((middles - means) ** 2 + within)).sum(2, keepdims=True)
+        means = shares @ middles[:, None] / weights
+        distances = (middles - means) ** 2 + within
+        squares = np.vecdot(shares, distances)[..., None]
         variances = squares.sum(1, keepdims=True) / weights.sum(1, keepdims=True) if robust else squares / weights
         weights, variances = weights / len(values), np.maximum(variances, floor / scale**2) + 0 * means
         outliers = np.maximum(1 - weights.sum(1, keepdims=True), 1e-9)

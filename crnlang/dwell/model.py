@@ -25,13 +25,14 @@ Path = NDArray[np.int64]
 _LEAST_LOG_RATIO = -200.0
 _LEAST_RATIO = math.exp(_LEAST_LOG_RATIO + 1e-9)
 _REACH = 3  # standard deviations beyond the outermost means, where the range of the levels ends
-_FAR = 3  # half ranges from its middle
+_FAR = 3  # half ranges from the middle of that range, beyond which a sample counts for no level
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Model:
-    """A share of the samples, `outliers`, comes from a broad Cauchy distribution instead, and shapes no Gaussian.
+    """A Gaussian for each level, and a `topology` of hidden states that says how long the signal dwells at each.
 
+    A share of the samples, `outliers`, comes from a broad Cauchy distribution instead, and shapes no Gaussian.
     An outlier near the levels, as on a filtered edge, still counts for the likeliest. A far one counts for none.
     """
 
@@ -63,12 +64,14 @@ class Model:
         return Evidence(table, rows, self.topology.levels, signals.bounds), scale, regular
 
     def warn_if_far(self, signals: Signals) -> None:
+        """Warns if most samples are far from every level, as they are in the wrong column or unit."""
         some = signals.values[:: len(signals.values) // 1000 + 1, None]
         if (distance := np.median(np.min(np.abs(some - self.means) / np.sqrt(self.variances), axis=1))) > 4:
             found = f"a typical sample is {distance:.2g} standard deviations from the nearest level"
             warn(f"{found}; are the column and the units right?", stacklevel=3)
 
     def log_likelihood(self, signals: SignalsLike) -> float:
+        """The natural logarithm of the density of all the signals together."""
         evidence, scale = self.evidence(signals := Signals.of(signals))
         if self._has_bounds(evidence):
             return self.attribution(signals)[0].log_likelihood
@@ -144,11 +147,12 @@ class Model:
 
 
 def outlier_share(seen: float, samples: int) -> float:
-    """Kept from 0, whence EM would not return, and below a half."""
+    """The share of outliers, kept below a half and above 0, from where EM could never raise it."""
     return float(np.clip(seen, 0.1 / samples, 0.5))
 
 
 def checked_emissions(means: ArrayLike, variances: ArrayLike, levels: int) -> tuple[Floats, Floats]:
+    """The means and variances as arrays, if there is a valid pair for each level."""
     centres, spreads = np.array(means, float), np.array(variances, float)
     if not centres.shape == spreads.shape == (levels,):
         raise CrnError(f"{levels} levels need {levels} means and variances, not {centres.size} and {spreads.size}")
@@ -161,6 +165,7 @@ def checked_emissions(means: ArrayLike, variances: ArrayLike, levels: int) -> tu
 def _likelihoods(
     values: Floats, means: Floats, variances: Floats, outliers: float, table: Floats, regular: Floats
 ) -> float:
+    """Fills the `table` of `Model.evidence` and the `regular` of `Model.regularity`, and returns the table's scale."""
     heights, curvatures = -0.5 * np.log(2 * np.pi * variances) + math.log1p(-outliers), -0.5 / variances
     low, high = np.min(means - _REACH * np.sqrt(variances)), np.max(means + _REACH * np.sqrt(variances))
     centre, width = (low + high) / 2, (high - low) / 2
@@ -190,7 +195,7 @@ def _likelihoods(
 
 @kernel
 def _moments(values: Floats, means: Floats, shares: Floats, regular: Floats) -> Floats:
-    """Taken about the old means, so that a large offset costs no digits."""
+    """Each level's weighted moments of order 0 to 2, about its old mean so that a large offset costs no digits."""
     moments = np.empty((3, len(means)))
     for k in range(len(means)):
         total = first = second = 0.0

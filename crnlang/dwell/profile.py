@@ -23,6 +23,8 @@ VERSION = 1
 
 
 class Training(NamedTuple):
+    """How a profile was learned, and what was taken off the signal first."""
+
     method: str
     samples: int
     hum: float  # the root mean square of what was removed
@@ -38,7 +40,11 @@ class Training(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """Two views of the same levels: chains, and the histograms that were learned from them and decode."""
+    """The levels of a signal and their dwell times, which `fit` learns. Printing it gives a summary.
+
+    It holds two models of the dwell times: the `chains`, and the histograms in `durations`, which decode.
+    Arrays have an entry for each level, lowest mean first.
+    """
 
     chains: Model
     durations: Durations
@@ -49,35 +55,42 @@ class Profile:
 
     @property
     def means(self) -> Floats:
+        """The mean of each level, in `unit`."""
         return self.chains.means
 
     @property
     def variances(self) -> Floats:
+        """The variance of the noise at each level."""
         return self.chains.variances
 
     @property
     def jumps(self) -> Floats:
+        """`jumps[a, b]` is the probability that a dwell at level a is followed by one at level b."""
         return self.durations.jumps
 
     @property
     def mean_dwells(self) -> Floats:
+        """The mean dwell at each level, in samples."""
         return self.model.topology.mean_dwells()
 
     @property
     def dwell_errors(self) -> Floats:
-        """The standard errors of the mean dwells."""
+        """The standard errors of the mean dwells, in samples."""
         return self.model.topology.dwell_errors(self.training.samples)
 
     @property
     def mean_dwells_in_seconds(self) -> Floats:
+        """The mean dwells in seconds. The profile must have a `rate`."""
         return self.mean_dwells / self._known_rate()
 
     @property
     def dwell_errors_in_seconds(self) -> Floats:
+        """The standard errors of the mean dwells in seconds. The profile must have a `rate`."""
         return self.dwell_errors / self._known_rate()
 
     @property
     def hum_in_hertz(self) -> float:
+        """The frequency of the strongest line that was removed, or 0. The profile must have a `rate`."""
         return self.training.hum_frequency * self._known_rate()
 
     def _known_rate(self) -> float:
@@ -87,15 +100,16 @@ class Profile:
 
     @cached_property
     def explicit(self) -> Model:
+        """The model whose dwell times are the histograms."""
         return replace(self.chains, topology=self.durations.topology())
 
     @property
     def model(self) -> Model:
-        """The view that scores and samples. Histograms follow any shape, but only as far as their last bin."""
+        """The model that scores and samples: the histograms if they fit clearly better, and otherwise the chains."""
         return self.explicit if self.prefers_histograms else self.chains
 
     def sample(self, length: int, seed: int | np.random.Generator | None = None) -> tuple[Floats, Path]:
-        """A signal, and its true levels."""
+        """A simulated signal of `length` samples, and its true levels."""
         return self.model.sample(length, seed)
 
     def matched(self, signals: Signals) -> Signals:
@@ -107,6 +121,7 @@ class Profile:
         return Signals(values, signals.bounds, signals.rate or self.rate, self.unit or signals.unit)
 
     def in_unit(self, unit: str | None) -> Profile:
+        """The profile converted to another unit, such as `pA`. If either unit is None, it stays as it is."""
         if (scale := factor(self.unit, unit, "a profile")) == 1:
             return self
         chains = replace(self.chains, means=self.means * scale, variances=self.variances * scale**2)
@@ -117,6 +132,7 @@ class Profile:
         return "\n".join(summary(self))
 
     def to_json(self) -> str:
+        """The text that `save` writes."""
         topology = self.chains.topology
         pi, sources, targets, probabilities = (each.tolist() for each in topology.chain)
         fields = {
@@ -139,10 +155,12 @@ class Profile:
         return "{\n" + ",\n".join(f'  "{name}": {json.dumps(value)}' for name, value in fields.items()) + "\n}\n"
 
     def save(self, path: FilePath) -> None:
+        """Writes the profile as JSON."""
         write_text(path, [self.to_json()])
 
     @classmethod
     def load(cls, path: FilePath) -> Profile:
+        """Reads a profile that `save` or `crnlang dwell fit` wrote."""
         source, fields = read_json(path)
         try:
             return _parse(fields)

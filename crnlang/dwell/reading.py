@@ -14,7 +14,7 @@ from crnlang.arguments import require_choice, require_positive
 from crnlang.arrays import Floats
 from crnlang.diagnostics import MAX_FILE_BYTES, CrnError, check_limit, counted, suggest
 from crnlang.dwell.signals import Sweep, samples
-from crnlang.dwell.tables import Table
+from crnlang.dwell.tables import SignalTable
 from crnlang.dwell.times import sample_rate
 from crnlang.dwell.units import unit_in
 from crnlang.files import FilePath, read_source
@@ -36,7 +36,7 @@ def read_signal(
     if rate is not None:
         require_positive("rate", rate)
     if reader is None:
-        table = Table(read_source(path), decimal, several=column not in (None, 1, "1"))
+        table = SignalTable(read_source(path), decimal, several=column not in (None, 1, "1"))
         index = _choose(table.names, column, place)
         values = table.column(index)
         rate = rate or sample_rate(table.names, index, table.glimpse, len(values), place)
@@ -76,8 +76,10 @@ def _read_abf(path: str, column: Column, rate: float | None) -> list[Sweep]:
         import pyabf
     except ImportError:
         raise CrnError("reading Axon files needs pyabf", path, "pip install 'crnlang[abf]'") from None
+    _check_sweep_count(path)
     try:
-        recording = pyabf.ABF(path)
+        with np.errstate(all="ignore"):  # a damaged scale overflows, which `samples` reports
+            recording = pyabf.ABF(path)
         channel = _choose([[name.strip("\0 ")] for name in recording.adcNames], column, path)
         unit = recording.adcUnits[channel].strip("\0 ?") or None
         # `setSweep` rebuilds the stimulus of every sweep at each call, so the data are cut here as it would cut them.
@@ -93,6 +95,15 @@ def _read_abf(path: str, column: Column, rate: float | None) -> list[Sweep]:
         raise CrnError(f"this is not a readable Axon file: {error}", path) from None
     rate = rate or max(float(recording.dataRate), 0) or None
     return [Sweep.of(samples(sweep, place=path), rate, unit) for sweep in sweeps]
+
+
+def _check_sweep_count(path: str) -> None:
+    """pyabf lists every sweep that the header claims, which takes minutes if that number is damaged."""
+    with open(path, "rb") as file:
+        header = file.read(20)
+    count = {b"ABF ": header[16:20], b"ABF2": header[12:16]}.get(header[:4], b"")
+    if (sweeps := int.from_bytes(count, "little")) > os.path.getsize(path):
+        raise CrnError(f"this is not a readable Axon file: it is too small for the {sweeps:,} sweeps it claims", path)
 
 
 def _choose(names: Sequence[Sequence[str]], column: Column, place: str) -> int:

@@ -41,6 +41,8 @@ class Sweep(np.ndarray[Any, np.dtype[np.float64]]):
 
 
 class Signals(NamedTuple):
+    """One or more runs of samples, end to end. Each run is a separate recording or sweep."""
+
     values: Floats
     bounds: NDArray[np.int64]  # run r is values[bounds[r]:bounds[r + 1]]
     rate: float | None = None  # samples a second
@@ -78,6 +80,7 @@ class Signals(NamedTuple):
 
     @property
     def longest(self) -> int:
+        """The number of samples in the longest run."""
         return int(np.diff(self.bounds).max())
 
     def split(self, values: NDArray[Any] | None = None) -> list[NDArray[Any]]:
@@ -85,6 +88,7 @@ class Signals(NamedTuple):
         return np.split(self.values if values is None else values, self.bounds[1:-1])
 
     def minus(self, values: Floats | float) -> Signals:
+        """The signals less a number, or less a value for each sample."""
         return self._replace(values=self.values - values) if np.any(values) else self
 
     def excerpt(self, most: int) -> Signals:
@@ -106,12 +110,14 @@ SignalsLike = Signals | ArrayLike | Sequence[ArrayLike]
 
 
 def require_same_rate(name: str, rate: float, other: str, others_rate: float) -> None:
+    """Refuses two sample rates that differ by more than rounding. The names are for the message."""
     if abs(rate / others_rate - 1) > _SAME_RATE:
         message = f"{name} has {rate:,.6g} samples a second, but {other} has {others_rate:,.6g}"
         raise CrnError(message, hint="dwells are learned in samples: fit each rate apart, or thin the faster signal")
 
 
 def samples(data: Any, what: str = "the signal", place: str | None = None) -> Floats:
+    """The data as a flat array of finite floats. `what` and `place` name them in an error."""
     try:
         values = np.asarray(data).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError):

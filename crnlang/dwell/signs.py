@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 
 from crnlang.arrays import Floats
-from crnlang.dwell.clocks import Reading
-from crnlang.dwell.lines import Family, Lines, find_lines
+from crnlang.dwell.clocks import Explanation
+from crnlang.dwell.lines import Harmonics, Lines, find_lines
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals
 
@@ -21,31 +21,35 @@ _SCRAMBLES = 12
 
 
 def dwells_at(levels: Floats, wave: Lines) -> bool:
-    """K levels leave at least 0.75 / K² of a sine wave. One that they fit far better moves in steps."""
+    """Whether the wave moves in steps between these K levels, which would leave 0.75 / K² of a sine's variance."""
     misses = reduce(np.minimum, ((wave.values - level) ** 2 for level in levels))
     return bool(misses.mean() < 0.3 / len(levels) ** 2 * wave.values.var())
 
 
 def edge_frequencies(without_lines: Signals) -> list[float]:
-    """The frequencies at which a signal swells. What remains of a clock does so at its edges."""
+    """The frequencies at which a signal's spread swells. Without its lines, a clock does so at its edges."""
     spread = np.abs(without_lines.values - without_lines.values.mean())
     swell = find_lines(without_lines._replace(values=spread))
     return swell.frequencies if swell.values.var() > _SWELL * spread.var() else []
 
 
 def keeps_step(edges: list[float], wave: Lines, size: int) -> bool:
+    """Whether any of the edges' frequencies is a harmonic of one of the wave's, or the other way round."""
     pairs = [sorted((edge, line)) for edge in edges for line in wave.frequencies]
-    return any(round(high / low) <= _HARMONICS and Family(low).holds(high, size) for low, high in pairs)
+    return any(round(high / low) <= _HARMONICS and Harmonics(low).holds(high, size) for low, high in pairs)
 
 
-def has_levels(rest: Signals, model: Model, reading: Reading) -> bool:
-    """Drift and filtered noise also suit a model of levels, but they still do once their phases are scrambled."""
+def has_levels(rest: Signals, model: Model, explanation: Explanation) -> bool:
+    """Whether `rest` really switches between levels.
+
+    Drift and filtered noise also suit a model of levels, but they still do once their Fourier phases are scrambled.
+    """
     values, size, overfit = rest.values, len(rest.values), _LEVEL_GAIN * len(model.means)
     spectrum = np.fft.rfft(values)
     # Faint levels are little changed by scrambling. Where the noise is white, nothing else can be behind them.
     if np.var(values[1:] - values[:-1]) > _WHITE * np.var(values[2:] - values[:-2]):
         noise = 2 * np.sum(np.abs(spectrum[_DRIFT:] / size) ** 2)
-        if reading.log_likelihood > overfit - size / 2 * (np.log(2 * np.pi * noise) + 1):
+        if explanation.log_likelihood > overfit - size / 2 * (np.log(2 * np.pi * noise) + 1):
             return True
     random, scores = np.random.default_rng(0), []
     for _ in range(_SCRAMBLES):

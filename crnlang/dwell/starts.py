@@ -22,10 +22,11 @@ _TOO_SHORT = -8.0  # the log-probability granted to a dwell that is shorter than
 
 
 def chain_model(signals: Signals, first: Model, chain: int, mixture: int | None) -> Model:
-    """Levels go in order of their means. A chain cannot make a dwell shorter than itself, so some get fewer stages.
+    """The `first` model's levels in rising order, each with chains that are fitted to its decoded dwells.
 
-    One chain cannot make both brief and lasting dwells, so it overlooks the brief ones that noise half hides. Unless
-    `mixture` is given, the levels that have both kinds then get two chains.
+    A chain cannot make a dwell shorter than itself, so some levels get fewer stages than `chain`. Nor can one chain
+    make both brief and lasting dwells, so it overlooks the brief ones that noise half hides. Unless `mixture` is given,
+    the levels that have both kinds then get two chains.
     """
     first = first.in_order()
     jumps, excerpt = first.topology.jumps() + 1e-4 * (1 - np.eye(len(first.means))), signals.excerpt(_SAMPLES)
@@ -81,7 +82,7 @@ def _entries(model: Model, signals: Signals) -> Floats:
 def _branches(dwells: NDArray[np.int64], chain: int, mixture: int) -> tuple[list[Branch], float]:
     """EM for a mixture of delayed negative binomials, each of which also picks its number of stages.
 
-    The score is the log-likelihood, less the price of the chains.
+    The score is the log-likelihood, less a penalty for each chain.
     """
     lengths, counts = np.unique(dwells, return_counts=True)
     shapes = [(stages, stages) for stages in range(1, chain + 1)] + [(chain, slow) for slow in range(1, chain)]
@@ -92,7 +93,7 @@ def _branches(dwells: NDArray[np.int64], chain: int, mixture: int) -> tuple[list
 
     centres = np.linspace(np.log(lengths[0]), np.log(lengths[-1]), 2 * mixture + 1)[1::2, None]
     logs: Floats = -((np.log(lengths) - centres) ** 2)
-    for _ in range(_ITERATIONS):
+    for _ in range(_ITERATIONS if mixture > 1 else 1):
         shares = np.exp(logs - logs.max(0)) + 1e-12
         shares *= counts / shares.sum(0)
         branches = []

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def hum_note(size: float, frequency: float, rate: float | None) -> str:
-    """Profiles of the first release do not hold the frequency."""
+    """Says what hum was removed. A `frequency` of 0 is unknown, as in profiles of the first release."""
     where = ""
     if frequency:
         where = f" at {frequency * rate:.4g} Hz" if rate else f" with a period of {1 / frequency:.4g} samples"
@@ -20,10 +20,12 @@ def hum_note(size: float, frequency: float, rate: float | None) -> str:
 
 
 def drift_note(size: float) -> str:
+    """Says how far the baseline moved."""
     return f"followed a baseline that moves by RMS {size:.3g}; --baseline steady holds it still"
 
 
 def summary(profile: Profile) -> Iterator[str]:
+    """The lines that `dwell fit` prints."""
     training, rate = profile.training, profile.rate
     if training.hum:
         yield hum_note(training.hum, training.hum_frequency, rate)

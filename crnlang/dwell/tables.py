@@ -17,8 +17,8 @@ _REMARKED = re.compile(r"[^:=\d]+\d+[.,]\d+\W*")  # such as `approx 1.5`
 _NO_GAPS = "a signal cannot have gaps: delete the line, or cut the recording there and pass both parts"
 
 
-class Table(Delimited):
-    """The layout is taken from the middle of the file, which is data whatever stands above it."""
+class SignalTable(Delimited):
+    """A recording in delimited text. Its layout is taken from its middle, which is data whatever stands above."""
 
     either_way = "say which with --decimal comma or --decimal point"
 
@@ -58,6 +58,7 @@ class Table(Delimited):
             self._check_gaps(lines)
 
     def column(self, index: int) -> Floats:
+        """The samples of a column. A cell that is no finite number is an error at its line."""
         cells = []
         for place, row in enumerate(self._rows(self.lines)):
             if len(row) != self.width and (len(row) <= index or self.delimiter in ", " or len(row) > self.width):

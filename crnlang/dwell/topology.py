@@ -30,12 +30,17 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Topology:
+    """A Markov chain of hidden states, each of which belongs to a level. See `geometric`, `chains` and `explicit`."""
+
     levels: Indices  # of each state
     chain: Chain
 
     @classmethod
     def of(cls, levels: Sequence[int], edges: Edges, pi: ArrayLike | None = None) -> Topology:
-        """Without `pi`, a signal starts at a random moment of a long run, or once in a hundred times in any state."""
+        """From each state's level, and the probability of each allowed (source, target).
+
+        Without `pi`, a signal starts at a random moment of a long run, or once in a hundred times in any state.
+        """
         check_limit(len(levels), MAX_STATES, "hidden states")
         pairs = sorted(edges)
         sources, targets = np.array(pairs, np.uint32).reshape(-1, 2).T.copy()
@@ -53,6 +58,7 @@ class Topology:
         return [f"L{level}_{np.sum(self.levels[:state] == level)}" for state, level in enumerate(self.levels)]
 
     def matrix(self) -> Floats:
+        """The transition probabilities as a dense matrix, with a row for each source."""
         return _matrix(self.chain)
 
     def reweighted(self, counts: Floats) -> Topology:
@@ -85,6 +91,7 @@ class Topology:
         return max(float(remaining / present.sum()) - 1, 0) if present.any() else 0
 
     def mean_dwells(self) -> Floats:
+        """The mean dwell at each level, in samples."""
         return np.array([1 + self.mean_excess(level, 1) for level in range(self.n_levels)])
 
     def dwell_errors(self, samples: int) -> Floats:
@@ -101,7 +108,7 @@ class Topology:
         return np.array(errors)
 
     def shares(self) -> Floats:
-        """Of the time at each level, in the long run."""
+        """The share of the time at each level, in the long run."""
         return _occupancy(self.chain) @ np.eye(self.n_levels)[self.levels]
 
     def _within(self, level: int) -> tuple[Floats, Floats]:
@@ -118,12 +125,16 @@ class Topology:
 
 
 def geometric(mean_dwells: Sequence[float], jumps: ArrayLike | None = None) -> Topology:
-    """One state for each level. Without `jumps`, every other level is as likely to come next."""
+    """One state for each level, with these mean dwells in samples. `jumps` are as in `chains`."""
     return chains([[Branch(1, [mean])] for mean in mean_dwells], jumps)
 
 
 def chains(branches: Sequence[Sequence[Branch]], jumps: ArrayLike | None = None) -> Topology:
-    """For each level, a mixture of chains of geometric stages. A jump or a weight of 0 makes no transition."""
+    """For each level, a mixture of chains of geometric stages.
+
+    `jumps[a][b]` weighs the chance that level b follows level a; by default all are equal. A jump or a weight of 0
+    makes no transition.
+    """
     following = checked_jumps(jumps, len(branches))
     levels: list[int] = []
     entries, exits, edges = [], [], Edges()
@@ -160,6 +171,7 @@ class Durations:
     def of(
         cls, histograms: Sequence[ArrayLike], jumps: ArrayLike | None = None, tails: ArrayLike | None = None
     ) -> Durations:
+        """Checks and normalises its arguments. By default there are no tails, and all jumps are equally likely."""
         bins = [distribution(each, f"the dwell histogram of level {level}") for level, each in enumerate(histograms)]
         check_limit(sum(map(len, bins)), MAX_STATES, "bins in the dwell histograms")
         stays = np.zeros(len(bins)) if tails is None else np.array(tails, float)
@@ -201,6 +213,7 @@ def explicit(
 
 
 def distribution(weights: ArrayLike, what: str) -> Floats:
+    """The weights scaled to sum to 1. `what` names them in an error."""
     values = np.array(weights, float)
     if values.ndim != 1 or not (np.all(values >= 0) and 0 < values.sum() < np.inf):
         raise CrnError(f"{what} must be a list of numbers, none negative and not all 0")
@@ -208,6 +221,7 @@ def distribution(weights: ArrayLike, what: str) -> Floats:
 
 
 def checked_jumps(jumps: ArrayLike | None, levels: int) -> Floats:
+    """The jumps with each row scaled to sum to 1, or equal ones if none are given."""
     if levels < 2:
         raise CrnError(f"dwell times need at least 2 levels, not {levels}")
     matrix = 1 - np.eye(levels) if jumps is None else np.array(jumps, float)

@@ -34,6 +34,7 @@ def label_in(names: Sequence[str]) -> str | None:
 
 
 def unit_in(names: Sequence[str]) -> str | None:
+    """The unit that a column's headings give, if it is a known one."""
     label = label_in(names)
     return label if label and measure(label) else None
 

@@ -15,6 +15,8 @@ from crnlang.transform import perturb
 
 @dataclass(frozen=True)
 class Chemistry:
+    """`spread` and `leak` are those of `perturb`, and `rtol` and `atol` are the solver's tolerances."""
+
     spread: float
     leak: float
     volume: float | None  # of a stochastic run
@@ -27,6 +29,7 @@ class Chemistry:
         return bool(self.spread or self.leak)
 
     def flawed(self, network: Network) -> Network:
+        """The network with its rate constants spread and its leaks added."""
         # The copy forgets how it was made, or each change of values would perturb and lower it again.
         return replace(perturb(network, self.spread, self.leak, self.seed))
 

@@ -21,12 +21,15 @@ _LEAST_VISITS = 1e-25  # of a state, for floats to give the ratios among its cou
 
 
 class Step(NamedTuple):
+    """The result of one Baum-Welch step. The log-likelihood is that of the model before it."""
+
     log_likelihood: float
     model: HMM  # after the step
     overlap: float  # as in `chain.Expectations`
 
 
 def as_chain(data: Observations, model: HMM) -> tuple[chain.Chain, chain.Evidence]:
+    """The model and the data in the form that the passes of `chain` take."""
     states = np.arange(len(model.pi), dtype=np.uint32)
     return chain.Chain.dense(model.pi, model.theta), chain.Evidence(model.psi.T.copy(), data.codes, states, data.bounds)
 
@@ -45,7 +48,7 @@ def step(data: Observations, model: HMM, learn_pi: bool, prior: Pseudocounts | N
 
 
 def score(sequences: Sequences, model: HMM) -> float:
-    """The log-likelihood of all the sequences together."""
+    """The natural logarithm of the probability of all the sequences together. Impossible data are an error."""
     data = encode(sequences, model.symbols)
     log_likelihood, impossible = chain.log_likelihood(*as_chain(data, model))
     _require_possible(data, model, impossible)
@@ -107,4 +110,5 @@ def messages(markov: chain.Chain, evidence: chain.Evidence) -> tuple[Floats, Flo
 
 
 def normalised(rows: Any) -> Floats:
+    """Each row scaled to sum to 1."""
     return rows / rows.sum(axis=1, keepdims=True)

@@ -32,8 +32,8 @@ States = Iterator[tuple[float, Floats]]  # a time or a number of iterations, and
 Step = Callable[[Floats], tuple[float, Floats]]
 
 
-class Course:
-    """The record of one run. `unit` is the least time in which rest can be told from a slow start."""
+class Monitor:
+    """Records and judges one run. `unit` is the least time in which rest can be told from a slow start."""
 
     def __init__(self, step: Step, unit: float = 1.0) -> None:
         self._step, self._unit = step, unit
@@ -42,11 +42,11 @@ class Course:
         self.log_likelihoods: list[float] = []
         self.residuals: list[float] = []
         self.stepped = np.zeros(0)  # the latest parameters after one classical step
-        self.is_out_of_range = (
-            False  # set by `step` at a model that concentrations cannot represent, which ends the run
-        )
+        # Set by `step` at a model that concentrations cannot represent, which ends the run.
+        self.is_out_of_range = False
 
-    def follow(self, states: States, to_the_end: bool, report: Callable[[Course], None] | None = None) -> None:
+    def follow(self, states: States, to_the_end: bool, report: Callable[[Monitor], None] | None = None) -> None:
+        """Records each state until the run has converged or stalled or, with `to_the_end`, until there are no more."""
         for clock, parameters in states:
             log_likelihood, self.stepped = self._step(parameters)
             residual = float(np.abs(self.stepped - parameters).max()) if log_likelihood > -np.inf else np.inf
@@ -62,6 +62,7 @@ class Course:
 
     @property
     def status(self) -> str:
+        """`converged`, `stalled` or `stopped`, as of the latest state."""
         if self.is_out_of_range:
             return "stopped"
         if self.residuals[-1] < TOLERANCE:

@@ -70,6 +70,7 @@ class Design:
 
     @property
     def is_primed(self) -> bool:
+        """Whether learning writes to primed copies of the parameters, which a round then copies back."""
         return self.primed or self.method in ("bw1", "bw2")
 
     @property
@@ -79,5 +80,5 @@ class Design:
 
 
 def default_wiring(method: str) -> str:
-    """Of a network that is to be exported."""
+    """The wiring of an exported network, unless another is asked for."""
     return "leaderless" if method == "stream" else "paper"

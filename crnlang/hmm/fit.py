@@ -13,7 +13,7 @@ TIMED_METHODS = ("bw3", "stream")  # the others count iterations
 
 
 @dataclass(frozen=True)
-class History:
+class LearningCurve:
     """The run at each check. The columns of `parameters` are named by `HMM.parameter_names`."""
 
     clock: Floats  # time, or iterations
@@ -23,6 +23,8 @@ class History:
 
 @dataclass(frozen=True, repr=False)
 class Fit:
+    """The result of `learn`: the learned `model`, how the run ended, and its `history`."""
+
     model: HMM
     log_likelihood: float
     status: str  # converged, stalled or stopped
@@ -32,12 +34,12 @@ class Fit:
     wiring: str | None
     clock: float  # the time, or the number of iterations, that the model belongs to
     start: HMM
-    history: History
+    history: LearningCurve
     interrupted: bool = False
     restarts: list[float] = field(default_factory=list)  # each start's final log-likelihood
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON, which has no infinity."""
+        """The result as `bw learn --json` writes it. JSON has no infinity, so that becomes None."""
         return {
             "model": self.model.to_dict(),
             "log_likelihood": _finite(self.log_likelihood),
@@ -51,6 +53,7 @@ class Fit:
         }
 
     def summary(self) -> str:
+        """One line with the method, the status, the log-likelihood and the residual."""
         method = self.method + (f", {self.wiring} wiring" if self.wiring else "")
         when = f"at t = {self.clock:.4g}" if self.method in TIMED_METHODS else f"at iteration {int(self.clock):,}"
         return f"{method}: {self.status} {when}, log-likelihood {self.log_likelihood:.4f}, residual {self.residual:.1e}"

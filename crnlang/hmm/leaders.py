@@ -12,6 +12,7 @@ from crnlang.hmm.observations import Observations
 
 
 def leaders_of(design: Design, data: Observations, model: HMM) -> tuple[str, str] | None:
+    """The leading state and the leading symbol, or None for the leaderless wiring."""
     state, symbol = design.leaders
     if design.wiring == "paper":
         keeps_zeros = design.is_primed or design.aux == "e-step"

@@ -13,9 +13,9 @@ from crnlang.diagnostics import CrnError
 from crnlang.hmm import classical, networks, schedules, streaming
 from crnlang.hmm.chain import LEAST_OVERLAP
 from crnlang.hmm.chemistry import Chemistry, Vessel
-from crnlang.hmm.convergence import MOST_ITERATIONS, Course, States, trajectory
+from crnlang.hmm.convergence import MOST_ITERATIONS, Monitor, States, trajectory
 from crnlang.hmm.design import NETWORK_METHODS, Design, Leaders
-from crnlang.hmm.fit import TIMED_METHODS, Fit, History
+from crnlang.hmm.fit import TIMED_METHODS, Fit, LearningCurve
 from crnlang.hmm.model import DEFAULT_SEED, HMM
 from crnlang.hmm.observations import Observations, Sequences, encode
 from crnlang.hmm.pseudocounts import Pseudocounts
@@ -100,9 +100,9 @@ def learn(
         for fit in parallel_map(lambda task: job.run(*task, shared), enumerate(starts), workers, scheduler):
             fits.append(fit)
     except KeyboardInterrupt:
-        under_way = [(number, course) for number, course in watch.courses.copy().items() if course.clock]
+        under_way = [(number, monitor) for number, monitor in watch.monitors.copy().items() if monitor.clock]
         fits += [
-            job.fit(starts[number], course, interrupted=True) for number, course in under_way if number >= len(fits)
+            job.fit(starts[number], monitor, interrupted=True) for number, monitor in under_way if number >= len(fits)
         ]
         if not fits:
             raise
@@ -141,16 +141,16 @@ class _Watch:
 
     def __init__(self, progress: Progress | None) -> None:
         self.progress = progress
-        self.courses: dict[int, Course] = {}
+        self.monitors: dict[int, Monitor] = {}
         self.is_over = False
 
-    def report(self, number: int, course: Course, clock: float) -> None:
+    def report(self, number: int, monitor: Monitor, clock: float) -> None:
         # Ctrl-C reaches only the main thread, so the others are ended here.
         if self.is_over:
             raise CrnError("learning has ended")
-        self.courses[number] = course
+        self.monitors[number] = monitor
         if self.progress:
-            self.progress(number, clock, course.log_likelihoods[-1])
+            self.progress(number, clock, monitor.log_likelihoods[-1])
 
 
 @dataclass(frozen=True)
@@ -176,27 +176,27 @@ class _Job:
     def run(self, number: int, start: HMM, watch: _Watch | None) -> Fit:
         def step(parameters: Floats) -> tuple[float, Floats]:
             taken = self._step(start.with_parameters(parameters))
-            course.is_out_of_range = self._is_out_of_range(taken)
+            monitor.is_out_of_range = self._is_out_of_range(taken)
             return taken.log_likelihood, taken.model.parameters()
 
         def report(clock: float) -> None:
             if watch:
-                watch.report(number, course, clock)
+                watch.report(number, monitor, clock)
 
         method = self.design.method
-        course = Course(step, unit=1 / min([1.0, *self.design.speeds.values()]) if method == "bw3" else 1)
-        states = self._states(start, course, report)
+        monitor = Monitor(step, unit=1 / min([1.0, *self.design.speeds.values()]) if method == "bw3" else 1)
+        states = self._states(start, monitor, report)
         # The solver keeps each row's sum at 1 only within its tolerance.
         states = ((clock, start.with_parameters(values).parameters()) for clock, values in states)
         is_limited = self.until is not None or self.iterations is not None or method == "stream"
-        course.follow(states, is_limited, lambda course: report(course.clock[-1]))
-        return self.fit(start, course)
+        monitor.follow(states, is_limited, lambda monitor: report(monitor.clock[-1]))
+        return self.fit(start, monitor)
 
-    def _states(self, start: HMM, course: Course, report: Callable[[float], None]) -> States:
+    def _states(self, start: HMM, monitor: Monitor, report: Callable[[float], None]) -> States:
         limit = MOST_ITERATIONS if self.iterations is None else self.iterations
         design, chemistry = self.design, self.chemistry
         if design.method == "classical":
-            return ((i, course.stepped if i else start.parameters()) for i in range(limit + 1))
+            return ((i, monitor.stepped if i else start.parameters()) for i in range(limit + 1))
         if design.method == "stream":
             return streaming.states(design, self.data, start, chemistry, self.until, report)
         if self._is_out_of_range(self._step(start)):
@@ -215,34 +215,34 @@ class _Job:
             return trajectory(network, slots, self.until, chemistry.rtol, chemistry.atol, report)
         return schedules.rounds(network, design.method, limit)
 
-    def fit(self, start: HMM, course: Course, interrupted: bool = False) -> Fit:
+    def fit(self, start: HMM, monitor: Monitor, interrupted: bool = False) -> Fit:
         """The run's last model or, if it was interrupted, its best."""
-        length = len(course.clock)
-        history = History(
-            *(np.array(one[:length]) for one in (course.clock, course.log_likelihoods, course.parameters))
+        length = len(monitor.clock)
+        history = LearningCurve(
+            *(np.array(one[:length]) for one in (monitor.clock, monitor.log_likelihoods, monitor.parameters))
         )
         chosen = int(np.argmax([*map(self.merit, history.log_likelihood, history.parameters)])) if interrupted else -1
         model = start.with_parameters(history.parameters[chosen])
-        status = "stopped" if interrupted else course.status
+        status = "stopped" if interrupted else monitor.status
         if interrupted:
             reason = "interrupted; this is the best model so far"
-        elif course.is_out_of_range:
+        elif monitor.is_out_of_range:
             reason = f"{networks.OUT_OF_RANGE}. The classical method has no such limit"
         elif status == "stopped":
             reason = self._why_stopped()
         elif status == "converged":
             reason = "one classical step would leave the model as it is"
         else:
-            reason = self._why_stalled(start, model, course.stepped)
+            reason = self._why_stalled(start, model, monitor.stepped)
         return Fit(
             model,
-            course.log_likelihoods[chosen],
+            monitor.log_likelihoods[chosen],
             status,
-            course.residuals[chosen],
+            monitor.residuals[chosen],
             reason,
             self.design.method,
             None if self.design.method in ("classical", "stream") else self.design.wiring,
-            course.clock[chosen],
+            monitor.clock[chosen],
             start,
             history,
         )

@@ -83,6 +83,7 @@ class HMM:
         return self.with_counts(pi, theta.reshape(size, size), psi.reshape(self.psi.shape))
 
     def parameter_names(self) -> list[str]:
+        """The name of each of `parameters`, as the network's species have them: `theta[H1,H2]`."""
         moves = [f"theta[{g},{h}]" for g in self.hidden for h in self.hidden]
         return [
             *(f"pi[{h}]" for h in self.hidden),
@@ -91,6 +92,7 @@ class HMM:
         ]
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields of a model file, as plain lists."""
         return {
             "hidden": self.hidden,
             "symbols": self.symbols,
@@ -98,11 +100,12 @@ class HMM:
         }
 
     def to_json(self) -> str:
-        """One row a line."""
+        """The text that `save` writes, with each row on a line."""
         text = ",\n".join(f'  "{key}": {_rows(value)}' for key, value in self.to_dict().items())
         return f"{{\n{text}\n}}\n"
 
     def save(self, path: FilePath) -> None:
+        """Writes the model as JSON."""
         write_text(path, [self.to_json()])
 
     @classmethod

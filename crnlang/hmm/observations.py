@@ -21,6 +21,8 @@ Sequences = Any
 
 @dataclass(frozen=True)
 class Observations:
+    """One or more sequences, end to end."""
+
     codes: NDArray[np.uint32]  # each position's place among the symbols, sequence after sequence
     bounds: NDArray[np.int64]  # sequence r is `bounds[r]:bounds[r + 1]`
 
@@ -33,11 +35,13 @@ class Observations:
         return np.split(values, self.bounds[1:-1])
 
     def describe(self, position: int) -> str:
+        """Names a position for a message, counting from 1 within its sequence."""
         sequence = int(np.searchsorted(self.bounds, position, side="right"))
         return f"position {position - self.bounds[sequence - 1] + 1} of sequence {sequence}"
 
 
 def encode(sequences: Sequences, symbols: Sequence[Symbol]) -> Observations:
+    """The sequences with each symbol as its place in `symbols`. An unknown one is an error."""
     if isinstance(sequences, Observations):
         return sequences
     places = symbol_places(symbols)
@@ -60,6 +64,7 @@ def symbol_places(symbols: Sequence[Symbol]) -> dict[str, int]:
 
 
 def listed(symbols: Sequence[Symbol]) -> str:
+    """A hint that lists the first few symbols."""
     return "the model's symbols are " + ", ".join([*map(str, symbols[:12]), *["..."] * (len(symbols) > 12)])
 
 

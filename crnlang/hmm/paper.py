@@ -19,6 +19,8 @@ CASINO = HMM(
 
 @dataclass(frozen=True)
 class Example:
+    """The data, the start and the limits of one of the paper's examples."""
+
     sequences: str  # a bundled file
     start: HMM
     aux: str

@@ -12,7 +12,7 @@ from crnlang.diagnostics import CrnError, Source, Span, suggest
 from crnlang.files import FilePath, bundled, read_source
 from crnlang.hmm.model import Symbol
 from crnlang.hmm.observations import listed, symbol_places
-from crnlang.hmm.sequence_layout import Line, detect
+from crnlang.hmm.sequence_layout import SequenceLine, detect
 from crnlang.hmm.sequence_records import records, refuse_intruders
 from crnlang.hmm.sequence_text import is_text_alphabet, read_text, spellings
 
@@ -37,7 +37,7 @@ def read_sequences(
     """
     if format not in (None, *FORMATS):
         raise CrnError(f"unknown format `{format}`", hint=f"choose from {', '.join(FORMATS)}")
-    source, reader = read_source(_find(path)), _Reader(symbols)
+    source, reader = read_source(_find(path)), _SequenceReader(symbols)
     if format == "characters" or is_text_alphabet(reader.symbols):
         source = _with_whole_letters(source, reader.symbols)
     if _is_text(source, symbols, format):
@@ -58,6 +58,7 @@ def read_sequences(
 
 
 def sorted_symbols(sequences: Sequence[Sequence[str]]) -> list[str]:
+    """The symbols that occur, in numerical order if all are whole numbers, and otherwise alphabetically."""
     symbols = sorted({symbol for sequence in sequences for symbol in sequence})
     return sorted(symbols, key=float) if all(map(str.isdecimal, symbols)) else symbols
 
@@ -90,7 +91,7 @@ def _is_text(source: Source, symbols: Sequence[Symbol] | None, format: str | Non
     return any(len(word) > 1 for word in words)
 
 
-def _lines(source: Source, has_comments: bool) -> list[Line]:
+def _lines(source: Source, has_comments: bool) -> list[SequenceLine]:
     if lost := _LOST_CELL.search(source.text):
         raise CrnError("a symbol is missing here", Span(source, *lost.span()))
     lines = []
@@ -103,7 +104,9 @@ def _lines(source: Source, has_comments: bool) -> list[Line]:
             raise CrnError(message, Span(source, start, start + 1))
         # A spreadsheet may announce its separator.
         if words and words != ["sep="]:
-            lines.append(Line(Span(source, match.start(), match.start() + len(match[0].rstrip())), match[0], words))
+            lines.append(
+                SequenceLine(Span(source, match.start(), match.start() + len(match[0].rstrip())), match[0], words)
+            )
     if not lines:
         raise CrnError("the file holds no sequence", source.path)
     return lines
@@ -114,7 +117,7 @@ def _as_meant(word: str) -> str:
     return f"{float(word):.0f}" if _SAVETXT.fullmatch(word) and float(word).is_integer() else word
 
 
-def _column(lines: Sequence[Line], headed: bool) -> Sequence[Line]:
+def _column(lines: Sequence[SequenceLine], headed: bool) -> Sequence[SequenceLine]:
     if len(lines) == headed:
         raise CrnError("there is nothing below this header", lines[0].span)
     for line in lines[headed:]:
@@ -123,14 +126,14 @@ def _column(lines: Sequence[Line], headed: bool) -> Sequence[Line]:
     return lines[headed:]
 
 
-class _Reader:
+class _SequenceReader:
     """Turns lines into one sequence, of the model's symbols if there is a model."""
 
     def __init__(self, symbols: Sequence[Symbol] | None) -> None:
         self.symbols = symbols or ()
         self.known = {text: str(self.symbols[w]) for text, w in symbol_places(self.symbols).items()} or None
 
-    def words(self, lines: Sequence[Line]) -> list[str]:
+    def words(self, lines: Sequence[SequenceLine]) -> list[str]:
         for line in lines:
             if len(line.words) > 1 and (gap := _EMPTY_CELL.search(line.text.rstrip(' \t,;"'))):
                 offset = line.span.start + gap.end()
@@ -140,14 +143,14 @@ class _Reader:
             raise CrnError("a symbol in this line is blank", next(line.span for line in lines if " " in line.words))
         return self._checked(words, lines, _WORD, self.known) if self.known else words
 
-    def characters(self, lines: Sequence[Line], upper: bool = False) -> list[str]:
+    def characters(self, lines: Sequence[SequenceLine], upper: bool = False) -> list[str]:
         text = "".join(word for line in lines for word in line.words).replace(" ", "")
         if not self.known:
             return list(text.upper() if upper else text)
         return self._checked(text, lines, _CHARACTER, spellings(self.symbols))
 
     def _checked(
-        self, items: Sequence[str], lines: Sequence[Line], pattern: re.Pattern[str], known: dict[str, str]
+        self, items: Sequence[str], lines: Sequence[SequenceLine], pattern: re.Pattern[str], known: dict[str, str]
     ) -> list[str]:
         try:
             return [known[item] for item in items]

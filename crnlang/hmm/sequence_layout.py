@@ -24,7 +24,7 @@ _OTHER_FORMATS = {
 _LONG = 8  # characters, from which on a word with repeats is more likely a sequence than a symbol
 
 
-class Line(NamedTuple):
+class SequenceLine(NamedTuple):
     """A line that holds something, without its comment."""
 
     span: Span
@@ -33,10 +33,11 @@ class Line(NamedTuple):
 
     @property
     def mark(self) -> str:
+        """The first character that is not a space."""
         return self.text.lstrip()[0]
 
 
-def detect(lines: Sequence[Line], symbols: Collection[str] | None) -> str:
+def detect(lines: Sequence[SequenceLine], symbols: Collection[str] | None) -> str:
     """The layout's name. `symbols` are the model's, if there is one."""
     first, *rest = lines
     for name, opening in _OTHER_FORMATS.items():
@@ -63,7 +64,7 @@ def detect(lines: Sequence[Line], symbols: Collection[str] | None) -> str:
     return "rows"
 
 
-def _is_fasta(lines: Sequence[Line], symbols: Collection[str] | None) -> bool:
+def _is_fasta(lines: Sequence[SequenceLine], symbols: Collection[str] | None) -> bool:
     first = lines[0]
     if next((line.mark for line in lines if line.mark != ";"), "") == ">":
         return True
@@ -76,7 +77,7 @@ def _is_fasta(lines: Sequence[Line], symbols: Collection[str] | None) -> bool:
     return False
 
 
-def _single_words_of(lines: Sequence[Line], symbols: Collection[str]) -> str:
+def _single_words_of(lines: Sequence[SequenceLine], symbols: Collection[str]) -> str:
     """One word a line. Where no reading fits the symbols, the nearest is chosen, and reading it finds the fault."""
     words = [line.words[0] for line in lines]
     known = sum(word in symbols for word in words)
@@ -89,7 +90,7 @@ def _single_words_of(lines: Sequence[Line], symbols: Collection[str]) -> str:
     return "headed-column" if words[0] not in symbols and _is_heading(words[0], symbols) else "column"
 
 
-def _single_words(lines: Sequence[Line]) -> str:
+def _single_words(lines: Sequence[SequenceLine]) -> str:
     """One word a line, and no model to go by."""
     first, *rest = words = [line.words[0] for line in lines]
     if not rest:
@@ -111,12 +112,12 @@ def _single_words(lines: Sequence[Line]) -> str:
     return _checked_column(lines[headed:], column)
 
 
-def _checked_column(body: Sequence[Line], layout: str) -> str:
+def _checked_column(body: Sequence[SequenceLine], layout: str) -> str:
     _refuse_strays(body, Counter(line.words[0] for line in body), layout)
     return layout
 
 
-def _refuse_strays(lines: Sequence[Line], counts: Counter[str], layout: str) -> None:
+def _refuse_strays(lines: Sequence[SequenceLine], counts: Counter[str], layout: str) -> None:
     """Without a model, nothing else would keep a title, a header or a row of units from being read as symbols."""
     usual = {_outline(word) for word, count in counts.items() if count > 1}
     for place, line in enumerate(lines if usual and len(lines) > 1 else ()):
@@ -126,7 +127,7 @@ def _refuse_strays(lines: Sequence[Line], counts: Counter[str], layout: str) -> 
             raise CrnError("no word of this line occurs again, so it looks like a header or a note", line.span, hint)
 
 
-def _refuse_pasted(lines: Sequence[Line]) -> None:
+def _refuse_pasted(lines: Sequence[SequenceLine]) -> None:
     """What Python prints or pandas saves holds brackets or row numbers, which would pass for symbols."""
     first, *rest = lines
     opening, closing = first.words[0], lines[-1].words[-1]
@@ -139,7 +140,7 @@ def _refuse_pasted(lines: Sequence[Line]) -> None:
         raise CrnError("the first column holds the numbers of the rows", rest[0].span, hint)
 
 
-def _refuse_tables(lines: Sequence[Line], counts: Counter[str]) -> None:
+def _refuse_tables(lines: Sequence[SequenceLine], counts: Counter[str]) -> None:
     _refuse_strays(lines, counts, "rows")
     starts = {line.words[0] for line in lines}
     are_names = not starts & {word for line in lines for word in line.words[1:]}
@@ -150,7 +151,7 @@ def _refuse_tables(lines: Sequence[Line], counts: Counter[str]) -> None:
         raise _either(lines[0], "rows")
 
 
-def _either(line: Line, layout: str) -> CrnError:
+def _either(line: SequenceLine, layout: str) -> CrnError:
     message = "each word could be one symbol, or a sequence of characters"
     return CrnError(message, line.span, f"say `--format {layout}` or `--format characters`")
 

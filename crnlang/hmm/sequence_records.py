@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from crnlang.diagnostics import CrnError
-from crnlang.hmm.sequence_layout import Line
+from crnlang.hmm.sequence_layout import SequenceLine
 
 _PIR_HEADER = re.compile(r"\s*>([PFDR]1|[DR][LC]|N[13]|XX);")
 _PIR_NOTE = re.compile(r"\s*[A-Z];")
 _PROSE = re.compile(r"(?![acgtun])[a-z]")
 
 
-def records(lines: Sequence[Line], symbols: Collection[str] | None) -> list[list[Line]]:
+def records(lines: Sequence[SequenceLine], symbols: Collection[str] | None) -> list[list[SequenceLine]]:
     """Each record's lines of residues. A closing `*` ends a record, unless `*` is a symbol."""
     found = []
     for header, *body in _split(lines):
@@ -28,7 +28,7 @@ def records(lines: Sequence[Line], symbols: Collection[str] | None) -> list[list
     return [[*body, last._replace(words=[*last.words[:-1], last.words[-1].removesuffix("*")])] for *body, last in found]
 
 
-def _split(lines: Sequence[Line]) -> Iterator[list[Line]]:
+def _split(lines: Sequence[SequenceLine]) -> Iterator[list[SequenceLine]]:
     """A `;` line is a comment, except in the oldest files, where it is the header until a `>` comes."""
     if lines[0].mark not in ">;":
         raise CrnError("a FASTA file starts with a `>` line", lines[0].span)
@@ -44,7 +44,7 @@ def _split(lines: Sequence[Line]) -> Iterator[list[Line]]:
         yield record
 
 
-def _pir_body(header: Line, lines: Sequence[Line]) -> list[Line]:
+def _pir_body(header: SequenceLine, lines: Sequence[SequenceLine]) -> list[SequenceLine]:
     """The line after the header is a title, even if it is blank."""
     source = header.span.source
     title_end = source.line_end(source.line_end(header.span.start) + 1)
@@ -57,7 +57,7 @@ def _pir_body(header: Line, lines: Sequence[Line]) -> list[Line]:
     return body
 
 
-def refuse_intruders(lines: Sequence[Line]) -> None:
+def refuse_intruders(lines: Sequence[SequenceLine]) -> None:
     """Without a model, nothing else would keep these from being read as residues."""
     for line in lines:
         # GenBank's pages and alignment viewers number their lines.

@@ -18,6 +18,8 @@ from crnlang.ir import Network
 
 
 class Size(NamedTuple):
+    """The numbers of a network's species, reactions and events."""
+
     species: int
     subnetworks: dict[str, int]  # the reactions of each
     events: int
@@ -28,11 +30,13 @@ class Size(NamedTuple):
 
 
 def describe_problem(data: Observations, model: HMM) -> str:
+    """The numbers of states, symbols and positions, for a message."""
     sizes, count = f"H = {len(model.hidden):,}, V = {len(model.symbols):,}, L = {len(data.codes):,}", len(data.lengths)
     return sizes if count == 1 else f"{sizes} in {counted(count, 'sequence')}"
 
 
 def size_of(design: Design, data: Observations, model: HMM) -> Size:
+    """The size of the network that this design would build for these data."""
     return (_stream_size if design.method == "stream" else _baum_welch_size)(design, data, model)
 
 

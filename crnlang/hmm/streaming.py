@@ -19,7 +19,7 @@ from crnlang.ir import Network
 
 _HOLD, _STOCHASTIC_HOLD = 100, 20
 _FIRST_MEMORY = 40  # short, to leave a poor start quickly
-_CUSHION = 0.02  # or so short a memory would take rare parameters to 0, from where they hardly return
+_CUSHION = 0.02  # keeps so short a memory from taking rare parameters to 0, from where they hardly return
 _LAST_MEMORY = 0.1  # of all the symbols shown: long, to average the noise away
 _ENOUGH_SYMBOLS, _MOST_REPEATS = 40_000, 400
 _ENOUGH_MEMORIES = 20  # to be shown, where the memory is fixed
@@ -37,6 +37,7 @@ class Showing(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, length: int, volume: float | None = None) -> Showing:
+        """The design's choices, with defaults that suit data of this length and a stochastic run's `volume`."""
         hold, memory = design.hold or (_STOCHASTIC_HOLD if volume else _HOLD), design.memory
         if volume and not memory:
             # Each symbol redraws the statistics from N molecules. Past this memory, that noise outweighs the data's.
@@ -48,24 +49,25 @@ class Showing(NamedTuple):
         return cls(hold, repeats, _FIRST_MEMORY, math.log(growth) / (repeats * length), _CUSHION)
 
     def describe(self, length: int) -> str:
+        """The showing in words, for data of this length."""
         last = 1 + (self.memory - 1) * math.exp(self.fading * self.repeats * length)
         memory = f"that grows from {self.memory:,.0f} to {last:,.0f}" if self.fading else f"of {self.memory:,.0f}"
         times = "once" if self.repeats == 1 else f"{self.repeats:,} times"
         return f"the data are shown {times}, each symbol for {self.hold:g}, to a memory {memory} symbols"
 
     def duration(self, length: int) -> float:
-        """theta and psi take one more hold to read what the last symbol left."""
+        """The time that the whole stream takes. Theta and psi need one more hold to read what the last symbol left."""
         return (self.repeats * length + 1) * self.hold
 
 
 def tolerances(design: Design) -> tuple[float, float]:
-    """A hold ends near an equilibrium, which forgets the solver's errors on the way: the longer, the more of them."""
+    """The solver's rtol and atol. A hold ends near an equilibrium, so the longer it is, the more errors die away."""
     rtol = float(np.clip(1e-6 * (design.hold or _HOLD) ** 2, 1e-6, 1e-2))
     return rtol, rtol / 10
 
 
 def network(design: Design, data: Observations, model: HMM) -> Network:
-    """With an event for each position of the data."""
+    """The streaming network, with an event that shows it each position of the data."""
     symbols = [str(symbol) for symbol in model.symbols]
     inputs = {"L": len(data.codes), "data": np.array(symbols)[data.codes]}
     inputs["opens"] = _opens(data, np.arange(len(data.codes)))

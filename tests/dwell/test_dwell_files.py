@@ -179,6 +179,15 @@ def test_sweeps_of_an_axon_file_are_separate_signals(cli, recording):
     assert [int(row["level"]) for row in table] == list(recording[1])
 
 
+def test_a_damaged_number_of_sweeps_is_refused(recording):
+    writeABF1(recording[0].reshape(3, 1000), "s.abf", 10_000)
+    with open("s.abf", "r+b") as file:
+        file.seek(19)
+        file.write(b"\x09")
+    with pytest.raises(crnlang.CrnError, match="too small for the 150,994,947 sweeps"):
+        dwell.read_signal("s.abf")
+
+
 def test_the_exported_network_runs_the_same_in_libroadrunner(cli, recording):
     np.save("short.npy", sampled([5, 5], 20)[0])
     options = ["short.npy", "--levels", "2", "--chain", "1", "--emissions", "-3:0.3,-2:0.3"]

@@ -1,6 +1,7 @@
 """Hum against levels that follow a clock, on simulated signals whose truth is known."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from scipy.signal import bessel, lfilter
 
 from crnlang import dwell
 from crnlang.diagnostics import CrnWarning
+
+pytestmark = pytest.mark.filterwarnings("error::crnlang.diagnostics.CrnWarning")
 
 SIZE = 8000
 TIMES = np.arange(SIZE)
@@ -40,12 +43,19 @@ def accuracy(signal, truth, **options):
     return np.mean(dwell.decode(signal, dwell.fit(signal, truth.max() + 1, **options), **options) == truth)
 
 
-def is_left_alone(signal, levels):
+@cache
+def accuracy_without_hum(levels, deviation):
+    return accuracy(gating(levels) + noise(deviation), gating(levels), hum="keep")
+
+
+def is_left_alone(signal, levels, deviation):
+    """Neither fitting nor decoding subtracts anything, and levels are doubted only where their histograms merge."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*a periodic wave")
+        warnings.filterwarnings("ignore", ".*(a periodic wave|of the samples fit none)")
+        if deviation >= 0.5:
+            warnings.filterwarnings("ignore", ".*cannot be told from its noise")
         profile = dwell.fit(signal, levels)
-        same = np.array_equal(dwell.decode(signal, profile), dwell.decode(signal, profile, hum="keep"))
-    return same and profile.training.hum == 0
+        return profile.training.hum == 0 and not dwell.clean(signal, profile).hum.any()
 
 
 @pytest.mark.parametrize("wander", [0, 1.5])
@@ -64,8 +74,8 @@ def test_noise_has_no_lines():
 @pytest.mark.parametrize(("levels", "deviation"), [(2, 0.03), (2, 0.3), (2, 1), (4, 0.3)])
 def test_hum_is_removed(levels, deviation, amplitude):
     truth = gating(levels)
-    clean = truth + noise(deviation)
-    assert accuracy(clean + mains(amplitude, 40.9, 0.5), truth) > accuracy(clean, truth, hum="keep") - 0.01
+    signal = truth + noise(deviation) + mains(amplitude, 40.9, 0.5)
+    assert accuracy(signal, truth) > accuracy_without_hum(levels, deviation) - 0.01
 
 
 def test_hum_is_removed_from_a_filtered_recording():
@@ -77,14 +87,14 @@ def test_hum_is_removed_from_a_filtered_recording():
 @pytest.mark.parametrize("jitter", [0, 0.05])
 @pytest.mark.parametrize("dwells", [(5, 5), (3, 7), (50, 50), (25, 111), (10, 11, 3)], ids=str)
 def test_a_clock_is_left_alone(dwells, jitter, deviation):
-    assert is_left_alone(clock(dwells, jitter) + noise(deviation), len(dwells))
+    assert is_left_alone(clock(dwells, jitter) + noise(deviation), len(dwells), deviation)
 
 
 @pytest.mark.parametrize("deviation", [0.05, 0.5, 1.2])
 @pytest.mark.parametrize("dwells", [(9, 6), (35, 35), (108, 190), (23, 23, 23, 23)], ids=str)
 @pytest.mark.parametrize("spoil", [filtered, lambda x: x + np.linspace(-0.2, 0.2, SIZE)], ids=["filter", "drift"])
 def test_a_clock_is_left_alone_when_the_noise_is_not_white(spoil, dwells, deviation):
-    assert is_left_alone(spoil(clock(dwells) + noise(deviation)), len(dwells))
+    assert is_left_alone(spoil(clock(dwells) + noise(deviation)), len(dwells), deviation)
 
 
 @pytest.mark.parametrize("amplitude", [0.4, 1, 3])
@@ -97,7 +107,8 @@ def test_a_wave_with_nothing_beneath_it_is_reported():
     signal = mains(2) + noise(0.3)
     with pytest.warns(CrnWarning, match="--hum remove"):
         assert dwell.fit(signal, 2).training.hum == 0
-    assert dwell.fit(signal, 2, hum="remove").training.hum == pytest.approx(mains(2).std(), rel=0.01)
+    with pytest.warns(CrnWarning, match="only 1 level"):
+        assert dwell.fit(signal, 2, hum="remove").training.hum == pytest.approx(mains(2).std(), rel=0.01)
 
 
 def test_a_profile_from_a_quiet_rig_serves_on_one_that_hums():
