@@ -172,11 +172,6 @@ class Agenda:
             self._refresh(w)
             w[table.diluted] *= volumes / w[table.volumes]
             values = values * w[table.sizes[rows]]
-        if self._seed is not None:
-            is_count = targets < self._formulas.cells.n
-            values = np.where(is_count, values.round(), values)
-            if (wrong := is_count & ~((values >= 0) & (values < np.inf))).any():
-                raise table.error(f"the event leaves {values[wrong][0]:g} molecules at t = {t:g}", event)
         w.put(targets, values)
         self._refresh(w)
 

@@ -10,13 +10,16 @@ import math
 
 import numpy as np
 
-from crnlang.jit import hot_kernel
+from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.types import F64
 from crnlang.stochastic.ceilings import BLAME_EVERY, blame, compute_laws, make_room, refresh, set_bounds, settle_laws
+from crnlang.stochastic.events import Effects, go_on_after_events, run_event
 from crnlang.stochastic.levels import add_up_levels, draw, propensity, scout, uniform
 from crnlang.stochastic.state import (
     ALL_EVENTS,
     ALL_TRIALS,
+    BAD_EVENT,
+    BEGUN,
     DONE,
     EVENTS,
     LEVELS,
@@ -135,24 +138,41 @@ def fire_until(tables: Tables, plan: Plan, state: State, out: F64, end: float, l
 
 
 @hot_kernel
-def advance(tables: Tables, plan: Plan, state: State, out: F64, first_run: int, most_trials: int) -> int:
+def advance(tables: Tables, plan: Plan, effects: Effects, state: State, out: F64, first_run: int, trials: int) -> int:
     """Goes on with the runs that fill `out` (runs x times x recorded cells), and pauses after about so many trials."""
     counters = state.counters
     while counters[RUN] < first_run + len(out):
-        if most_trials <= 0:
+        if trials <= 0:
             return PAUSED
         if counters[POINT] < 0:
             begin_run(tables, plan, state)
-            most_trials -= len(tables.k) + out[0].size // 8
-        if counters[SEGMENT]:
-            state.w[tables.time_cell] = plan.segment_starts[counters[SEGMENT]]
-            refresh(tables, state.w)
-        last_trial, end = counters[TRIALS] + max(most_trials, 1), plan.segment_ends[counters[SEGMENT]]
+            trials -= len(tables.k) + out[0].size // 8
+        if counters[BEGUN] == counters[SEGMENT]:
+            if not _begin_segment(tables, plan, effects, state):
+                return BAD_EVENT
+            trials -= len(tables.k) if len(plan.events.items) else 0
+        last_trial, end = counters[TRIALS] + max(trials, 1), plan.segment_ends[counters[SEGMENT]]
         status = fire_until(tables, plan, state, out[counters[RUN] - first_run], end, last_trial)
         if status != DONE:
             return status
-        most_trials = last_trial - counters[TRIALS]
+        trials = last_trial - counters[TRIALS]
         counters[SEGMENT] += 1
         if counters[SEGMENT] == len(plan.segment_ends):
             end_run(state)
+        else:
+            state.clock[0] = plan.segment_starts[counters[SEGMENT]] / plan.unit
     return DONE
+
+
+@inline
+def _begin_segment(tables: Tables, plan: Plan, effects: Effects, state: State) -> bool:
+    """Returns whether its events left the counts and rate constants possible."""
+    segment = state.counters[SEGMENT]
+    state.counters[BEGUN] += 1
+    if segment:
+        state.w[tables.time_cell] = plan.segment_starts[segment]
+        refresh(tables, state.w)
+    for i in range(plan.events.starts[segment], plan.events.starts[segment + 1]):
+        if run_event(tables, effects, state.w, plan.events.items[i], False) >= 0:
+            return False
+    return not len(plan.events.items) or go_on_after_events(tables, effects, state) < 0

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from crnlang.diagnostics import CrnError
 from crnlang.ir import Floats, Ints, Network
-from crnlang.numeric.agenda import SAME_TIME, Agenda
+from crnlang.numeric.agenda import SAME_TIME
 from crnlang.numeric.formulas import Readout
 from crnlang.numeric.pace import Pace
 from crnlang.numeric.sharing import shared
@@ -20,9 +21,11 @@ from crnlang.numeric.switches import next_switch
 from crnlang.numeric.watch import new_search
 from crnlang.stochastic import ceilings, kernel
 from crnlang.stochastic.counts import start_counts
+from crnlang.stochastic.events import CountingAgenda, Effects, go_on_after_events, new_effects, timetable
 from crnlang.stochastic.state import (
     ALL_EVENTS,
     ALL_TRIALS,
+    BAD_EVENT,
     BAD_RATE,
     CULPRIT,
     DONE,
@@ -31,6 +34,7 @@ from crnlang.stochastic.state import (
     TOO_FAST,
     TRIALS,
     TRIGGERED,
+    Lists,
     Plan,
     State,
     Tables,
@@ -66,44 +70,51 @@ class Sampler:
         w0[formulas.molecules_per_amount] = volume
         w0[: formulas.cells.n] = start_counts(network, reactions.counted, volume)
         ceilings.refresh(reactions.tables, w0)
-        self.tables = reactions.tables._replace(w0=w0, k=self._constants(w0))
+        self.tables = reactions.tables._replace(w0=w0, k=w0[reactions.constants] * (volume * self.unit))
         self.readout = Readout(formulas, species, params)
         self._has_switches = bool((formulas.watch.flags & SWITCH).any())
-        starts = [0.0] if formulas.events else self._switch_times()
+        # Where events do not follow a timetable, or may move a switch, each run finds its own segments.
+        self._timetable = timetable(formulas, w0, self.until) if formulas.events and not self._has_switches else None
+        moments = {0.0: [], **(self._timetable or {})}
+        starts = list(moments) if formulas.events else self._switch_times()
+        ends = [self._just_before(b, a) for a, b in pairwise(starts)] if formulas.events else starts[1:]
+        events = [moments.get(start, []) for start in starts]
         self._plan = Plan(
             np.random.SeedSequence(seed).generate_state(3, np.uint64).view(np.uint64),
+            self.unit,
             times / self.unit,
             self.readout.cells.astype(np.uint32),
-            np.array([*starts[1:], self.until]) / self.unit,
+            np.array([*ends, self.until]) / self.unit,
             np.array(starts),
+            Lists(np.cumsum([0, *map(len, events)], dtype=np.uint32), np.fromiter(chain(*events), np.uint32)),
         )
 
     def sample(self, runs: range, go_on: Overseer) -> Sample:
         """Makes these runs, or as many as are finished when `go_on` says no."""
         out = np.empty((len(runs), len(self._plan.times), len(self._plan.recorded)))
         state = new_state(self.tables, runs.start)
-        counters, agenda = state.counters, None
-        if self.reactions.formulas.events:
-            tables = self.tables._replace(k=self.tables.k.copy())
-            for rows in out:
-                if not (agenda := self._run_with_events(tables, state, rows, go_on)):
-                    break
-        else:
-            advance = partial(kernel.advance, self.tables, self._plan, state, out, runs.start)
+        formulas, counters, fired_at = self.reactions.formulas, state.counters, list(self._timetable or ())
+        tables = self.tables._replace(k=self.tables.k.copy()) if formulas.events else self.tables
+        effects = new_effects(formulas, self.reactions.constants, self.volume * self.unit)
+        needs_agenda = bool(formulas.events) and self._timetable is None
+        if not needs_agenda:
+            advance = partial(kernel.advance, tables, self._plan, effects, state, out, runs.start)
             trials = _FIRST_TRIALS
-            while self._checked(advance(trials), state) == PAUSED and go_on(state):
+            while (status := self._checked(advance(trials), state)) == PAUSED and go_on(state):
                 trials = _TRIALS_PER_CALL
+            needs_agenda = status == BAD_EVENT  # which makes that run again, and names the fault
+        for rows in out[counters[RUN] - runs.start :] if needs_agenda else ():
+            if not (agenda := self._run_with_events(tables, effects, state, rows, go_on)):
+                break
+            fired_at = list(agenda.fired_at)
         stats = {"events": int(counters[ALL_EVENTS]), "trials": int(counters[ALL_TRIALS])}
-        return Sample(out[: counters[RUN] - runs.start], stats, list(agenda.fired_at) if agenda else [])
+        return Sample(out[: counters[RUN] - runs.start], stats, fired_at)
 
     def too_fast(self, state: State, reason: str) -> CrnError:
         """The error for a run that cannot end, placed at its fastest reaction."""
         hint = "the counts may grow without bound; if not, use a smaller volume or a deterministic run"
         message = f"at t = {state.clock[0] * self.unit:g} the reaction is so fast that {reason}"
         return self.reactions.error(message, int(np.argmax(state.bounds)), hint)
-
-    def _constants(self, w: Floats) -> Floats:
-        return w[self.reactions.constants] * (self.volume * self.unit)
 
     def _switch_times(self) -> list[float]:
         """From 0 on. Without events they are the same in every run."""
@@ -118,28 +129,26 @@ class Sampler:
                 ceilings.refresh(self.tables, w)
         return times
 
-    def _run_with_events(self, tables: Tables, state: State, out: Floats, go_on: Overseer) -> Agenda | None:
+    def _run_with_events(
+        self, tables: Tables, effects: Effects, state: State, out: Floats, go_on: Overseer
+    ) -> CountingAgenda | None:
         """One run, from each switch or event to the next. Returns its agenda, if it was finished."""
         formulas, w, counters, until = self.reactions.formulas, state.w, state.counters, self.until
-        refresh, search = partial(ceilings.refresh, tables), new_search(formulas.watch, len(w))
+        search = new_search(formulas.watch, len(w))
         kernel.begin_run(tables, self._plan, state)
-        agenda = Agenda(formulas, w, until, refresh, self._seed << 32 | int(counters[RUN]))
+        agenda = CountingAgenda(formulas, tables, effects, w, until, self._seed << 32 | int(counters[RUN]))
         t, pace = 0.0, Pace(self.network, formulas, w)
         while True:
             agenda.fire(t)
-            tables.k[:] = self._constants(w)
-            for reaction in np.flatnonzero(~((tables.k >= 0) & (tables.k < math.inf)))[:1].tolist():
+            if (reaction := go_on_after_events(tables, effects, state)) >= 0:
                 message = f"an event leaves the rate constant negative or not a finite number at t = {t:g}"
                 raise self.reactions.error(message, reaction, None)
-            ceilings.set_bounds(tables, state)
             stop, switch = agenda.next_time, None
             if self._has_switches:
                 found = next_switch(search, w, t, min(stop, until))
                 stop, switch = found if found[0] < stop else (stop, None)
             is_last = stop > until * (1 + SAME_TIME)
-            # A row at the time of an event waits for it.
-            early = 1 - SAME_TIME if switch is None else 1
-            end = (until if is_last else max(math.nextafter(min(stop, until) * early, 0), t)) / self.unit
+            end = (until if is_last else self._just_before(min(stop, until), t, switch is None)) / self.unit
             status = PAUSED
             while status == PAUSED:
                 last_trial = counters[TRIALS] + _TRIALS_PER_CALL
@@ -152,7 +161,12 @@ class Sampler:
             t = state.clock[0] * self.unit if status == TRIGGERED else min(stop, until)
             pace.count(t, until, switch if status == DONE else None)
             state.clock[0], w[formulas.cells.time] = t / self.unit, t
-            refresh(w)
+            ceilings.refresh(tables, w)
+
+    @staticmethod
+    def _just_before(stop: float, start: float, is_event: bool = True) -> float:
+        """Where a segment ends, so that a row at the time of an event waits for it."""
+        return max(math.nextafter(stop * (1 - SAME_TIME if is_event else 1), 0), start)
 
     def _checked(self, status: int, state: State) -> int:
         if status == BAD_RATE:

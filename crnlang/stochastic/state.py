@@ -19,9 +19,9 @@ SCOUTED = 32  # trials whose data are fetched ahead, in a large network
 _CACHE_LINE = 128  # bytes, counting the neighbour that a processor fetches with it
 
 # Why a kernel returned.
-DONE, PAUSED, BAD_RATE, TOO_FAST, TRIGGERED = range(5)
+DONE, PAUSED, BAD_RATE, TOO_FAST, TRIGGERED, BAD_EVENT = range(6)
 # Places in `State.counters`: over the finished runs, and from POINT on for the present one.
-RUN, ALL_EVENTS, ALL_TRIALS, POINT, SEGMENT, EVENTS, TRIALS, WASTED, CULPRIT, LOWEST, HIGHEST = range(11)
+RUN, ALL_EVENTS, ALL_TRIALS, POINT, SEGMENT, BEGUN, EVENTS, TRIALS, WASTED, CULPRIT, LOWEST, HIGHEST = range(12)
 
 
 class Lists(NamedTuple):
@@ -52,10 +52,12 @@ class Tables(NamedTuple):
 
 class Plan(NamedTuple):
     key: U64  # with a run's number, it seeds the run
+    unit: float  # of time, in the network's own
     times: F64
     recorded: U32
     segment_ends: F64  # nothing switches within a segment
     segment_starts: F64  # in the network's own unit of time, as rates read it
+    events: Lists  # that run as each segment begins
 
 
 class State(NamedTuple):
@@ -79,17 +81,17 @@ class State(NamedTuple):
 def new_state(tables: Tables, first_run: int) -> State:
     """The memory for a series of runs, of which the first has this number."""
     reactions = len(tables.k)
-    counters = _zeros(HIGHEST + 1, np.int64)
+    counters = own_zeros(HIGHEST + 1, np.int64)
     counters[RUN], counters[POINT] = first_run, -1
-    w, ceilings, room, waste = (_zeros(len(tables.w0)) for _ in range(4))
-    level, place, sizes, ranked = (_zeros(length, np.uint32) for length in (reactions, reactions, LEVELS, LEVELS))
-    members, cumulative = np.empty((LEVELS, reactions), np.uint32), _zeros(LEVELS + COMMON_LEVELS + 1)
-    random, scout = _zeros(4, np.uint64), _zeros(4 + SCOUTED, np.uint64)
-    lottery = _zeros(reactions), level, place, members, sizes, ranked, cumulative
-    return State(w, ceilings, room, waste, *lottery, random, scout, _zeros(1), counters)
+    w, ceilings, room, waste = (own_zeros(len(tables.w0)) for _ in range(4))
+    level, place, sizes, ranked = (own_zeros(length, np.uint32) for length in (reactions, reactions, LEVELS, LEVELS))
+    members, cumulative = np.empty((LEVELS, reactions), np.uint32), own_zeros(LEVELS + COMMON_LEVELS + 1)
+    random, scout = own_zeros(4, np.uint64), own_zeros(4 + SCOUTED, np.uint64)
+    lottery = own_zeros(reactions), level, place, members, sizes, ranked, cumulative
+    return State(w, ceilings, room, waste, *lottery, random, scout, own_zeros(1), counters)
 
 
-def _zeros(length: int, dtype: type = np.float64) -> np.ndarray:
+def own_zeros(length: int, dtype: type = np.float64) -> np.ndarray:
     """In cache lines of their own. NumPy packs small arrays together, and threads that share a line stall."""
     margin = _CACHE_LINE // np.dtype(dtype).itemsize
     return np.zeros(length + 2 * margin, dtype)[margin:-margin]

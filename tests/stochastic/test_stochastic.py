@@ -318,3 +318,27 @@ def test_a_deterministic_run_loads_no_stochastic_code():
     code = "import sys, crnlang; crnlang.simulate(crnlang.loads('A ->'), 1)"
     code += "; assert 'crnlang.stochastic' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_events_on_a_timetable_give_the_runs_that_they_give_beside_a_condition():
+    text = """
+        param k = 1
+        compartment cell = 2
+        species A in cell = 5, B in cell
+        constant C in cell = 3
+        A -> B by C [k]; B -> [0.3]
+        at 0 every 0.1 until 0.7 { A = A + 1.26; B = A }
+        at 0.3 { k = 2 * k; cell = 3 }
+        at 1 { B = 0 }
+    """
+    planned, found = (sample(text + more, 1, 20, points=11) for more in ("", "when A > 1e9 { k = 0 }"))
+    for name in ("A", "B", "C", "k"):
+        assert np.array_equal(planned[name], found[name])
+    assert planned["A"].std(axis=0)[1:].all() and not planned["B"][:, -1].any()
+    assert planned["C"][0].tolist() == [3] * 3 + [2] * 8 and planned["k"][5].tolist() == [1] * 3 + [2] * 8
+
+
+@pytest.mark.parametrize(("change", "fault"), [("A = A - 9", "leaves -4 molecules at t = 2"), ("k = -1", "negative")])
+def test_an_event_on_a_timetable_that_goes_wrong_is_named(change, fault):
+    with pytest.raises(crnlang.CrnError, match=fault):
+        sample(f"param k = 1; species A = 5, B; -> B [k]; at 2 {{ {change} }}", 3, 4)
