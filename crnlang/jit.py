@@ -57,7 +57,7 @@ def c_callback(*arguments: Any, result: Any = numba.int32) -> Callable[[Callable
     """A function for C code to call. Calling it from Python gives its address, and compiles it the first time."""
 
     def decorate(function: Callable[..., Any]) -> Callable[[], int]:
-        decorator = partial(numba.cfunc, result(*arguments), forceinline=True, **_UNCOUNTED)
+        decorator = partial(numba.cfunc, result(*arguments), forceinline=True, pipeline_class=_CallbackCompiler, **_UNCOUNTED)
         compiled = cache(lambda: _cached(decorator, _stamped(function)))
 
         @cache
@@ -108,6 +108,23 @@ class _Part(codegen.JITCodeLibrary):
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
+
+
+class _CallbackCompiler(compiler.Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Callback(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _Callback(codegen.JITCodeLibrary):
+    """numba keeps a callback out of its C wrapper, which for the shortest ones would double the cost of a call."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for block in (block for function in module.functions for block in function.blocks):
+            for call in (one for one in block.instructions if one.opname == "call"):
+                call.attributes.discard("noinline")
+        super().add_ir_module(module)
 
 
 def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crnlang.arrays import Floats
-from crnlang.ir.algebra import Values
+from crnlang.ir.algebra import FUNCTIONS, OPERATORS, VARIADIC, Values
 from crnlang.ir.columns import Column, varies
 from crnlang.ir.events import Events
 from crnlang.ir.expr import ZERO, Call, Expr, Kind, Number, Ref, leaves
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 Formula = Callable[[Floats], Column]  # a value, from those of the params
 
-_ARITHMETIC: dict[str, Any] = {"+": operator.add, "*": operator.mul, "/": operator.truediv}
+# Python's operators call the same NumPy code, with less ado for single values.
+_FUNCTIONS: dict[str, Any] = {"+": operator.add, "*": operator.mul, "/": operator.truediv, "neg": operator.neg}
+_FUNCTIONS |= {"^": OPERATORS["^"], **FUNCTIONS}
 
 
 @dataclass
@@ -97,10 +99,11 @@ def _formula(expr: Expr) -> Formula:
     if isinstance(expr, Number):
         value = expr.value if varies(expr.value) else np.float64(expr.value)
         return lambda params: value
-    if isinstance(expr, Call) and expr.operator == "neg":
-        inner = _formula(expr.operands[0])
-        return lambda params: -inner(params)
-    if isinstance(expr, Call) and (combine := _ARITHMETIC.get(expr.operator)):
-        first, *others = map(_formula, expr.operands)
-        return lambda params: reduce(combine, [other(params) for other in others], first(params))
-    return lambda params: Values({Kind.PARAM: params})(expr)
+    if not isinstance(expr, Call) or expr.operator not in _FUNCTIONS:
+        return lambda params: Values({Kind.PARAM: params})(expr)
+    function, (first, *others) = _FUNCTIONS[expr.operator], map(_formula, expr.operands)
+    if not others and expr.operator not in VARIADIC:
+        return lambda params: function(first(params))
+    if len(others) == 1:
+        return lambda params: function(first(params), others[0](params))
+    return lambda params: reduce(function, [other(params) for other in others], first(params))

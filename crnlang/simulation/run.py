@@ -74,9 +74,8 @@ def params_needed(network: Network, select: Sequence[str] | None, varied: Bools 
     """Likewise the params, of which only those that events change, or that are `varied`, are recorded."""
     if varied is False and not network.events:
         return np.zeros(0, np.intp)
-    return np.flatnonzero(
-        (network.changing_params | varied) & (select is None or _usage(network, select).slots[Kind.PARAM])
-    )
+    changing = network.changing_params | varied
+    return (changing if select is None else changing & _usage(network, select).slots[Kind.PARAM]).nonzero()[0]
 
 
 def _usage(network: Network, select: Sequence[str]) -> Usage:
