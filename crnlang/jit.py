@@ -13,11 +13,12 @@ import zlib
 from collections.abc import Callable
 from functools import cache, partial, update_wrapper
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
-from numba.core import codegen, compiler, event
+from numba.core import event
+
+from crnlang.codegen import PartCompiler, WholeCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,7 +58,7 @@ def c_callback(*arguments: Any, result: Any = numba.int32) -> Callable[[Callable
     """A function for C code to call. Calling it from Python gives its address, and compiles it the first time."""
 
     def decorate(function: Callable[..., Any]) -> Callable[[], int]:
-        decorator = partial(numba.cfunc, result(*arguments), forceinline=True, pipeline_class=_CallbackCompiler, **_UNCOUNTED)
+        decorator = partial(numba.cfunc, result(*arguments), forceinline=True, **_UNCOUNTED)
         compiled = cache(lambda: _cached(decorator, _stamped(function)))
 
         @cache
@@ -86,52 +87,14 @@ class _Kernel(partial[Any]):
 
 
 def _as_part(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=_PartCompiler, **options)(function)
-
-
-class _PartCompiler(compiler.Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _Part(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
-
-
-class _Part(codegen.JITCodeLibrary):
-    """Code that is only linked into its callers, and is optimised and made machine code there."""
-
-    codegen = SimpleNamespace(set_env=lambda name, environment: None)
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return 0
-
-
-class _CallbackCompiler(compiler.Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _Callback(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-class _Callback(codegen.JITCodeLibrary):
-    """numba keeps a callback out of its C wrapper, which for the shortest ones would double the cost of a call."""
-
-    def add_ir_module(self, module: Any) -> None:
-        for block in (block for function in module.functions for block in function.blocks):
-            for call in (one for one in block.instructions if one.opname == "call"):
-                call.attributes.discard("noinline")
-        super().add_ir_module(module)
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=PartCompiler, **options)(function)
 
 
 def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
     try:
-        return decorator(cache=True)(function)
+        return decorator(cache=True, pipeline_class=WholeCompiler)(function)
     except RuntimeError:  # there is no folder that the cache could be written to
-        return decorator()(function)
+        return decorator(pipeline_class=WholeCompiler)(function)
 
 
 def _stamped(function: F) -> F:
