@@ -20,20 +20,23 @@ from everyday import seconds
 import crnlang
 
 NETWORKS = ("egfr_net", "BCR", "fceri_gamma2")
-BAUM_WELCH = (3, 4, 100)  # whose species have indices, and whose reactions have up to ten terms
-MOST_IN_SBML = 25_000  # reactions, beyond which bngsim needs minutes
+BAUM_WELCH = {
+    "Baum-Welch 2": (2, 2, 100),
+    "Baum-Welch 3": (3, 4, 100),
+}  # whose species have indices, and whose reactions have up to ten terms
+MOST_IN_SBML = 5_000  # reactions, since bngsim takes over a millisecond for each
 PEERS = {".net": bngsim.Model.from_net, ".crn": bngsim.Model.from_net, ".xml": bngsim.Model.from_sbml}
 
 
 def files(corpus, folder):
     """For each network, its file in each format."""
-    for name in (*NETWORKS, "Baum-Welch"):
+    for name in (*NETWORKS, *BAUM_WELCH):
         paths = {suffix: Path(folder, name + suffix) for suffix in PEERS}
         if name in NETWORKS:
             paths[".net"] = corpus / "net" / f"{name}.net"
             network = crnlang.load(paths[".net"])
         else:
-            network = inputs.baum_welch(BAUM_WELCH)
+            network = inputs.baum_welch(BAUM_WELCH[name])
             paths[".net"].write_text(inputs.net_text(network))
         if network.n_reactions > MOST_IN_SBML:
             del paths[".xml"]

@@ -69,7 +69,8 @@ def grow(scope: Scope, node: tree.Node, terms: int = 1) -> None:
 
 def number(scope: Scope, node: tree.Expression) -> Expr:
     """An expression that may not be a label."""
-    return not_label(scope, node, expression(scope, node))
+    expr = expression(scope, node)
+    return not_label(scope, node, expr) if isinstance(expr, Label) else expr
 
 
 def not_label(scope: Scope, node: tree.Expression, expr: Expr) -> Expr:
@@ -137,9 +138,11 @@ def combine(scope: Scope, node: tree.Node, operator: str, *operands: Expr) -> Ex
     """The operator's use, which is worked out now if all its operands are known."""
     if scope.shape:
         check_table(scope, node, *operands)
-    values = [operand.value for operand in operands if isinstance(operand, Number)]
-    if len(values) < len(operands):
-        return Call(operator, operands)
+    values = []
+    for operand in operands:
+        if not isinstance(operand, Number):
+            return Call(operator, operands)
+        values.append(operand.value)
     return Number(apply(operator, values), Call(operator, tuple(map(form, operands))))
 
 

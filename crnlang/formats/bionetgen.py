@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +37,7 @@ _PATTERNS = {name: re.compile(pattern, re.ASCII) for name, (_, pattern) in _SECT
 _SKIPPED = ("molecule types", "observables", "compartments", "reaction rules", "energy patterns", "reactions_text")
 _BOUNDARY = re.compile(r"\n[^\S\n]*(begin|end)(?![^\s#])([^#\n]*).*")
 _SETTING = re.compile(r"(substanceUnits|setOption|version)\(")
-_DIGITS, _NUMBER = re.compile(r"[0-9]+"), re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _TOKEN = re.compile(rf"({_NUMBER.pattern})|([A-Za-z_]\w*)(\(\))?|(&&|\|\||[<>=!~]=|\S)", re.ASCII)
 _OPERATORS = {
     **{one: one for one in ("+", "-", "*", "/", "^", "(", ")")},
@@ -97,8 +96,9 @@ def _sections(source: Source) -> dict[str, _Lines]:
         texts = body.split("\n")  # the first is the end of the line before
         numbers = [own for own, text in enumerate(texts, number) if text.lstrip()[:1] not in "#"]
         if current and current in sections:
+            is_dense = len(numbers) == len(texts) - 1
             sections[current].numbers.extend(numbers)
-            sections[current].texts.extend([texts[own - number] for own in numbers])
+            sections[current].texts.extend(texts[1:] if is_dense else [texts[own - number] for own in numbers])
         for own in numbers if current is None else ():
             if not _SETTING.match(texts[own - number].lstrip()):
                 raise CrnError("expected `begin` and the name of a section", _place(source, own))
@@ -126,6 +126,7 @@ class _Writer:
         self.species: dict[str, str] = {number: prefix + number for number in numbers}
         self.helpers: set[str] = set()
         self._shapes = Shapes()
+        self._addends: dict[str, tree.Expression] = {}
         self._at = 0  # the offset of the line that is being read
 
     def lines(self) -> Iterator[Line]:
@@ -170,13 +171,18 @@ class _Writer:
         return self._declaration(keyword, self.species[number], self._value(amount), pattern)
 
     def _group(self, name: str, members: str) -> Line:
-        at, addends = self._at, list[tree.Expression]()
-        for member in filter(None, map(str.strip, members.split(","))):
-            factor, times, number = member.rpartition("*")
-            species = tree.Name(at, at, self._named(number))
-            addends.append(tree.Operation(at, at, "*", [self._value(factor), species]) if times else species)
+        at, addends = self._at, list(map(self._addend, filter(None, map(str.strip, members.split(",")))))
         total = tree.Operation(at, at, "+", addends) if len(addends) > 1 else (*addends, tree.Number(at, at, 0.0))[0]
         return self._declaration("let", name, total)
+
+    def _addend(self, member: str) -> tree.Expression:
+        """Groups share their nodes, since each may hold most species."""
+        if (addend := self._addends.get(member)) is None:
+            factor, times, number = member.rpartition("*")
+            addend = tree.Name(self._at, self._at, self._named(number))
+            addend = tree.Operation(self._at, self._at, "*", [self._value(factor), addend]) if times else addend
+            self._addends[member] = addend
+        return addend
 
     def _function(self, name: str, formula: str) -> Line:
         return self._declaration("let", name, self._value(formula))
@@ -197,20 +203,26 @@ class _Writer:
 
     def _reactions(self, numbers: list[int], texts: list[str]) -> tree.Reactions:
         """In columns, since there may be a million."""
-        columns = list(zip(*map(str.split, texts, repeat(None), repeat(3))))
-        if len(columns) < 4 or not _DIGITS.fullmatch("".join(columns[0])):
-            raise self._fault("reactions")
-        _, lefts, rights, tails = columns
-        offsets = np.array(numbers) * _LINE
-        written, lengths = flat.split_sides([lefts, rights], ",")
-        species, members, firsts = flat.encoded(written)
+        written, tails = list[str](), list[str]()
+        try:
+            for text in texts:
+                number, left, right, tail = text.split(None, 3)
+                written += left, flat.ARROW, right, flat.END
+                if not number.isdigit():
+                    raise ValueError
+                tails.append(tail)
+        except ValueError:
+            raise self._fault("reactions") from None
+        if flat.ARROW in self.source.text or flat.BY in self.source.text:
+            self._entries("reactions")  # which refuses them, unless they are in comments
+        sides = flat.Sides(",".join(written).split(","))
         distinct, tail_of, _ = flat.encoded(tails)
         rates = [tail.partition("#")[0].strip() for tail in distinct]
-        if not (all(map(_DIGITS.fullmatch, species)) and all(rates)):
+        if not (all(text.isdigit() for _, text in sides.firsts) and all(rates)):
             raise self._fault("reactions")
         terms: list[tree.Term | None] = []
-        for number, at in zip(species, offsets[np.searchsorted(np.cumsum(lengths.sum(1)), firsts, "right")].tolist()):
-            self._at = at
+        for row, number in sides.firsts:
+            at = self._at = numbers[row] * _LINE
             terms.append(None if number == "0" else tree.Term(None, tree.Name(at, at, self._named(number))))
         # Only a rate that is not a rate constant reads the reactants, and so differs from one reaction to the next.
         places = {rate: place for place, rate in enumerate(rates)}
@@ -221,10 +233,10 @@ class _Writer:
         laws = []
         for row in rows.tolist():
             at = self._at = numbers[row] * _LINE
-            reactants = [self._named(one) for one in lefts[row].split(",") if one != "0"]
+            reactants = [self._named(one) for one in written[4 * row].split(",") if one != "0"]
             key, formula = self._law(rates[tail_of[row]], reactants)
             laws.append(tree.Law(False, tree.Rates(at, at, [tree.Rate(tree.Name(at, at, key), self._parsed(formula))])))
-        return flat.in_columns(offsets, terms, members, lengths, laws, law_of, {})
+        return sides.reactions(np.array(numbers) * _LINE, terms, laws, law_of, {})
 
     def _may_vary(self, rate: str) -> bool:
         return any(name in self.changing or name in (*_RATE_LAWS, "time") for _, name, _, _ in _TOKEN.findall(rate))

@@ -19,7 +19,7 @@ from crnlang.ir.expr import Expr, Kind, Label, Number, Ref
 # For a name inside instances of modules, such as `stage[2].carry`: each instance, and how many indices it takes.
 Path = tuple[tuple[str, int], ...]
 
-_FEW = 200  # values, for which a binary search is quicker than arithmetic
+_FEW = 200  # values, for which the number of NumPy calls matters more than their work
 _INDICES = re.compile(r"\[([^][]*)\](?=\.|$)")
 
 
@@ -79,10 +79,16 @@ class _Search:
             self.order = keys.argsort(kind="stable")
             self.keys = keys[self.order]
 
+    @cached_property
+    def _places(self) -> dict[float, int]:
+        return dict(zip(self.keys.tolist(), self.order.tolist()))
+
     def __call__(self, values: Column) -> tuple[Column, bool]:
         """The position of each value or -1, and whether any is missing."""
         if len(self.keys) == 0:
             return np.full(np.shape(values), -1), True
+        if isinstance(values, (float, int)) and len(self.keys) <= _FEW:
+            return (place := self._places.get(values, -1)), place < 0
         if not varies(values):
             place = min(int(self.keys.searchsorted(values)), len(self.keys) - 1)
             return (self.order[place], False) if self.keys[place] == values else (np.int64(-1), True)

@@ -7,8 +7,9 @@ its distinct terms and rates are parsed. lark then reads what is left, such as t
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import accumulate, groupby, repeat
+from itertools import count, groupby
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,15 +17,18 @@ import numpy as np
 from crnlang.diagnostics import Source
 from crnlang.syntax import parser, tree
 from crnlang.syntax.shapes import Shapes
+from crnlang.syntax.words import is_plain
 
 LONG_FILE = 300  # lines
 LONG_RUN = 100  # reactions or addends
 
-_REACTIONS = re.compile(r"""(?m)^(?:[^\n>#`";{}]*+(?<=[-=])>[^\n#`";{}]*+(?:#.*+)?\n)++""")
+# Lines whose first `>` ends an arrow, and that neither open nor close a block
+_REACTIONS = re.compile(r"(?m)^(?:[^\n>#;{}]*+(?<=[-=])>[^\n#;{}]*+(?:#.*+)?\n)++")
 _FACTORS = r"[\w.]++(?: ?\* ?[\w.]++)*+"
 _LONG_SUM = re.compile(rf"let \w+ = {_FACTORS}(?: \+ {_FACTORS}){{{LONG_RUN},}}+")
 _GOES_ON = re.compile(r",\s*(#|$)")
 _NOTHING = ("", "0", "∅")
+ARROW, BY, END = "\1", "\2", "\n"  # stand between the sides of reactions, as if they were terms
 _STAND_IN = "->"  # the shortest statement
 
 H = TypeVar("H", bound=Hashable)
@@ -55,18 +59,53 @@ def parse(source: Source) -> list[tree.Statement]:
 
 def encoded(items: Sequence[H]) -> tuple[list[H], np.ndarray, list[int]]:
     """The distinct items, each item's place among those, and the place at which each of those first occurs."""
-    places = {item: place for place, item in enumerate(dict.fromkeys(items))}
+    places: dict[H, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
     return list(places), codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1)).tolist()
 
 
-def split_sides(sides: Sequence[Sequence[str]], plus: str) -> tuple[list[str], np.ndarray]:
-    """From a column of texts for each side: all the terms, reaction by reaction, and how many each side has."""
-    texts: list[str] = [""] * (len(sides) * len(sides[0]))
-    for place, side in enumerate(sides):
-        texts[place :: len(sides)] = side
-    lengths = np.fromiter(map(str.count, texts, repeat(plus)), np.intp, len(texts)) + 1
-    return plus.join(texts).split(plus), lengths.reshape(-1, len(sides))
+class Sides:
+    """The terms of many reactions, from texts among which ARROW, perhaps BY, and END follow each reaction's sides."""
+
+    def __init__(self, texts: list[str]) -> None:
+        written, codes, firsts = encoded(texts)
+        distinct, merged, own = encoded([text if text == END else text.strip() for text in written])
+        self._members = merged[codes]
+        self._is_mark = np.array([text in (ARROW, BY, END) for text in distinct])
+        marks = np.flatnonzero(self._is_mark[self._members])
+        sides = np.array([{ARROW: 1, BY: 2}.get(text, 0) for text in distinct])[self._members[marks]]
+        self._lasts = marks[sides == 0]
+        # For each side as it is written: where it starts, and its place in a table of three for each row
+        self._starts = np.append(0, marks[:-1] + 1)
+        self._cells = np.append(0, (3 * np.cumsum(sides == 0) + sides)[:-1])
+        self._written = marks - self._starts
+        rows = np.searchsorted(self._lasts, np.array(firsts)[own]).tolist()
+        self.firsts = [(row, text) for row, text in zip(rows, distinct) if text not in (ARROW, BY, END)]
+
+    def reactions(
+        self,
+        offsets: np.ndarray,
+        terms: Sequence[tree.Term | None],
+        laws: list[tree.Law],
+        law_of: np.ndarray,
+        names: dict[int, tuple[tree.Name, bool]],
+    ) -> tree.Reactions:
+        """`terms` has one for each of `firsts`, or None where that stands for nothing, as `0` does."""
+        is_term = np.zeros(len(self._is_mark), bool)
+        is_term[~self._is_mark] = [term is not None for term in terms]
+        is_kept = is_term[self._members]
+        lengths = np.zeros((len(self._lasts), 3), np.intp)
+        lengths.flat[self._cells] = np.add.reduceat(is_kept, self._starts, dtype=np.intp)
+        members, start = (np.cumsum(is_term) - 1)[self._members[is_kept]], int(offsets[0])
+        return tree.Reactions(
+            start, start + 1, offsets, list(filter(None, terms)), members, lengths, laws, law_of, names
+        )
+
+    def are_well_formed(self, node: tree.Reactions) -> bool:
+        """Whether each row has its sides in order, and nothing stands for `0` except alone, before any `by`."""
+        kept, side = node.lengths.flat[self._cells], self._cells % 3
+        is_in_order = (np.diff(self._cells) > 0).all() and np.count_nonzero(side == 1) == len(node.offsets)
+        return bool(is_in_order and ((kept == self._written) | ((self._written == 1) & (side < 2))).all())
 
 
 def _parse(text: str) -> list[tree.Statement]:
@@ -117,105 +156,93 @@ def _pieces(text: str) -> Iterator[_Piece]:
 
 
 def _lines(shapes: Shapes, text: str, start: int) -> Iterator[_Piece]:
-    goes_on = False
+    goes_on, addends = False, dict[str, tree.Expression]()
     for line in text.removesuffix("\n").split("\n") if text else ():
         if goes_on:
             statements = None
         elif len(line) > LONG_RUN and _LONG_SUM.fullmatch(line):
-            statements = _long_sum(shapes, line, start)
+            statements = _long_sum(shapes, line, start, addends)
         else:
             statements = shapes.parse(line, start)
         goes_on = statements is None and bool(_GOES_ON.search(line))
         yield _Piece(start, start := start + len(line) + 1, statements)
 
 
-def _long_sum(shapes: Shapes, line: str, start: int) -> list[tree.Statement] | None:
-    """A total over thousands of species has a shape of its own, but its addends have few."""
+def _long_sum(shapes: Shapes, line: str, start: int, known: dict[str, tree.Expression]) -> list[tree.Statement] | None:
+    """A total over thousands of species has a shape of its own, but shares its addends with others."""
     first, *addends = line.split(" + ")
     match shapes.parse(first, start):
-        case [tree.Declaration(value=tree.Node() as value) as declaration]:
-            operands = [value]
+        case [
+            tree.Declaration(value=tree.Name() | tree.Number() | tree.Operation(operator="*") as value) as declaration
+        ]:
+            operands: list[tree.Expression] = [value]
         case _:
             return None
     start += len(first)
     for addend in addends:
-        if not (statements := shapes.parse(f"x= {addend}", start)) or not isinstance(statements[0], tree.Assignment):
-            return None
-        operands.append(statements[0].value)
+        if addend not in known:
+            match shapes.parse(f"x= {addend}", start):
+                case [tree.Assignment(value=tree.Name() | tree.Number() | tree.Operation(operator="*") as parsed)]:
+                    known[addend] = parsed
+                case _:
+                    return None
+        operands.append(known[addend])
         start += len(addend) + len(" + ")
-    if any(isinstance(one, tree.Operation) and one.operator != "*" for one in operands):
-        return None
     declaration.value, declaration.end = tree.Operation(value.start, start, "+", operands), start
     return [declaration]
 
 
 def _reactions(shapes: Shapes, text: str, start: int) -> tree.Reactions:
     """Each line holds an arrow. A piece of a line is parsed as a part of the simplest reaction that can hold it."""
-    lines = text.replace("<=>", "-> ").split("\n")
-    starts = list(accumulate(map((1).__add__, map(len, lines)), initial=start))
+    lines = text.split("\n")
+    ends = start + np.cumsum(_lengths(lines) + 1) - 1
+    offsets = ends - _lengths(list(map(str.lstrip, lines)))
+
+    def place(row: int, piece: str) -> int:
+        return int(ends[row]) - len(lines[row]) + lines[row].find(piece)
 
     def reaction(row: int, before: str, piece: str, after: str = "") -> tree.Reaction:
-        match shapes.parse(before + piece + after, starts[row] + lines[row].find(piece) - len(before)):
+        match shapes.parse(before + piece + after, place(row, piece) - len(before)):
             case [tree.Reaction() as node]:
                 return node
         raise _NotPlain
 
-    def term(row: int, piece: str) -> tree.Term:
+    def term(row: int, piece: str) -> tree.Term | None:
+        if piece in _NOTHING:
+            return None
+        if is_plain(piece):
+            return tree.Term(None, tree.Name(at := place(row, piece), at + len(piece), piece))
         match reaction(row, "x + ", piece, " ->").reactants:
             case [_, tree.Term(None | tree.Number()) as found] if piece[0] != "(":
                 return found
         raise _NotPlain
 
-    lefts, arrows, rights = _partitioned(_partitioned(lines, "#")[0] if "#" in text else lines, "->")
-    rights, brackets, rates = _partitioned(rights, " [")
-    if not all(arrows) or any(not bracket and "]" in right for right, bracket in zip(rights, brackets)):
-        raise _NotPlain  # `A -> B[5]` may mean a rate
+    heads, written = list[str](), list[str]()
+    for line in [line.partition("#")[0] for line in lines] if "#" in text else lines:
+        head, bracket, rest = line.partition(" [")
+        if not bracket and head.rstrip().endswith("]"):
+            raise _NotPlain  # `A -> B[5]` may mean a rate
+        heads.append(head)
+        written.append(("<=>" if "<=>" in head else "->") + bracket + rest)
     names = {}
-    if ":" in text:
-        labels, colons, lefts = zip(*map(str.rpartition, lefts, repeat(":")))
-        named = {row: reaction(row, "", labels[row], ": ->") for row, colon in enumerate(colons) if colon}
-        names = {row: (node.name, node.is_reverse) for row, node in named.items() if node.name}
-    sides, has_catalysts = [lefts, rights], np.zeros(len(lines), bool)
-    if " by " in text:
-        rights, words, catalysts = _partitioned(rights, " by ")
-        sides, has_catalysts = [lefts, rights, catalysts], np.array(list(map(bool, words)))
-    written, lengths = split_sides(sides, "+")
-    texts, members, firsts = encoded(list(map(str.strip, written)))
-    rows = np.searchsorted(np.cumsum(lengths.sum(axis=1)), firsts, "right").tolist()
-    terms = [None if piece in _NOTHING else term(row, piece) for piece, row in zip(texts, rows)]
-
-    reversible = ["<=>" in line.partition("#")[0] for line in text.split("\n")] if "<=>" in text else repeat(False)
-    laws, law_of, rows = encoded(list(zip(reversible, brackets, map(str.rstrip, rates))))
-    parsed = [
-        tree.Law(is_reversible, reaction(row, "->", bracket + rate).rates if bracket else None)
-        for (is_reversible, bracket, rate), row in zip(laws, rows)
-    ]
-    offsets = np.array(starts[1:]) - np.fromiter(map(len, map(str.lstrip, lines)), np.intp, len(lines)) - 1
-    node = in_columns(offsets, terms, members, lengths, parsed, law_of, names)
-    kept = node.lengths[:, : len(sides)]
-    if np.any((kept < lengths) & (lengths > 1)) or np.any(has_catalysts & (node.lengths[:, 2] == 0)):
+    for row, head in enumerate(heads) if ":" in text else ():
+        if ":" in head:
+            label, _, heads[row] = head.partition(":")
+            if (named := reaction(row, "", label, ": ->")).name:
+                names[row] = named.name, named.is_reverse
+    marked = f"+{END}+".join(heads).replace("<=>", "->").replace("->", f"+{ARROW}+").replace(" by ", f"+{BY}+")
+    sides = Sides([*marked.split("+"), END])
+    distinct, law_of, rows = encoded(written)
+    laws = []
+    for law, row in zip(distinct, rows):
+        arrow, bracket, rest = law.partition(" [")
+        parsed = reaction(row, arrow, bracket + rest)
+        laws.append(tree.Law(parsed.reversible, parsed.rates))
+    node = sides.reactions(offsets, [term(*first) for first in sides.firsts], laws, law_of, names)
+    if ARROW in text or BY in text or not sides.are_well_formed(node):
         raise _NotPlain
     return node
 
 
-def _partitioned(texts: Sequence[str], separator: str) -> tuple[Sequence[str], ...]:
-    return tuple(zip(*map(str.partition, texts, repeat(separator))))
-
-
-def in_columns(
-    offsets: np.ndarray,
-    terms: Sequence[tree.Term | None],
-    members: np.ndarray,
-    lengths: np.ndarray,
-    laws: list[tree.Law],
-    law_of: np.ndarray,
-    names: dict[int, tuple[tree.Name, bool]],
-) -> tree.Reactions:
-    """The node, without the terms that are None, which stand for nothing as `0` does. `lengths` may lack catalysts."""
-    is_term = np.array([term is not None for term in terms])
-    is_kept, kept = is_term[members], np.zeros((len(lengths), 3), np.intp)
-    firsts = np.cumsum(lengths) - lengths.ravel()
-    kept[:, : lengths.shape[1]] = np.add.reduceat(is_kept, firsts, dtype=np.intp).reshape(lengths.shape)
-    members = (np.cumsum(is_term) - 1)[members[is_kept]]
-    start = int(offsets[0])
-    return tree.Reactions(start, start + 1, offsets, list(filter(None, terms)), members, kept, laws, law_of, names)
+def _lengths(texts: list[str]) -> np.ndarray:
+    return np.fromiter(map(len, texts), np.intp, len(texts))

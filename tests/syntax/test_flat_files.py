@@ -87,6 +87,17 @@ def test_a_long_file_gives_the_same_network(seed, tmp_path):
         *("A -> nobody", "A -> k", "A -> B [A]", "A -> B [-1]", "A <=> B [1]", "A -> B [1] [2]", "A -> B [1],"),
         *("R: A -> B\nR: B -> A", ": A -> B", "A => B", "A by B -> A", "A -> x[3]", "(k) A -> B", "A -> sum(x)"),
         *("param z = (1 +\nA -> B", "}", "A -> B\t[2]", "A -> B [k = 1 if k<=>2 else 0]", "when A -> B"),
+        *("`A` -> `B`", "`a+b` -> B", "A -> `x -> y`", "A -> `a #` [1]", "A -> B by A by B", "A -> \2 B", "A [1] -> B"),
+        *(
+            "A -> B: A",
+            "A -> B [k] by A",
+            "A => B -> A",
+            "A <=> B -> A",
+            "A -> B <=> A",
+            "A ->by B",
+            "A -> `by`",
+            "A -> by",
+        ),
     ],
 )
 def test_an_odd_line_among_many_is_read_or_refused_as_in_a_short_file(line, tmp_path, monkeypatch):
