@@ -18,3 +18,8 @@ def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
         return value
 
     return get
+
+
+def lazy_method(module: str, function: str) -> Callable[[Any], Any]:
+    """A method that a higher layer supplies, such as a notebook's hook, which must be on the object itself."""
+    return lambda self: getattr(import_module(module), function)(self)

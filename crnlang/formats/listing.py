@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from crnlang.diagnostics import Source
 from crnlang.formats import infix
+from crnlang.ir.family import member_name, parts_of
 from crnlang.syntax import tree
 from crnlang.syntax.words import quote, spell_name
 
@@ -87,9 +88,9 @@ def _statement(node: tree.Statement) -> str:
             left, right, by = ([_term(one) for one in side if isinstance(one, tree.Term)] for side in sides)
             return _reaction(label, left, right, by, *_law(node.reversible, node.rates))
         case tree.Declaration(keyword=keyword, name=name, compartment=home, value=value):
-            sets = _listed(clause.members for clause in node.clauses if isinstance(clause, tree.Binder))
+            sets = [clause.members for clause in node.clauses if isinstance(clause, tree.Binder)]
             place = f" in {_text(home)}{' as amount' * node.as_amount}" if home else ""
-            return f"{keyword} {_text(name)}{sets and f'[{sets}]'}{place}" + (f" = {_text(value)}" if value else "")
+            return f"{keyword} {_indexed(name, sets)}{place}" + (f" = {_text(value)}" if value else "")
         case tree.StartValue(species=species, value=value):
             return f"{_text(species)} @{'constant' if node.constant else 'initial'} {_text(value)}"
         case tree.RateRule(species=species, value=value):
@@ -143,6 +144,11 @@ def _settings(settings: Iterable[tuple[tree.Name | None, tree.Expression]]) -> s
     return ", ".join(f"{_text(name)} = {_text(value)}" if name else _text(value) for name, value in settings)
 
 
+def _indexed(name: tree.Name, indices: Sequence[tree.Expression]) -> str:
+    parts = parts_of(name.text, list(map(_text, indices)), name.path)
+    return ".".join(member_name(spell_name(stem), own, comma=", ") for stem, own in parts)
+
+
 def _listed(nodes: Iterable[tree.Expression]) -> str:
     return ", ".join(map(_text, nodes))
 
@@ -154,7 +160,7 @@ def _text(node: tree.Expression) -> str:
 def _phrase(node: tree.Expression) -> infix.Phrase:
     match node:
         case tree.Name():
-            return infix.Phrase(spell_name(node.text) + (f"[{_listed(node.indices)}]" if node.indices else ""))
+            return infix.Phrase(_indexed(node, node.indices))
         case tree.Number():
             return infix.literal(node.value)
         case tree.String():

@@ -24,6 +24,7 @@ _ARCHIVES = (".omex", ".sedx", ".zip")
 _MODELS = (".xml", ".sbml", ".net", ".crn")
 _MANIFEST = "manifest.xml"
 _CHUNK = 1 << 22
+_MOST_DEFLATION = 1032  # the best ratio that gzip's method can reach
 
 Folder = Callable[[str], Source]  # reads another file, by its path from the model's own folder
 
@@ -55,12 +56,23 @@ def _read(path: Path) -> Source:
     if path.suffix.lower() not in _COMPRESSORS:
         return read_source(path)
     with _unpacking(path), import_module(_COMPRESSORS[path.suffix.lower()]).open(path) as stream:
-        # These formats state no size that can be trusted, so it is counted before anything is kept.
+        if path.suffix.lower() == ".gz" and (size := _stated_size(path)) > MAX_FILE_BYTES:
+            message = f"the file says that it unpacks to {size:,} bytes, where the limit is {MAX_FILE_BYTES:,}"
+            raise CrnError(message, str(path), "if it should be smaller, it has been cut short")
+        # A file may hold more than it says, so it is counted before anything is kept.
         while stream.read(_CHUNK):
             if stream.tell() > MAX_FILE_BYTES:
                 raise CrnError(f"the file unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes", str(path))
         stream.seek(0)
         return _decoded(stream, str(path))
+
+
+def _stated_size(path: Path) -> int:
+    """What a gzip file's last four bytes say that it holds at least, or 0 if it is too short for that to be true."""
+    with path.open("rb") as file:
+        file.seek(max((length := path.stat().st_size) - 4, 0))
+        size = int.from_bytes(file.read(), "little")
+    return size if size <= _MOST_DEFLATION * length else 0
 
 
 def _decoded(stream: IO[bytes], path: str) -> Source:

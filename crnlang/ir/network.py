@@ -21,6 +21,7 @@ from crnlang.ir.family import Family, find_member, member_name, show_index, spli
 from crnlang.ir.labels import by_name, last_values
 from crnlang.ir.origin import Origin
 from crnlang.ir.values import Derivation, Start, Structure, check, derived, with_values
+from crnlang.lazy import lazy_method
 
 
 @dataclass(eq=False, slots=True)
@@ -304,10 +305,7 @@ class Network:
             found[family.kind].append(family)
         return found
 
-    def _repr_markdown_(self) -> str:
-        from crnlang.display import network_markdown
-
-        return network_markdown(self)
+    _repr_markdown_ = lazy_method("crnlang.display", "network_markdown")
 
     def __repr__(self) -> str:
         return f"<Network {self.name}: {self.describe_size()}>"

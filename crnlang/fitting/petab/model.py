@@ -17,7 +17,7 @@ from crnlang.formats.sbml_import.formulas import NAN, call, ids_in, substituted
 from crnlang.formats.sbml_import.model import Event, Quantity
 from crnlang.formats.sbml_import.reader import read_model
 from crnlang.formats.sbml_import.submodels import flatten
-from crnlang.formats.sbml_import.text import Text
+from crnlang.formats.sbml_import.translator import Translator
 from crnlang.ir import Expr, Name, Number, Time
 from crnlang.ir.expr import ONE, ZERO, leaves
 from crnlang.ir.origin import Identity
@@ -50,7 +50,7 @@ class Assembly:
             for name, periods in self.periods.items()
         ]
         model.settle()
-        network = Text(model).translation().compile(self.name, {})
+        network = Translator(model).translation().compile(self.name, {})
 
         def named(changes: Mapping[str, float | str], is_first: bool) -> dict[str, float | str]:
             """Only at the very start do other start values follow a species' own."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tomllib
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,24 +11,19 @@ import numpy as np
 
 from crnlang.arguments import require_count, require_positive, require_tolerances
 from crnlang.diagnostics import CrnError
+from crnlang.files import bundled
 from crnlang.formats.sbml_export.markup import DECLARATION, SBML_NAMESPACE, escape, listed, real
 from crnlang.formats.sbml_export.writer import Writer
-from crnlang.ir import Family, Kind, Network, Ref
+from crnlang.ir import Kind, Network, Ref
 from crnlang.ir.batches import changed_species
 
 _FORMATS = "http://identifiers.org/combine.specifications"
 _SED_ML = "http://sed-ml.org/sed-ml/level1/version4"
 _MODEL, _EXPERIMENT = "model.xml", "experiment.sedml"
 _MOST_CURVES = 40
-# What a network that learns is run for. The primed ones are there only if it learns into separate species.
-_LEARNED = ("theta", "psi", "theta'", "psi'")
+_UNTIL = 100.0
 
 Slot = tuple[Kind, int]
-
-
-def default_until(network: Network) -> float:
-    """Learning is slow beside the reactions that it is made of."""
-    return 1000.0 if _learned(network) else 100.0
 
 
 def omex(
@@ -40,12 +36,13 @@ def omex(
     atol: float = 1e-12,
     select: Sequence[str] | None = None,
 ) -> None:
-    until = default_until(network) if until is None else until
+    usual_until, usual = _usual_experiment(network)
+    until = usual_until if until is None else until
     require_positive("until", until)
     require_count("points", points, 2)
     require_tolerances(rtol, atol)
     writer = Writer(network, compact)
-    plotted = _plotted(network) if select is None else _selected(network, select)
+    plotted = _selected(network, select) if select is not None else _selected(network, usual) or _plotted(network)
     targets = [_target(writer, *one) for one in plotted]  # before the model, since they may add to it
     files = {
         "manifest.xml": _manifest(),
@@ -62,15 +59,17 @@ def omex(
                     file.write(piece.encode())
 
 
-def _learned(network: Network) -> list[Family]:
-    found = [one for name in _LEARNED if (one := network.families.get(name)) and one.index_set.shape]
-    return found if len(found) > 1 and all(one.kind is Kind.SPECIES for one in found) else []
+def _usual_experiment(network: Network) -> tuple[float, list[str]]:
+    """How long a network is run for, and the families to plot if it is of a kind that is bundled."""
+    families = {one.name for one in network.of_kind(Kind.SPECIES) if one.index_set.shape}
+    for kind in tomllib.loads(bundled("networks", "experiments.toml").read_text(encoding="utf-8")).values():
+        if families.issuperset(kind["plotted"]):
+            return kind["until"], [name for name in kind["plotted"] + kind["also"] if name in families]
+    return _UNTIL, []
 
 
 def _plotted(network: Network) -> list[Slot]:
     """Species that change, small families first, and then the derived quantities, while the plot stays readable."""
-    if learned := _learned(network):
-        return [(one.kind, slot) for one in learned for slot in one.slot_array().tolist()]
     changed = changed_species(network)
     species = sorted(network.of_kind(Kind.SPECIES), key=lambda one: one.size)
     slots = [

@@ -1,8 +1,8 @@
 """SBML Levels 2 and 3, translated to statements that the ordinary compiler then reads.
 
 document and schema: XML to a tree of elements.  markup, validation and submodels: libsbml, for the files that need it.
-reader and formulas: the elements to a plain `Model`.  kinetics: mass action.  events: triggers and what they set.
-names: ids to names of the language.  identities: ids, display names and units, for an export.  text: the statements.
+reader and formulas: the elements to a plain `SbmlModel`.  kinetics: mass action.  events: triggers and what they set.
+names: ids to names of the language.  identities: ids, display names and units, for an export.  translator: the rest.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from crnlang.formats.packed import Folder
 from crnlang.formats.sbml_import.document import Document
 from crnlang.formats.sbml_import.reader import read_model
 from crnlang.formats.sbml_import.submodels import flatten
-from crnlang.formats.sbml_import.text import Text
+from crnlang.formats.sbml_import.translator import Translator
 from crnlang.formats.translation import Translation
 
 
@@ -24,7 +24,7 @@ def translate(source: Source, folder: Folder | None = None) -> Translation:
     document = Document(source)
     try:
         flatten(document, folder)
-        translation = Text(read_model(document)).translation()
+        translation = Translator(read_model(document)).translation()
     except RecursionError:
         document.validate()
         hint = f"formulas may nest {MAX_NESTING} deep"

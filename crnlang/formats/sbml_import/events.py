@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 from crnlang.formats.sbml_import.formulas import CALL, call, ids_in, substituted
-from crnlang.formats.sbml_import.model import Event, Model
+from crnlang.formats.sbml_import.model import Event, SbmlModel
 from crnlang.ir import Call, Expr, Name, Number, Time
 from crnlang.ir.expr import ZERO
 
 
-def statements(model: Model) -> Iterator[Event]:
+def statements(model: SbmlModel) -> Iterator[Event]:
     priorities = [event.priority for event in model.events]
     numbers = [one.value for one in priorities if isinstance(one, Number)]
     says_file_order = len(numbers) == len(priorities) and all(a > b for a, b in pairwise(numbers))
@@ -30,7 +30,7 @@ def statements(model: Model) -> Iterator[Event]:
         yield from _in_new_sizes(model, event)
 
 
-def _time(model: Model, event: Event) -> Expr | None:
+def _time(model: SbmlModel, event: Event) -> Expr | None:
     """The time for `at`, if that means the same whatever values the params are given.
 
     `time > 5` does not: a row at time 5 shows the values from before it.
@@ -48,18 +48,18 @@ def _time(model: Model, event: Event) -> Expr | None:
     return call("max", time, ZERO) if event.at_start and value >= 0 else None
 
 
-def _plainly(model: Model, trigger: Expr) -> Expr:
+def _plainly(model: SbmlModel, trigger: Expr) -> Expr:
     """The trigger without a function around it, or another name for the time."""
     while isinstance(trigger, Call) and trigger.operator == CALL:
         trigger = model.inlined(trigger)
     return substituted(trigger, lambda leaf: Time() if _is_time(model, leaf) else leaf)
 
 
-def _is_time(model: Model, leaf: Name | Time) -> bool:
+def _is_time(model: SbmlModel, leaf: Name | Time) -> bool:
     return isinstance(leaf, Name) and isinstance(model.quantities[leaf.text].rule, Time)
 
 
-def _in_new_sizes(model: Model, event: Event) -> Iterator[Event]:
+def _in_new_sizes(model: SbmlModel, event: Event) -> Iterator[Event]:
     """SBML sets a concentration in the size from before the event, and the language in the size after it."""
     homes = {id: one.compartment for id in event.assignments if not (one := model.quantities[id]).as_amount}
     sizes = {id: (Name(home), new) for id, home in homes.items() if home and (new := _after(model, event, home))}
@@ -77,7 +77,7 @@ def _in_new_sizes(model: Model, event: Event) -> Iterator[Event]:
         yield replace(event, assignments=event.assignments | scaled)
 
 
-def _after(model: Model, event: Event, id: str) -> Expr | None:
+def _after(model: SbmlModel, event: Event, id: str) -> Expr | None:
     """The quantity's value after the event, if the event changes it."""
     if (rule := model.quantities[id].rule) is None:
         return event.assignments.get(id)

@@ -27,7 +27,7 @@ _BASE_NAMES = (
 _BASE_UNITS = frozenset(_BASE_NAMES.split())
 
 
-class Identities:
+class IdentityReader:
     def __init__(self, document: Document) -> None:
         self.document, self.sbml, self.is_level_2 = document, document.model, document.level == 2
         own = {document.id(one): self._factors(one) for one in listed(self.sbml, "listOfUnitDefinitions")}

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 from crnlang.formats.sbml_import.formulas import CALL, call
-from crnlang.formats.sbml_import.model import Model, Reaction, Side
+from crnlang.formats.sbml_import.model import Reaction, SbmlModel, Side
 from crnlang.ir import Call, Expr, Name, Number
 from crnlang.ir.expr import ONE, product
 
@@ -39,7 +39,7 @@ class _Monomial:
         return _Monomial(factors, divisors, self.powers + other.powers, self.is_negative != other.is_negative)
 
 
-def statements(model: Model, reaction: Reaction) -> list[Kinetics]:
+def statements(model: SbmlModel, reaction: Reaction) -> list[Kinetics]:
     """What the reaction is in the language: nothing, if it changes no species."""
     left, right = model.sides(reaction)
     if not left and not right:
@@ -54,7 +54,7 @@ def statements(model: Model, reaction: Reaction) -> list[Kinetics]:
     return [Kinetics(left, right, [], {"rate": _per_volume(reaction.law, _volume(model, left, right))})]
 
 
-def _totals(model: Model, side: Side) -> dict[str, float]:
+def _totals(model: SbmlModel, side: Side) -> dict[str, float]:
     totals: dict[str, float] = {}
     for id, count in side:
         totals[id] = totals.get(id, 0) + model.value(count)
@@ -65,7 +65,7 @@ def _side(totals: dict[str, float]) -> Side:
     return [(id, Number(count)) for id, count in totals.items() if count]
 
 
-def _volume(model: Model, left: Side, right: Side) -> str | None:
+def _volume(model: SbmlModel, left: Side, right: Side) -> str | None:
     """The compartment that a rate is per volume of: that of the first species that is not a catalyst."""
     before, after = _totals(model, left), _totals(model, right)
     first = model.quantities[min(before | after, key=lambda id: before.get(id, 0) == after.get(id, 0))]
@@ -87,7 +87,7 @@ def _without_factor(expr: Expr, factor: Name) -> Expr | None:
     return ONE if expr == factor else None
 
 
-def _monomials(model: Model, expr: Expr) -> list[_Monomial] | None:
+def _monomials(model: SbmlModel, expr: Expr) -> list[_Monomial] | None:
     """The expression as a sum of at most two monomials, if it is one."""
     if isinstance(expr, Name) and (species := model.quantities[expr.text]).role == "species" and not species.rule:
         return [_Monomial(powers=((expr.text, 1.0),))]
@@ -123,7 +123,7 @@ def _monomials(model: Model, expr: Expr) -> list[_Monomial] | None:
     return terms if len(terms) <= 2 else None
 
 
-def _mass_action(model: Model, reaction: Reaction, term: _Monomial, left: Side, right: Side) -> Kinetics | None:
+def _mass_action(model: SbmlModel, reaction: Reaction, term: _Monomial, left: Side, right: Side) -> Kinetics | None:
     if not all(isinstance(count, Number) for _, count in left + right):
         return None
     powers: dict[str, float] = {}
@@ -149,7 +149,7 @@ def _mass_action(model: Model, reaction: Reaction, term: _Monomial, left: Side, 
     return Kinetics(left, right, by, {"k": k}) if model.is_param(k) else None
 
 
-def _joined(model: Model, directions: list[Kinetics]) -> list[Kinetics]:
+def _joined(model: SbmlModel, directions: list[Kinetics]) -> list[Kinetics]:
     """Two directions as one `<=>`, where they have the same catalysts."""
     if len(directions) == 2:
         forward, back = directions

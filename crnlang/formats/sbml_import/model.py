@@ -85,7 +85,7 @@ class Function:
 
 
 @dataclass
-class Model:
+class SbmlModel:
     document: Document
     origin: Origin  # of the model as a whole
     quantities: dict[str, Quantity] = field(default_factory=dict)

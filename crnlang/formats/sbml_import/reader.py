@@ -1,4 +1,4 @@
-"""Gathers a `Model` from the file's elements. The differences between SBML's levels end here."""
+"""Gathers a `SbmlModel` from the file's elements. The differences between SBML's levels end here."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from xml.etree.ElementTree import tostring
 from crnlang.diagnostics import MAX_ERRORS, Diagnostic
 from crnlang.formats.sbml_import.document import Document, Element, listed
 from crnlang.formats.sbml_import.formulas import Formulas, Unsupported, call, content, formula_in, name_in, tag_of
-from crnlang.formats.sbml_import.identities import Identities
-from crnlang.formats.sbml_import.model import Event, Function, Model, Quantity, Reaction, Side
+from crnlang.formats.sbml_import.identities import IdentityReader
+from crnlang.formats.sbml_import.model import Event, Function, Quantity, Reaction, SbmlModel, Side
 from crnlang.ir import Expr, Name, Number
 from crnlang.ir.expr import ONE, ZERO, is_number, product
 from crnlang.ir.origin import Identity, Origin
@@ -24,7 +24,7 @@ _STAND_INS = {"symbols": "annotated symbols", "distribution": "random numbers"}
 _RATE_OF = "wikipedia.org/wiki/Derivative"
 
 
-def read_model(document: Document) -> Model:
+def read_model(document: Document) -> SbmlModel:
     return _Reader(document).read()
 
 
@@ -38,8 +38,8 @@ class _Definition(NamedTuple):
 class _Reader:
     def __init__(self, document: Document) -> None:
         self.document, self.sbml = document, document.model
-        self.identities = Identities(document)
-        self.model = Model(document, Origin(self.identities.model, {}, units=self.identities.definitions))
+        self.identities = IdentityReader(document)
+        self.model = SbmlModel(document, Origin(self.identities.model, {}, units=self.identities.definitions))
         self.quantities = self.model.quantities
         self.definitions = list(filter(None, map(self._definition, listed(self.sbml, "listOfFunctionDefinitions"))))
         self.formulas = Formulas({one.id: len(one.parameters) for one in self.definitions})
@@ -47,7 +47,7 @@ class _Reader:
         self.points: set[str] = set()  # compartments with no dimensions and no size to divide by
         self.factors: dict[str, Expr] = {}  # the conversion factor of each species that has one
 
-    def read(self) -> Model:
+    def read(self) -> SbmlModel:
         sbml, model = self.sbml, self.model
         self.document.stop_on(self._unsupported())
         for definition in [one for one in self.definitions if not self._is_stand_in(one)]:

@@ -1,4 +1,4 @@
-"""Writes a `Model` as the statements of a `.crn` file that a person would want to edit."""
+"""Writes a `SbmlModel` as the statements of a `.crn` file that a person would want to edit."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from crnlang.formats.listing import Line, literal
 from crnlang.formats.sbml_import import events, kinetics
 from crnlang.formats.sbml_import.document import Element
 from crnlang.formats.sbml_import.formulas import CALL, arguments_of, ids_in, substituted
-from crnlang.formats.sbml_import.model import Event, Model, Quantity, Reaction, Side
+from crnlang.formats.sbml_import.model import Event, Quantity, Reaction, SbmlModel, Side
 from crnlang.formats.sbml_import.names import Group, Names, Reference
 from crnlang.formats.translation import Translation
 from crnlang.ir import Call, Expr, Name, Number, Time
@@ -22,14 +22,14 @@ from crnlang.syntax import tree
 _OPERATORS = LOGICAL | {"+", "*", "/", "^", "neg", "if"}  # the others are written as functions
 
 
-class Text:
+class Translator:
     """A statement's offset is twice its number, which leaves room for the reverse half of a reaction."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: SbmlModel) -> None:
         self.model, self.names = model, Names(model)
         self.references = self.names.references
         self.start_params = {id: self.names.new(f"{id}_start") for id in self._read_at_start()}
-        self.references.update((name, (name, ())) for name in self.start_params.values())
+        self.references.update((name, Reference(name)) for name in self.start_params.values())
         self.functions_wanted = model.functions.keys() - model.called
         self.own_pi = "pi" in self.names.taken or any("pi" in one.parameters for one in model.functions.values())
         self.reaction_names = self.names.of_reactions()
@@ -119,22 +119,22 @@ class Text:
     def _function(self, id: str) -> Line:
         function = self.model.functions[id]
         at = self._next(function.element)
-        own: dict[str, Reference] = {name: (name, ()) for name in function.parameters}
+        own: dict[str, Reference] = {name: Reference(name) for name in function.parameters}
         if "time" in own and self.model.reads_time:
-            own["time"] = "time'", ()
-        parameters = [tree.Name(at, at, name) for name, _ in own.values()]
+            own["time"] = Reference("time'")
+        parameters = [tree.Name(at, at, *name) for name in own.values()]
         return Line(tree.Function(at, at, self._name(at, id), parameters, self._node(at, function.body, own)))
 
     def _lone(self, keyword: str, one: Quantity) -> Line:
         at = self._next(one.element)
         value = self._node(at, one.rule) if one.rule else self._start(at, one)
-        return self._declaration(at, keyword, Group(self.references[one.id][0], [one]), value)
+        return self._declaration(at, keyword, Group(self.references[one.id], [one]), value)
 
     def _declaration(self, at: int, keyword: str, group: Group, value: tree.Expression | None) -> Line:
         one = group.members[0]
         clauses: list[tree.Clause] = [tree.Binder(at, at, [], members) for members in group.sets]
         home = self._name(at, one.compartment) if one.compartment else None
-        node = tree.Declaration(at, at, keyword, tree.Name(at, at, group.name), clauses, home, one.as_amount, value)
+        node = tree.Declaration(at, at, keyword, tree.Name(at, at, *group.name), clauses, home, one.as_amount, value)
         is_known = clauses or one.name in (one.id.rpartition(".")[2], self.names.aliases.get(one.id))
         return Line(node, "" if is_known else one.name)
 
