@@ -19,7 +19,7 @@ _GROUPED = re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})*|0)(\.\d*)?")
 _SKIPPED = re.compile(r"""[\s,;"]*$|\s*(%|//|#(?![A-Z/0]+[!?]|N/A))""")  # a spreadsheet's #N/A is not a comment
 _DECIMAL = re.compile(r"[-+−]?\d*([.,])(?:\d{1,2}|\d{4,})")
 _MISSING = re.compile(r"|#?n/?a|nan", re.IGNORECASE)
-_ESCAPED = re.compile(r"^'(?=[-+=@])")  # so that a spreadsheet would not run it
+_ESCAPED = re.compile(r"^'(?=[-+=@])")  # the apostrophe that keeps a spreadsheet from running a cell
 
 
 class Delimited:
@@ -44,6 +44,7 @@ class Delimited:
             return np.array([number_in(cell) for cell in plain])
 
     def _delimiter(self, typical: str, several: bool) -> str:
+        """What separates the cells, judged by a typical line and by whether `several` columns are expected."""
         for delimiter in ";\t|":
             if delimiter in (typical if len(typical.split()) > 1 else typical.strip()):
                 return delimiter
@@ -80,6 +81,7 @@ class Delimited:
                 raise CrnError(str(error), self._span(self.lines.index(line))) from None
 
     def _with_points(self, cells: list[str]) -> list[str]:
+        """A column's cells with decimal points and without thousands separators, as `float` reads them."""
         text = "\n".join(cells).replace("−", "-").replace("_", "?")
         if self.decimal == "comma":
             text = re.sub(r"\.(?=\d{3}\b)", "", text).replace(".", "?").replace(",", ".")
@@ -128,6 +130,7 @@ class Sheet(Delimited):
         self.delimiter = self._delimiter(max(later, key=lambda line: len(re.findall(r"[;\t|,]", line))), several)
         rows = [[_ESCAPED.sub("", cell.strip()) for cell in row] for row in self._rows(self.lines)]
         filled = [max((place for place, cell in enumerate(row, 1) if cell), default=0) for row in rows]
+        # A title is a line at the top with a single cell of text. In a table of one column, the last is its heading.
         titles = 0
         while titles < len(rows) - 1 and filled[titles] == 1 and not NUMBER.fullmatch(rows[titles][0]):
             titles += 1
@@ -158,10 +161,12 @@ class Sheet(Delimited):
         return np.where(is_missing, np.nan, values)[first_row:]
 
     def span(self, row: int, cell: str = "") -> Span:
+        """The place of a row in the file, or of the first cell in it that has this text."""
         return self._span(row, cell)
 
 
 def number_in(cell: str) -> float:
+    """The cell's number, or NaN if it holds none."""
     try:
         return float(cell)
     except ValueError:
