@@ -21,6 +21,7 @@ from crnlang.diagnostics import CrnError, Span, suggest
 from crnlang.files import FilePath, read_source
 from crnlang.fitting.estimates import Estimate, Prior
 from crnlang.fitting.petab.formulas import expression
+from crnlang.fitting.petab.places import raise_first_fault
 from crnlang.fitting.petab.priors import prior
 from crnlang.ir import Expr, Name, Number
 
@@ -80,19 +81,20 @@ def read_tables(path: FilePath) -> Tables:
         raise CrnError("this is not YAML", Span(source, mark.index, mark.index + 1) if mark else source.path) from None
     if not (isinstance(config, dict) and "format_version" in config):
         raise CrnError("this is not a PEtab problem: it has no `format_version`", source.path)
+    version = 1 if str(config["format_version"]).partition(".")[0] == "1" else 2
     try:
         with warnings.catch_warnings(action="ignore"):
             if extensions := config.get("extensions"):
                 raise ValueError(f"PEtab extensions are not supported, and this has `{next(iter(extensions))}`")
-            is_first = str(config["format_version"]).partition(".")[0] == "1"
-            return (_version_1 if is_first else _version_2)(Path(path), config)
+            return (_version_1 if version == 1 else _version_2)(Path(path), config)
     except OSError as error:
         raise CrnError(f"cannot read {error.filename or 'a file'}: {error.strerror or error}", source.path) from None
     except KeyError as error:
-        raise CrnError(f"a column or an entry is missing: {str(error).strip(chr(34))}", source.path) from None
+        message = f"a column or an entry is missing: {str(error).strip(chr(34))}"
     except Exception as error:  # the package lets those of pandas, pydantic, jsonschema and its parser through
-        reason = getattr(error, "message", None) or " ".join(str(error).split("[type=")[0].split())
-        raise CrnError(f"invalid PEtab: {reason}", source.path) from None
+        message = f"invalid PEtab: {getattr(error, 'message', None) or ' '.join(str(error).split('[type=')[0].split())}"
+    raise_first_fault(Path(path).parent, config, version)
+    raise CrnError(message, source.path)
 
 
 def _version_1(path: Path, config: dict[str, Any]) -> Tables:
@@ -187,6 +189,8 @@ def _checked(tables: Tables) -> Tables:
                 _find("observable", row.observable, tables.observables),
                 f"`{row.observable}` at t = {row.time:g}",
             )
+            if not math.isfinite(row.value):
+                raise ValueError(f"the measurement of {place} is not finite")
             if not row.time >= start:
                 raise ValueError(f"{place} is measured before its experiment starts")
             for given, wanted in (
