@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -74,19 +75,29 @@ class Document:
 
     def number(self, element: Element, attribute: str) -> float | None:
         """The value of an attribute, or None if it is left out."""
-        if (text := element.get(attribute)) is None:
+        if (text := element.get(attribute)) is None or self._is_blank(text):
             return None
         try:
-            return float(text.replace("_", "?"))  # which Python alone would allow
+            value = float(text.replace("_", "?"))  # which Python alone would allow
         except ValueError:
             raise self.error(f"`{attribute}` must be a number, and is {text!r}", element) from None
+        if math.isinf(value):  # perhaps by overflow
+            self.validate()
+        return value
 
     def truth(self, element: Element, attribute: str, default: bool = False) -> bool:
-        if (text := element.get(attribute)) is None:
+        """The value of a boolean attribute."""
+        if (text := element.get(attribute)) is None or self._is_blank(text):
             return default
         if (truth := _TRUTHS.get(text.strip())) is None:
             raise self.error(f"`{attribute}` must be true or false, and is {text!r}", element)
         return truth
+
+    def _is_blank(self, text: str) -> bool:
+        """An empty value counts as left out, where libsbml allows it."""
+        if not text:
+            self.validate()
+        return not text
 
     def id(self, element: Element, text: str | None = None) -> str:
         """The element's id, or this one. Ids go into `.crn` text as they are, so each must be a name."""

@@ -143,6 +143,7 @@ _CONSTANTS: dict[str, Expr] = {
     "infinity": Number(math.inf),
     "notanumber": NAN,
 }
+_VALUES = {"apply", "cn", "piecewise", "time", "avogadro", *_CONSTANTS}
 _AVOGADRO = Number(6.02214179e23)  # the value that SBML fixes
 _SYMBOLS = "http://www.sbml.org/sbml/symbols/"
 _CI, _APPLY = f"{{{MATHML}}}ci", f"{{{MATHML}}}apply"
@@ -194,6 +195,8 @@ class Formulas:
         if tag == "csymbol" and (tag := _symbol(node)) in ("time", "avogadro"):
             self.reads_time |= tag == "time"
             return Time() if tag == "time" else _AVOGADRO
+        if tag in _OPERATORS:
+            raise Unsupported(f"`{tag}` must be the first element of an `apply`")
         if tag not in _CONSTANTS:
             raise Unsupported(f"the MathML operator `{tag}` is not supported")
         return _CONSTANTS[tag]
@@ -219,6 +222,8 @@ class Formulas:
             elif len(children) == 1:
                 operands = [default]
         operands += [self.read(child, scope) for child in children]
+        if operator in _VALUES:
+            raise Unsupported(f"an `apply` must start with an operator, and not with `{operator}`")
         if operator not in _OPERATORS:
             raise Unsupported(f"the MathML operator `{operator}` is not supported")
         try:

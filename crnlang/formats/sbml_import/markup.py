@@ -8,7 +8,7 @@ from collections.abc import Callable
 from xml.parsers import expat
 
 from crnlang.diagnostics import MAX_NESTING, CrnError, Span, check_limit
-from crnlang.formats.sbml_import.schema import DRAWING, PACKAGE
+from crnlang.formats.sbml_import.schema import CORES, DRAWING, PACKAGE
 
 _PREFIXED = re.compile(rb"""\s(?:xmlns:([^\s=]+)|([^\s=:]+):required)\s*=\s*(?:"[^"]*"|'[^']*')""")
 _BLANK = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
@@ -35,10 +35,19 @@ class Markup:
         except expat.ExpatError as error:
             message = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
             raise CrnError(message, span(error.lineno, error.offset)) from None
+        self._check_edition(*self._edition)
         for match in list(_PREFIXED.finditer(self._data, 0, self._root_end)):
             if (uri := self._packages.get(match[1] or match[2])) and not self._is_used(uri):
                 self._blank(*match.span())
         self.text = self._data.decode()
+
+    def _check_edition(self, uri: str, level: str, version: str) -> None:
+        """libsbml may abort the process if these disagree."""
+        if level == "1":
+            raise CrnError("SBML Level 1 is not supported; save the model as Level 2 or 3", self._root)
+        if CORES.get(uri) != (level, version):
+            message = f"invalid SBML: level {level!r} and version {version!r} do not go with the namespace {uri!r}"
+            raise CrnError(message, self._root)
 
     def _is_used(self, uri: str) -> bool:
         package = PACKAGE.fullmatch(uri)
@@ -65,6 +74,9 @@ class Markup:
             if not path and tag != "sbml":
                 hint = "in COPASI, choose File > Export SBML" if tag == "COPASI" else None
                 raise CrnError(f"this is not SBML: it starts with <{tag}>, not <sbml>", self._here(), hint)
+            if not path:
+                self._edition = uri, attributes.get("level", "").strip(), attributes.get("version", "").strip()
+                self._root = self._here()
             if len(path) == 1 and not self._root_end:
                 self._root_end = self._parser.CurrentByteIndex
             # The annotation of a function may say that its body is a stand-in.

@@ -161,7 +161,7 @@ class _Reader:
             quantity.compartment, quantity.as_amount = home, document.truth(species, "hasOnlySubstanceUnits")
             # Level 2 has no concentrations in a compartment without dimensions.
             quantity.as_amount |= document.level == 2 and not self.identities.dimensions(self.quantities[home].element)
-        is_amount = species.get("initialAmount") is not None
+        is_amount = bool(species.get("initialAmount"))
         if (start := document.number(species, "initialAmount" if is_amount else "initialConcentration")) is not None:
             quantity.start = Number(start)
             if quantity.compartment and is_amount != quantity.as_amount and quantity.start.value:

@@ -12,7 +12,8 @@ PACKAGE = re.compile(r"http://www\.sbml\.org/sbml/level3/version\d+/(\w+)/versio
 DRAWING = re.compile(r"http://projects\.eml\.org/bcb/sbml/|.*/version\d+/(layout|render|groups)/version")
 MATHML = "http://www.w3.org/1998/Math/MathML"
 
-_CORES = {
+# The level and the version of each namespace
+CORES = {
     "http://www.sbml.org/sbml/level2": ("2", "1"),
     **{f"http://www.sbml.org/sbml/level2/version{version}": ("2", version) for version in "2345"},
     **{f"http://www.sbml.org/sbml/level3/version{version}/core": ("3", version) for version in "12"},
@@ -104,7 +105,7 @@ class Tidying:
     def __init__(self, root: Element) -> None:
         self._core = root.tag[1:].rpartition("}")[0]
         level, version = root.get("level", "").strip(), root.get("version", "").strip()
-        self.is_ordinary = root.tag.endswith("}sbml") and _CORES.get(self._core) == (level, version)
+        self.is_ordinary = root.tag.endswith("}sbml") and CORES.get(self._core) == (level, version)
         self._rules = _rules_of(level + version if self.is_ordinary else level[:1] + "1")
         self._tags: dict[str, str] = {}
         self._checked: set[tuple[str, ...]] = set()  # tags with the names of their attributes
@@ -119,6 +120,8 @@ class Tidying:
                 self.is_ordinary &= tag in ("notes", "annotation", "(drawing)")
                 continue
             kept.append(child)
+            if not len(child) and tag.startswith(("listOf", "math")):
+                self.is_ordinary = False
             if tag in rules:
                 if (tag, *(keys := child.keys())) not in checked:
                     self._check_attributes(tag, keys)

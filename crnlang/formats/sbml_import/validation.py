@@ -72,8 +72,6 @@ class Validated:
         return Span(self.source, start, tag.end() if tag else start)
 
     def _foreign_parts(self) -> Iterator[tuple[str, Part]]:
-        if self.root.getLevel() == 1:
-            yield "SBML Level 1 is not supported; save the model as Level 2 or 3", self.root
         namespaces = self.root.getNamespaces()
         for uri in (
             namespaces.getURI(i)
