@@ -14,12 +14,12 @@ import numpy as np
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
 from crnlang.fitting.experiments import Experiment, Period
-from crnlang.fitting.observer import Observer, formula_of
 from crnlang.ir import Expr, Ints, Kind, Network, Ref
 from crnlang.ir.columns import Bools
 from crnlang.ir.slopes import Directions
 from crnlang.ir.usage import Usage, event_exprs
 from crnlang.simulation import Run, simulate
+from crnlang.simulation.observer import Observer
 from crnlang.simulation.run import Quantity
 from crnlang.simulation.steady import steady_state
 
@@ -116,12 +116,14 @@ class _Stage:
         self._times = np.union1d(finite, [_INSTANT] if len(finite) and not finite.any() else [])
         self._rows, self._moments = np.array([one.row for one in readings], int), np.searchsorted(self._times, times)
         wanted, self._quantities = np.unique([*(one.quantity for one in readings), *handed_on], return_inverse=True)
-        formulas = [formula_of(network, name) for name in wanted.tolist()]
-        self._observer = Observer(network, formulas)
+        quantities = [Quantity.named(network, name) for name in wanted.tolist()]
+        self._observer = Observer(network, quantities)
 
-        starts, sources = (start.value for start in network.starts), (formula_of(network, one) for one in self.sources)
+        formulas = [one.formula for one in (*quantities, *(Quantity.named(network, name) for name in self.sources))]
         self._drives = dynamics.slots[Kind.PARAM]
-        self.reads = self._drives | Usage(network, [*formulas, *starts, *sources]).slots[Kind.PARAM]
+        self.reads = (
+            self._drives | Usage(network, [*formulas, *(start.value for start in network.starts)]).slots[Kind.PARAM]
+        )
         self._estimates = [
             place for place, name in enumerate(names) if name not in period.changes and self._matters(network, name)
         ]

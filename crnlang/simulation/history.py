@@ -1,4 +1,4 @@
-"""Expressions at every recorded moment of a run at once, and their slopes."""
+"""Expressions at every recorded moment of a run at once."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from crnlang.diagnostics import UnknownName
 from crnlang.ir import Column, Expr, Floats, Ints, Kind, Network, Ref
 from crnlang.ir.expr import leaves
-from crnlang.ir.slopes import Along, Directions, WithAxes
+from crnlang.ir.slopes import Directions, WithAxes
 
 
 class Sensitivities(NamedTuple):
@@ -37,47 +37,32 @@ class History(WithAxes):
 
     def ref(self, kind: Kind, slots: Column) -> Column:
         if kind is Kind.PARAM:
-            return self.with_changes(self.number(self.network.param_values[slots]), slots, self._params)
+            return self._with_changes(self.number(self.network.param_values[slots]), slots)
         return self._species[self.columns(kind, slots)] if kind is Kind.SPECIES else self._derived[slots]
 
     def columns(self, kind: Kind, slots: Column) -> Column:
         """Where these slots are among the recorded ones."""
-        recorded = self.recorded[kind]
-        if len(recorded) == self.network.count(kind):
-            return slots
-        places = np.minimum(np.searchsorted(recorded, slots), len(recorded) - 1)
-        if np.any(missing := recorded[places] != slots if len(recorded) else np.ones(np.shape(slots), bool)):
-            slot = int(np.asarray(slots)[missing][0])
-            name = self.network.family_at(kind, slot).name_of(slot)
-            raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
-        return places
+        return columns_of(self.network, kind, self.recorded[kind], slots)
 
-    def with_changes(self, at_start: Column, slots: Column, courses: Floats | None) -> Column:
-        """Params' values or slopes, with the recorded courses of those that change."""
-        if courses is None or not np.any(changes := self.changing[slots]):
+    def _with_changes(self, at_start: Column, slots: Column) -> Column:
+        """Params' values, with the recorded courses of those that change."""
+        if self._params is None or not np.any(changes := self.changing[slots]):
             return at_start
-        values = np.array(np.broadcast_to(at_start, np.shape(slots) + courses.shape[1:]))
-        values[changes] = courses[self.columns(Kind.PARAM, np.asarray(slots)[changes])]
+        values = np.array(np.broadcast_to(at_start, np.shape(slots) + self._params.shape[1:]))
+        values[changes] = self._params[self.columns(Kind.PARAM, np.asarray(slots)[changes])]
         return values
 
 
-class Slopes(Along):
-    """Moments and directions are the last two axes."""
-
-    def __init__(self, history: History, sensitivities: Sensitivities) -> None:
-        super().__init__(history.network)
-        self._history, self.moments = history, history.moments[:, None]
-        self._directions, species, params = sensitivities
-        self._species, self._params = species.swapaxes(0, 1), None if params is None else params.swapaxes(0, 1)
-        self._derived = Definitions(history.network, self.of, self._species.shape[1:])
-
-    def value(self, kind: Kind, slots: Column) -> Column:
-        return self._history.ref(kind, slots)[..., None]
-
-    def slope(self, kind: Kind, slots: Column) -> Column:
-        if kind is Kind.PARAM:
-            return self._history.with_changes(self._directions.params[slots][..., None, :], slots, self._params)
-        return self._species[self._history.columns(kind, slots)] if kind is Kind.SPECIES else self._derived[slots]
+def columns_of(network: Network, kind: Kind, recorded: Ints, slots: Column) -> Column:
+    """Where these slots are among the recorded ones. One that is not among them is an error."""
+    if len(recorded) == network.count(kind):
+        return slots
+    places = np.minimum(np.searchsorted(recorded, slots), len(recorded) - 1)
+    if np.any(missing := recorded[places] != slots if len(recorded) else np.ones(np.shape(slots), bool)):
+        slot = int(np.asarray(slots)[missing][0])
+        name = network.family_at(kind, slot).name_of(slot)
+        raise UnknownName(f"`{name}` was not recorded", hint="add it to the selection")
+    return places
 
 
 class Definitions:

@@ -17,12 +17,13 @@ from crnlang.ir.family import find_member, part_in_instance
 from crnlang.ir.fluxes import Fluxes
 from crnlang.ir.labels import Reached
 from crnlang.ir.usage import Usage
-from crnlang.simulation.history import History, Sensitivities, Slopes
+from crnlang.simulation.history import History, Sensitivities
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MEASURE = re.compile(r"(amount|concentration|count|value|flux)\((.+)\)")
+_MOST_OBSERVERS = 64  # that are kept for later runs of a network
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,14 @@ class Quantity:
     def expr(self) -> Expr:
         """With a row for each member."""
         return self.flux or Ref(self.family.kind, self.slots)
+
+    @property
+    def formula(self) -> Expr:
+        """As `expr`, in the measure that was asked for."""
+        family = self.family
+        if family.compartment and self.measure not in (None, "value", family.measure):
+            return Call("/" if family.as_amount else "*", (self.expr, family.compartment))
+        return self.expr
 
     def name_of(self, slot: int) -> str:
         return f"{self.measure}({self.family.name_of(slot)})" if self.measure else self.family.name_of(slot)
@@ -127,8 +136,7 @@ class Run:
 
     def slopes(self, name: str) -> Floats:
         """As `run[name]`, with a last axis for every value whose sensitivities were asked for."""
-        quantity = Quantity.named(self.network, name)
-        slopes = self._slopes_of(quantity)
+        quantity, slopes = Quantity.named(self.network, name), self._slopes_of([name])
         if quantity.slot is not None:
             return slopes[:, 0]
         return np.moveaxis(quantity.family.index_set.arrange(slopes.swapaxes(1, 2)), 1, -1)
@@ -148,8 +156,7 @@ class Run:
     def sensitivity_table(self, scaled: bool = False) -> tuple[list[str], Floats]:
         """As `table`, with a column such as `d(B)/d(k)` for each selected member and each value."""
         directions, (names, values), d = self._found().directions, self.table(), "dln" if scaled else "d"
-        parts = [self._slopes_of(Quantity.named(self.network, key)) for key in self.keys()]
-        slopes = np.concatenate([np.zeros((len(self.t), 0, len(directions.names))), *parts], axis=1)
+        slopes = self._slopes_of(self.keys())
         slopes = _scaled(slopes, values, directions.values(self.network)) if scaled else slopes
         return [f"{d}({name})/{d}({to})" for name in names for to in directions.names], slopes.reshape(len(self.t), -1)
 
@@ -275,22 +282,24 @@ class Run:
     def _history(self) -> History:
         return History(self.network, self.t, self.recorded, self.states, self.params)
 
-    @cached_property
-    def _slopes(self) -> Slopes:
-        return Slopes(self._history, self._found())
-
     def _found(self) -> Sensitivities:
         if self.sensitivities is None:
             raise CrnError("the run has no sensitivities", hint='ask for them, as in `sensitivities=["k"]`')
         return self.sensitivities
 
-    def _slopes_of(self, quantity: Quantity) -> Floats:
+    def _slopes_of(self, names: Sequence[str]) -> Floats:
         """(time, member, direction)"""
-        family, shape = quantity.family, (len(quantity.slots), len(self.t), len(self._found().directions.names))
-        expr = quantity.expr
-        if family.compartment and quantity.measure not in (None, "value", family.measure):
-            expr = Call("/" if family.as_amount else "*", (expr, family.compartment))
-        return np.broadcast_to(self._slopes.of(expr), shape).swapaxes(0, 1)
+        from crnlang.simulation.observer import Observer
+
+        found, network, key = self._found(), self.network, tuple(names)
+        observers: dict[tuple[str, ...], Observer] = network.structure.get(Observer, dict)
+        if (observer := observers.get(key)) is None:
+            if len(observers) >= _MOST_OBSERVERS:
+                observers.clear()
+            observer = observers[key] = Observer(network, [Quantity.named(network, name) for name in names])
+        values, slopes = observer(self, found.directions.params)
+        slopes[~np.isfinite(values)] = np.nan
+        return slopes
 
     def _repr_html_(self) -> str:
         from crnlang.display import run_html
