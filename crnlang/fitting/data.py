@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from crnlang.arrays import Floats
-from crnlang.diagnostics import CrnError, Span, suggest
+from crnlang.diagnostics import CrnError, Span, UnknownName, suggest
 from crnlang.files import read_source
 from crnlang.fitting.estimates import Estimate, without_start
 from crnlang.fitting.experiments import Experiment, Measurement, Period
@@ -25,7 +25,9 @@ from crnlang.tables import Sheet
 
 Noise = float | str | Mapping[str, float | str] | None
 
-_TIME = re.compile(r"(time|t)( *(\(.*\)|\[.*\]))?", re.IGNORECASE)  # with or without a unit
+_TIME = re.compile(r"(?:time|t)(?: *[([](.*)[])])?", re.IGNORECASE)  # with or without a unit
+_TIME_UNITS = {"millisecond": "ms|msec", "second": "s|secs?", "minute": "mins?", "hour": "h|hrs?", "day": "d"}
+_SUFFIX = re.compile(r"( +(\(.*\)|\[.*\]))?(\.\d+)?$")  # a unit, and the number that pandas gives a repeated heading
 _SPREAD = re.compile(r"sd\((.+)\)")
 _LEAST_NOISE = 1e-5  # as a share of the largest measurement, so that the solver's errors do not pass for a misfit
 
@@ -85,13 +87,13 @@ class _Reader:
         self.network, self.table, self.noise = network, table, noise
         # Columns, by name.
         self.settings: dict[str, int] = {}
-        self.measured: dict[str, int] = {}
+        self.measured: dict[str, list[int]] = defaultdict(list)  # replicates may stand side by side
         self.spreads: dict[str, int] = {}
         self.clock = self._clock()
         for column, heading in enumerate(table.headings):
             # pandas and R write the rows' numbers under no heading.
             if column != self.clock and not (column == 0 and heading in ("", "Unnamed: 0")):
-                self._sort(column, heading)
+                self._classify(column, self._without_suffix(heading))
         for name in self.spreads.keys() - self.measured.keys():
             raise self._error(f"there is no column `{name}` for this one to belong to", -1, self.spreads[name])
 
@@ -99,8 +101,8 @@ class _Reader:
         table, times = self.table, self.table.numbers(self.clock)
         if table.headings[self.clock] == "residual":
             times = np.full(len(times), math.inf)
-        columns = {name: table.numbers(column) for name, column in self.measured.items()}
-        is_used = np.any([~np.isnan(values) for values in columns.values()], axis=0)
+        columns = [(name, column, table.numbers(column)) for name, own in self.measured.items() for column in own]
+        is_used = np.any([~np.isnan(values) for _, _, values in columns], axis=0)
         if not is_used.any():
             raise CrnError("the table holds no measurement", table.name)
         self._require(~is_used | (times >= 0), self.clock, "each measurement needs a time, from 0 up")
@@ -110,14 +112,18 @@ class _Reader:
 
         keys = [tuple(float(values[row]) for values in settings.values()) for row in range(len(times))]
         groups: dict[tuple[float, ...], list[Measurement]] = defaultdict(list)
-        for name, values in columns.items():
-            self._require(~np.isinf(values), self.measured[name], "a measurement must be finite")
+        for name, column, values in columns:
+            self._require(~np.isinf(values), column, "a measurement must be finite")
             noises = self._noises(name, values)
             for row in np.flatnonzero(~np.isnan(values)).tolist():
                 groups[keys[row]].append(Measurement(float(times[row]), name, float(values[row]), noises[row], name))
         for key, measurements in groups.items():
             changes = dict(zip(settings, key))
-            self.network.with_values(changes)  # refuses what cannot be set
+            try:
+                self.network.with_values(changes)
+            except CrnError as error:
+                fault, column = error.diagnostics[0], min(self.settings.values())
+                raise self._error(fault.message, keys.index(key), column, fault.hint) from None
             own = ", ".join(f"{name} = {show_number(value)}" for name, value in changes.items())
             yield Experiment(
                 f"{table.name} ({own})" if len(groups) > 1 else table.name, [Period(0, changes)], measurements
@@ -129,29 +135,52 @@ class _Reader:
         others = [one for one in headings if self.network.declaration_set_by(one) not in self.network.families]
         for heading in ("time", *filter(_TIME.fullmatch, others), *{"residual"}.intersection(others)):
             if heading in headings:
+                self._check_time_unit(heading)
                 return headings.index(heading)
         hint = "the first row names the columns; the time of a steady state is inf"
         raise CrnError("there is no column called `time`", self.table.place(-1, 0), hint)
 
-    def _sort(self, column: int, heading: str) -> None:
+    def _check_time_unit(self, heading: str) -> None:
+        """Units convert nothing, so times in another unit than the network's would give wrong constants."""
+        own, match = self.network.units.get("time"), _TIME.fullmatch(heading)
+        stated = ((match and match[1]) or "").strip().lower()
+        for unit, short in _TIME_UNITS.items():
+            if own and unit != own and re.fullmatch(f"{unit}s?|{short}", stated):
+                hint = f"give the times in {own}s, or head the column `time` to use them as they are"
+                message = f"these times are in {unit}s, but the network's are in {own}s"
+                raise self._error(message, -1, self.table.headings.index(heading), hint)
+
+    def _without_suffix(self, heading: str) -> str:
+        """`A` for `A (mg/L)`, unless the whole heading is a name."""
+        try:
+            Quantity.named(self.network, heading)
+        except UnknownName:
+            return _SUFFIX.sub("", heading)
+        return heading
+
+    def _classify(self, column: int, heading: str) -> None:
+        """A column holds measurements, their standard deviations, or a value of the experiment's own."""
         spread = _SPREAD.fullmatch(heading)
         name = spread[1] if spread else without_start(heading)
         if not name:
             raise self._error(f"column {column + 1} has no name", -1, column)
-        quantity = self._quantity(name, self.table.place(-1, column))
+        advice = "head each column with a name that `crnlang info` lists, define this one with `let`, or remove it"
+        quantity = self._quantity(name, self.table.place(-1, column), advice)
         # `simulate` writes a param that events set as a result. `scan` writes what it varies before the time.
         is_param = quantity.family.kind is Kind.PARAM and not quantity.flux
         is_result = not is_param or (column > self.clock and self.network.changing_params[quantity.slots].any())
-        columns = self.spreads if spread else self.measured if is_result and name == heading else self.settings
-        if name in columns:
+        if is_result and name == heading:
+            return self.measured[name].append(column)
+        if (self.spreads if spread else self.settings).setdefault(name, column) != column:
             raise self._error(f"there are two columns for `{heading}`", -1, column, "give replicates rows of their own")
-        columns[name] = column
 
-    def _quantity(self, name: str, place: Span | str | None) -> Quantity:
+    def _quantity(self, name: str, place: Span | str | None, advice: str | None = None) -> Quantity:
         try:
             quantity = Quantity.named(self.network, name)
         except CrnError as error:
-            raise CrnError(error.diagnostics[0].message, place, error.diagnostics[0].hint) from None
+            raise CrnError(error.diagnostics[0].message, place, error.diagnostics[0].hint or advice) from None
+        if quantity.measure == "count":
+            raise CrnError(f"`{name}` needs a stochastic run, and a fit makes none", place, "fit the amount")
         if quantity.slot is None and quantity.family.index_set.shape:
             raise CrnError(f"`{name}` is a family", place, f"name one member, such as `{quantity.names()[0]}`")
         return quantity

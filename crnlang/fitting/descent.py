@@ -42,6 +42,7 @@ class Point:
         return self.evaluation.log_likelihood + self.log_prior
 
 
+@np.errstate(all="ignore")  # what is not finite is refused at the end
 def point_at(likelihood: Likelihood, values: Floats, solving: Solving) -> Point:
     """With the noise levels at their best. Raises CrnError if a simulation fails."""
     values = np.where(likelihood.is_level, math.nan, values)

@@ -26,8 +26,10 @@ class Prior:
     is_of_value: bool = True  # the density is per unit of the value, and not of its logarithm
 
     def log_density(self, values: Floats, low: float, high: float) -> Floats:
-        density = self.distribution.logpdf(self._scaled(values)) - np.log(np.diff(self._shares(low, high))[0])
-        return density - np.log(values * math.log(self.base)) if self.base and self.is_of_value else density
+        """It is not finite where the prior rules the value out."""
+        with np.errstate(all="ignore"):
+            density = self.distribution.logpdf(self._scaled(values)) - np.log(np.diff(self._shares(low, high))[0])
+            return density - np.log(values * math.log(self.base)) if self.base and self.is_of_value else density
 
     def quantiles(self, shares: Floats, low: float, high: float) -> Floats:
         drawn = self.distribution.ppf(np.interp(shares, (0, 1), self._shares(low, high)))

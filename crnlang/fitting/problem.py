@@ -22,8 +22,14 @@ Values = Mapping[str, Any]
 
 
 class Problem:
+    """A network, measurements of it, and the values to estimate from them. `fitting.fit` solves it."""
+
+    path: str | None = None  # of the PEtab file, for messages
+
     def __init__(self, network: Network, data: Any, estimate: Values | None = None, noise: Noise = None) -> None:
-        """`data` is a CSV file or a data frame, or a list of them. `estimate` has the bounds of params and species.
+        """`data` is a CSV file or a data frame, or a list of them. `estimate` has the bounds of params and start
+        values, by family or by member, as in `{"k": (1e-3, 1e3)}`. A table has a column `time`, and one for each
+        measured quantity.
 
         `noise` is the standard deviation of the measurements, for all or by column: a number, or the name of a param or
         derived quantity. Where neither it nor a column `sd(A)` gives one, it is estimated for each measured quantity.
@@ -37,8 +43,12 @@ class Problem:
         self._set_up(network, experiments, [*estimates, *noise_levels(experiments)])
 
     @classmethod
-    def of(cls, network: Network, experiments: Sequence[Experiment], estimates: Sequence[Estimate]) -> Problem:
+    def of(
+        cls, network: Network, experiments: Sequence[Experiment], estimates: Sequence[Estimate], path: str | None = None
+    ) -> Problem:
+        """A problem from its parts, as a reader of some other format has them. `path` is that file."""
         problem = cls.__new__(cls)
+        problem.path = path
         problem._set_up(network, experiments, estimates)
         return problem
 
@@ -51,21 +61,24 @@ class Problem:
         self.likelihood = Likelihood(self.network, experiments, estimates)
 
     def log_likelihood(self, values: Values | None = None, rtol: float = 1e-8, atol: float | None = None) -> float:
-        """Without priors. What `values` leaves out has its nominal value, and unknown noise its most likely one."""
+        """The log-likelihood of the measurements at these values, which are given by name. Priors are left out.
+
+        What `values` leaves out has its nominal value, and unknown noise its most likely one.
+        """
         return self._evaluate(values, Solving(rtol, atol), slopes=False).log_likelihood
 
     def gradient(self, values: Values | None = None, rtol: float = 1e-8, atol: float | None = None) -> dict[str, float]:
-        """d log-likelihood / d value, for each estimated param and start value."""
+        """d log-likelihood / d value for each estimated param and start value, at the values as in `log_likelihood`."""
         found = self._evaluate(values, Solving(rtol, atol), slopes=True)
         return self.by_name(found.gradient() / self.likelihood.space.stretch(found.values))
 
     def log_prior(self, values: Values | None = None) -> float:
-        """Of the estimates that have a prior, each cut off at its bounds."""
+        """The log-density of the priors at these values, each cut off at its bounds. It is 0 without priors."""
         pairs = zip(self.estimates, self._values(values)[1])
         return float(sum(one.prior.log_density(value, one.low, one.high) for one, value in pairs if one.prior))
 
     def by_name(self, column: Any) -> dict[str, Any]:
-        """An entry for each estimate that is a value of the network."""
+        """An array with an entry for each estimate, as a dict. Noise that is no value of the network is left out."""
         entries = zip(self.likelihood.names, np.asarray(column).tolist(), self.likelihood.is_in_network)
         return {name: entry for name, entry, is_kept in entries if is_kept}
 

@@ -26,6 +26,12 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
+    """What `fit` found. Printing it gives a table.
+
+    `values` has the best values by name, and `intervals` their 95% confidence intervals. `undetermined` lists those
+    whose interval reaches a bound. `network` has the values set, and `crnlang.plot.plot_fit` draws it over the data.
+    """
+
     problem: Problem
     values: dict[str, float]
     log_likelihood: float
@@ -47,6 +53,7 @@ class Fit:
         profiles: Mapping[str, Profile],
         interrupted: bool,
     ) -> Fit:
+        """The result for the best point of a search."""
         space, values = problem.likelihood.space, problem.by_name(best.values)
         ranges = problem.by_name(np.column_stack([space.values(ends.low), space.values(ends.high)]))
         is_open = problem.by_name((ends.low <= space.near) | (ends.high >= space.far))
@@ -101,7 +108,7 @@ class Fit:
             "interrupted": self.interrupted,
         }
 
-    def lines(self) -> Iterator[str]:
+    def _lines(self) -> Iterator[str]:
         prior = f", log-prior {self.log_prior:.3f}" if any(one.prior for one in self.problem.estimates) else ""
         starts = counted(len(self.starts), "start")
         yield f"log-likelihood {self.log_likelihood:.3f}{prior}; {self.found_by} of {starts} found the best"
@@ -115,7 +122,7 @@ class Fit:
             yield f"{name:<{width}}  {value:.5g}"
 
     def __str__(self) -> str:
-        return "\n".join(self.lines())
+        return "\n".join(self._lines())
 
     def __repr__(self) -> str:
         return f"<Fit of {self.problem.network.name}: log-likelihood {self.log_likelihood:.6g}>"

@@ -53,7 +53,8 @@ def fit(
     require_count("seed", 0 if seed is None else seed, 0)
     require_tolerances(rtol, atol)
     if not problem.likelihood.is_in_network.any():
-        raise CrnError("there is nothing to estimate", hint="name a param or a species, with its bounds")
+        hint = "mark a parameter in its table" if problem.path else "name a param or a species, with its bounds"
+        raise CrnError("there is nothing to estimate", problem.path, hint)
     search = _Search(problem.likelihood, rtol, atol, np.random.SeedSequence(seed).entropy)
     spread, done = partial(parallel_map, workers=workers, scheduler=scheduler), count(1)
 
@@ -75,11 +76,10 @@ def fit(
                 report()
             if not search.reached:
                 raise CrnError.of(
-                    [Diagnostic("no start could be simulated; the first failed as follows"), *failures[0]]
+                    [Diagnostic("no start could be simulated; the first failed as follows", problem.path), *failures[0]]
                 )
             search.polish(search.best())
-            if profiles:
-                found = search.profiles(spread, report)
+            found = search.profiles(spread, report) if profiles else (search.intervals(), {})
     except KeyboardInterrupt:
         if not search.reached:
             raise
@@ -138,12 +138,15 @@ class _Search:
         except CrnError:
             self.polished = point
 
+    def intervals(self) -> Intervals:
+        return intervals(self.likelihood, self.best(), Solving(self.rtol, self.atol, self._watch))
+
     def profiles(self, spread: Callable, report: Callable[[], None]) -> tuple[Intervals, dict[str, Profile]]:
         """A profile may come upon a better optimum, and then all are made again from there."""
         likelihood, solving = self.likelihood, Solving(self.rtol, self.atol, self._watch)
         places = np.flatnonzero(~likelihood.is_level).tolist()
         best, profiles = self.best(), {}
-        ends, top = intervals(likelihood, best), best
+        ends, top = self.intervals(), best
         ways = [(place, sign) for place in places for sign in (-1, 1)]
         walks = spread(partial(walk, likelihood, best, ends, solving), ways)
         low, high = ends.low.copy(), ends.high.copy()

@@ -114,6 +114,35 @@ def test_factors_of_a_product_are_undetermined(profiles):
     assert result.intervals["k2"] == pytest.approx(expected.intervals["k2"], rel=1e-3)
 
 
+@pytest.mark.parametrize("bounds", [(1e-6, 10), (0, 10)])
+def test_a_value_at_its_bound_does_not_widen_the_others(bounds):
+    """The data bend upwards, so the best loss would be negative."""
+    y = 2 * T + 0.01 * T**2 + 0.1 * np.random.default_rng(0).normal(size=len(T))
+    net = crnlang.loads("param rate = 1, loss = 0.1; species y; -> y [rate]; y -> [loss]")
+    problem = fitting.Problem(net, pd.DataFrame({"time": T, "y": y}), {"rate": WIDE, "loss": bounds}, noise=0.1)
+    quick, exact = (fitting.fit(problem, starts=1, profiles=profiles) for profiles in (False, True))
+    assert quick.undetermined == exact.undetermined == ["loss"]
+    assert quick.intervals["loss"] == pytest.approx(exact.intervals["loss"], rel=0.1)
+    assert quick.intervals["rate"] == pytest.approx(exact.intervals["rate"], abs=0.03 * np.ptp(exact.intervals["rate"]))
+
+
+def test_two_rates_that_could_swap_have_finite_intervals():
+    """The data rise more steeply than any two steps can, so the best rates are equal and their slopes are the same."""
+    net = crnlang.loads("param k1 = 1, k2 = 0.4; species A = 10, B, C; A -> B [k1]; B -> C [k2]")
+    data = pd.DataFrame({"time": T, "C": 10 * stats.gamma.cdf(T, 2.5, scale=1.3)})
+    problem = fitting.Problem(net, data, {"k1": WIDE, "k2": WIDE}, noise=0.2)
+    quick, exact = (fitting.fit(problem, starts=1, profiles=profiles) for profiles in (False, True))
+    assert quick.values["k1"] == pytest.approx(quick.values["k2"], rel=1e-2) and quick.undetermined == []
+    assert quick.intervals["k1"] == pytest.approx(exact.intervals["k1"], rel=0.2)
+
+
+def test_factors_at_opposite_bounds_stay_undetermined():
+    net = crnlang.loads("param a = 1e-3, b = 900, k2 = 0.3; species A = 10, B; A -> B [a * b]; B -> [k2]")
+    data = chain_data(noise=(0, 0))
+    result = fitting.fit(fitting.Problem(net, data, {"a": (1e-3, 1), "b": (0.9, 900)}, noise=0.1), starts=1)
+    assert result.intervals == {"a": (1e-3, 1), "b": (0.9, 900)}
+
+
 def test_an_estimate_without_any_effect_holds_no_search_back():
     net = crnlang.loads(CHAIN + "; param idle = 1")
     data = pd.DataFrame({"time": [0, 0], "A": [2.9, 3.1]})
@@ -197,6 +226,7 @@ def test_ctrl_c_keeps_the_best_so_far(net, monkeypatch):
     [
         "\ufeffTime (s);A;B\r\n1;3,5;\r\n2,5;1,25;4\r\n;;\r\n",
         "My run\n\n# a comment\nB\ttime\tA\nNA\t1\t3.5\n4\t2.5\t1.25\n",
+        "Time [h],A (mg/L),A (mg/L),B [µM]\n1,3.5,,\n2.5,,1.25,4\n",
         ',"t","A","B"\n0,2.5,1.25,4\n1,1,3.5,\n',
     ],
 )
@@ -212,7 +242,11 @@ def test_tables_are_read_as_people_save_them(text, net, tmp_path):
     [
         ("A,B\n1,2\n", "data.csv:1:1: error: there is no column called `time`"),
         ("time,Bb\n1,2\n", "(?s)data.csv:1:6.*did you mean `B`"),
-        ("time,A,A\n1,2,3\n", "two columns for `A`"),
+        ("time,A,k1,k1\n1,2,3,4\n", "two columns for `k1`"),
+        ("time,A,notes\n1,2,cloudy\n", "(?s)data.csv:1:8.*or remove it"),
+        ("time,A[1]\n1,2\n", "there is no `A.1.`"),
+        ("time,count(A)\n1,2\n", "data.csv:1:6.*needs a stochastic run"),
+        ("time,B,start(A)\n1,2,3\n1,2,-1\n", "data.csv:3:5.*cannot be negative"),
         ("time,A\n1,2\n-1,2\n", "data.csv:3:1: error: each measurement needs a time"),
         ("time,A\n1,2\n2,lost\n", "data.csv:3:3: error: `lost` is not a number"),
         ("time,A\n1,inf\n", "must be finite"),
@@ -244,6 +278,29 @@ def test_bad_data_are_refused_with_their_place(text, message, net, tmp_path):
 def test_bad_arguments_are_refused(arguments, message, net):
     with pytest.raises(CrnError, match=message):
         fitting.fit(fitting.Problem(net, chain_data(), **arguments))
+
+
+def test_replicates_side_by_side_are_all_used(net, tmp_path):
+    (path := tmp_path / "data.csv").write_text("time,A,A\n1,3.5,3.9\n")
+    expected = stats.norm.logpdf([3.5, 3.9], 10 / math.e).sum()
+    for data in path, pd.read_csv(path):
+        assert fitting.Problem(net, data, noise=1).log_likelihood() == pytest.approx(expected)
+
+
+def test_times_in_another_unit_are_refused():
+    net = crnlang.loads(f"units time = hour; {CHAIN}")
+    assert fitting.Problem(net, pd.DataFrame({"Time (hrs)": [1], "A": [2]})).experiments
+    with pytest.raises(CrnError, match="in minutes, but the network's are in hours"):
+        fitting.Problem(net, pd.DataFrame({"Time (min)": [1], "A": [2]}))
+
+
+def test_the_plot_follows_a_dose_to_its_peak():
+    net = crnlang.loads("units time = hour; param k = 5; species A; A -> [k]; at 3.21 { A = 7 }")
+    result = fitting.fit(fitting.Problem(net, pd.DataFrame({"time": [4, 40], "A": [0.1, 0]}), {"k": WIDE}, 0.01), 1)
+    (panel,) = plot_fit(result).axes
+    t, a = panel.lines[0].get_data()
+    assert (a.max(), t[a.argmax() - 1], panel.get_xlabel()) == (7, pytest.approx(3.21), "time (h)")
+    assert plot_fit(result, log="xy").axes[0].get_xscale() == "log"
 
 
 def test_the_plot_has_the_data_under_the_fitted_course(net):

@@ -71,7 +71,9 @@ class Assembly:
             message = f"`{one.name}` cannot be estimated, since it changes during a run and start values read it"
             raise CrnError(message, tables.path, "give it an initial assignment from a parameter, and estimate that")
         aliases = {**network.aliases, **mapped}
-        return Problem.of(replace(network, start_params={}, aliases=aliases), experiments, tables.estimates)
+        return Problem.of(
+            replace(network, start_params={}, aliases=aliases), experiments, tables.estimates, tables.path
+        )
 
     def _id(self, id: str) -> str:
         return self.tables.model_ids.get(id, id)

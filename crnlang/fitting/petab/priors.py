@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from scipy import stats
 
 from crnlang.fitting.estimates import Prior
@@ -24,6 +25,7 @@ _DISTRIBUTIONS: dict[str, Callable[..., Any]] = {
 _BASES = {"lin": None, "log": math.e, "log10": 10.0}
 
 
+@np.errstate(all="ignore")
 def prior(kind: str, numbers: Sequence[float], scale: str = "lin") -> Prior:
     """`scale` is the parameter's, which version 1 has. Raises ValueError if there is no such prior."""
     name, base, is_of_value = kind.replace("-", "").lower(), None, True
