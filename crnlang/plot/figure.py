@@ -20,6 +20,7 @@ LEGEND_ROWS = 12
 
 _LONGEST_NAME = 36
 _ONE_COLUMN = 4  # panels
+_LETTER = 0.065  # its width in a legend, in inches
 
 
 def panels(rows: int = 1, columns: int = 1, height: float = 3.6, width: float = 7.2) -> tuple[Figure, list[Axes]]:
@@ -108,6 +109,7 @@ def colour_bar(panel: Axes, colours: ScalarMappable, label: str) -> None:
 
 def finish(figure: Figure, path: FilePath | None, title: str = "", notes: Iterable[str] = ()) -> Figure:
     """Adds the title and, in small print below, the notes that are not empty. Saves the figure if there is a path."""
+    _make_room_for_legends(figure)
     if title:
         figure.suptitle(literal(title), wrap=True)
     if caption := " ".join(filter(None, notes)):
@@ -116,3 +118,13 @@ def finish(figure: Figure, path: FilePath | None, title: str = "", notes: Iterab
         with replacing(path) as draft:
             figure.savefig(draft, format=picture_format(path))
     return figure
+
+
+def _make_room_for_legends(figure: Figure) -> None:
+    """Long names widen the figure, where they would otherwise narrow the panels."""
+    longest: dict[int, int] = {}  # by column
+    for panel in figure.axes:
+        if (own := panel.get_legend()) and (cell := panel.get_subplotspec()):
+            lengths = [len(text.get_text()) for text in own.get_texts()]
+            longest[cell.colspan.start] = max(longest.get(cell.colspan.start, 0), *lengths)
+    figure.set_figwidth(figure.get_figwidth() + sum(_LETTER * max(length - 6, 0) for length in longest.values()))

@@ -15,7 +15,7 @@ from crnlang.simulation.run import Quantity
 
 Factors = Sequence[Unit] | None  # None if the unit is not known
 
-_SYMBOLS = {"mole": "mol", "litre": "L", "second": "s", "metre": "m", "gram": "g", "kilogram": "kg", "volt": "V"}
+_SYMBOLS = {"mole": "mol", "litre": "L", "second": "s", "metre": "m", "gram": "g", "volt": "V"}
 _SYMBOLS |= {"ampere": "A", "kelvin": "K", "farad": "F", "siemens": "S", "joule": "J", "item": "items"}
 _PREFIXES = {1: "", 1e3: "k", 1e-1: "d", 1e-2: "c", 1e-3: "m", 1e-6: "µ", 1e-9: "n", 1e-12: "p", 1e-15: "f"}
 _LONG_TIMES = {60: "min", 3600: "h", 86400: "d"}
@@ -110,10 +110,12 @@ def _written(factors: Factors) -> str:
         [symbol + f"{abs(power):g}".translate(_SUPERSCRIPTS) * (abs(power) != 1) for symbol, power in side]
         for side in ([one for one in parts if one[1] > 0], [one for one in parts if one[1] < 0])
     )
+    below = [f"({one})" if " " in one else one for one in below]
     return "/".join([" ".join(above) or "1", *below]).replace("mol/L", "M") if parts else ""
 
 
 def _symbol(unit: Unit) -> str:
+    unit = unit._replace(kind="gram", scale=unit.scale + 3) if unit.kind == "kilogram" else unit
     size, symbol = unit.multiplier * float(f"1e{unit.scale}"), _SYMBOLS.get(unit.kind, unit.kind)
     if unit.kind == "dimensionless":
         return "" if size == 1 else f"{size:g}"

@@ -20,6 +20,8 @@ MOST_PANELS = 12
 
 _MOST_PANELS_OF_LINES = 8
 _WIDEST_RATIO = 15  # of two peaks in one panel
+_ROUNDING, _VISIBLE = 1e-12, 1e-6  # shares of the largest change: among like quantities, and within a heat map
+_LONG_LIST = 100
 _MEASURED = re.compile(r"(\w+)\((.+)\)")
 
 
@@ -38,9 +40,9 @@ def arrange(network: Network, names: Sequence[str], values: Floats, is_log: bool
     A long family is a heat map. The other quantities are lines, and share a panel if they have the same unit and,
     unless the axis `is_log`, a similar size. Where that takes too many panels, the most numerous make one overview.
     """
-    families, is_moving = _families(network, names), changes(values)
-    if len(names) > NAMED_LINES and is_moving.any():
-        families = [one for one in families if is_moving[one.columns].any()]
+    families = _families(network, names)
+    if len(names) > NAMED_LINES:
+        families = _that_change(families, names, values) or families
     constants = len(names) - sum(len(one.columns) for one in families)
     maps = [one._replace(form="map") for one in families if len(one.columns) > NAMED_LINES]
     rest = [one for one in families if len(one.columns) <= NAMED_LINES]
@@ -72,9 +74,11 @@ def most_telling(names: Sequence[str], values: Floats, most: int) -> tuple[list[
 
 
 def left_out(constants: int, hidden: int) -> str:
-    parts = [f"{constants:,} constant"] * bool(constants) + [f"{hidden:,} more"] * bool(hidden)
     noun = "quantity" if constants + hidden == 1 else "quantities"
-    return f"Not shown: {' and '.join(parts)} {noun}." if parts else ""
+    reason = (
+        "" if not constants else f", {constants:,} of them for lack of change" if hidden else ", for lack of change"
+    )
+    return f"Not shown: {constants + hidden:,} {noun}{reason}." if constants + hidden else ""
 
 
 def unwrapped(name: str) -> str:
@@ -92,6 +96,23 @@ def _families(network: Network, names: Sequence[str]) -> list[Group]:
         Group("lines", columns, measure_of(network, names[columns[0]]), stem if len(columns) > 1 else None)
         for (_, stem), columns in members.items()
     ]
+
+
+def _that_change(families: list[Group], names: Sequence[str], values: Floats) -> list[Group]:
+    """Without what stays as it is, or moves only by rounding errors. A very long list loses its still ends."""
+    ranges = np.where(changes(values), np.fmax.reduce(values) - np.fmin.reduce(values), 0)
+    largest: dict[Measure, float] = defaultdict(float)
+    for one in families:
+        largest[one.measure] = max(largest[one.measure], ranges[one.columns].max())
+    kept = []
+    for one in families:
+        own = ranges[one.columns]
+        if own.max() > _ROUNDING * largest[one.measure]:
+            first, last = np.flatnonzero(own > _VISIBLE * own.max())[[0, -1]]
+            is_long_list = len(own) > _LONG_LIST and "," not in names[one.columns[0]]
+            part = slice(max(first - NAMED_LINES, 0), last + 1 + NAMED_LINES) if is_long_list else slice(None)
+            kept.append(one._replace(columns=one.columns[part]))
+    return kept
 
 
 def _pooled(families: list[Group], keeps_families: bool) -> list[Group]:

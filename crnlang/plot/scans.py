@@ -21,12 +21,11 @@ from crnlang.plot.labels import name_label, quantity_of, time_label
 from crnlang.plot.layout import most_telling
 from crnlang.plot.maps import draw_map
 from crnlang.plot.scales import Log, Scales, scale_values
-from crnlang.plot.tables import Axis, Table, draw_table
+from crnlang.plot.tables import MOST_DOTS, Axis, Table, draw_table
 from crnlang.simulation.scan import Scan, describe
 
 _MOST_PANELS = 8
 _MOST_LINES = 100
-_MOST_DOTS = 30
 
 
 def plot_scan(
@@ -119,4 +118,4 @@ def _has_one_schedule(scan: Scan) -> bool:
 
 
 def _dots(across: Axis) -> dict[str, Any]:
-    return {"marker": "." if len(across.places) <= _MOST_DOTS else ""}
+    return {"marker": "." if len(across.places) <= MOST_DOTS else ""}

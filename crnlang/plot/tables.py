@@ -23,6 +23,7 @@ from crnlang.plot.scales import Scales, is_geometric, scale_values
 from crnlang.simulation.scan import show_value
 
 BANDS = ((5, 95), (25, 75))  # percentiles of the runs
+MOST_DOTS = 30  # up to so many places, a scan marks each
 
 _ROW_HEIGHT = 0.125  # in inches, of a named row of an overview
 _SMALLEST_GRID = 4  # members along each side
@@ -75,7 +76,8 @@ def draw_table(table: Table, scales: Scales) -> tuple[Figure, list[Axes], str]:
         table.across.put_on(panel)
         {"lines": _draw_lines, "map": _draw_family, "overview": _draw_overview}[group.form](panel, table, group, scales)
         along.append(panel)
-    if len(places := table.across.places[table.across.places > 0] if table.across.is_log else table.across.places) > 30:
+    places = table.across.places[table.across.places > 0] if table.across.is_log else table.across.places
+    if len(places) > MOST_DOTS and places[0] < places[-1]:
         for panel in along:
             panel.set_xlim(places[0], places[-1])
     return figure, along, note
@@ -86,9 +88,10 @@ def _draw_lines(panel: Axes, table: Table, group: Group, scales: Scales) -> None
     shown, style = [values], table.style or {}
     if group.measure.kind == "param" and "marker" not in style:  # only an event changes it
         style = {"drawstyle": "steps-post"}
+    height = np.fmax.reduce(values, None) - np.fmin.reduce(values, None)
     for place, column in enumerate(group.columns):
         # A line that would hide an earlier one is dashed.
-        hides = (peaks(values[:, :place] - values[:, [place]]) <= 0.002 * peaks(values)[place]).any()
+        hides = (peaks(values[:, :place] - values[:, [place]]) <= 0.003 * height).any()
         (line,) = panel.plot(x, values[:, place], "--" if hides else "-", label=short(table.names[column]), **style)
         if table.runs is not None:
             for low, high in np.percentile(table.runs[..., column], BANDS, axis=0, method="inverted_cdf"):

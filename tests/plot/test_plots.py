@@ -85,6 +85,13 @@ def test_a_long_family_is_a_heat_map():
     assert isinstance(mesh.norm, LogNorm)
 
 
+def test_a_large_network_shows_only_what_happens():
+    text = "species U[i in 1..5000] = 1, idle = 2, trace = 1e-40; trace -> [1]; for i in 300..320 { U[i] -> [1] }"
+    figure = drawn(text, points=3)
+    assert [panel.get_ylim() for panel in figure.axes] == [(289.5, 330.5)]
+    assert figure.get_supxlabel() == "Not shown: 4,961 quantities, for lack of change."
+
+
 def test_a_grid_is_shown_at_four_moments():
     (panel,) = drawn("species U[i in 1..5, j in 1..6] = i * j; for i in 1..5, j in 1..6 { U[i, j] -> [1] }", 3, 4).axes
     assert [tick.get_text() for tick in panel.get_xticklabels()] == ["0", "1", "2", "3"]
