@@ -32,7 +32,11 @@ _RARE_JUMP = 0.01
 def plot_trace(
     signals: SignalsLike | Cleaned, levels: ArrayLike, profile: Profile, path: FilePath | None = None
 ) -> Figure:
-    """The signal under its decoded levels. A long one is drawn as a density, above a close-up of where it switches."""
+    """Draws a signal under its decoded levels, and saves the figure if `path` names a .png, .svg or .pdf file.
+
+    `levels` is what `dwell.decode` gave for these signals and this profile. A long signal is drawn as a density, above
+    a close-up of where it switches most. What `dwell.clean` returns may stand for the signals.
+    """
     cleaned = _cleaned(signals, profile)
     decoded, rate = _checked(cleaned, levels, profile), cleaned.signals.rate
     values, ideal = cleaned.signals.values + cleaned.baseline, profile.means[decoded] + cleaned.baseline
@@ -55,7 +59,10 @@ def plot_trace(
 
 
 def plot_amplitudes(signals: SignalsLike | Cleaned, profile: Profile, path: FilePath | None = None) -> Figure:
-    """The histogram of the samples with the levels' Gaussians, and again on a log scale, where rare levels show."""
+    """Draws the histogram of a signal's samples, and saves the figure if `path` names a .png, .svg or .pdf file.
+
+    The Gaussians of the profile's levels lie over it. A second panel has a logarithmic scale, where rare levels show.
+    """
     cleaned = _cleaned(signals, profile).signals
     found, regular = profile.chains.attribution(cleaned)
     edges = _amplitude_edges(cleaned.values, profile, _ROWS * 2)
@@ -83,7 +90,11 @@ def plot_amplitudes(signals: SignalsLike | Cleaned, profile: Profile, path: File
 def plot_dwells(
     signals: SignalsLike | Cleaned, levels: ArrayLike, profile: Profile, path: FilePath | None = None
 ) -> Figure:
-    """For each level, the decoded dwells beside the numbers that the chains and the histograms expect."""
+    """Draws each level's dwell times, and saves the figure if `path` names a .png, .svg or .pdf file.
+
+    `levels` is what `dwell.decode` gave for these signals and this profile. The decoded dwells are counted for each
+    decade of duration, beside the numbers that the profile's chains and its histograms expect.
+    """
     cleaned = _cleaned(signals, profile, "steady")
     at, lengths, cut = cleaned.signals.dwells(_checked(cleaned, levels, profile))
     rate, unit = cleaned.signals.rate or 1, "s" if cleaned.signals.rate else "samples"
@@ -109,7 +120,10 @@ def plot_dwells(
 
 
 def plot_transitions(profile: Profile, path: FilePath | None = None) -> Figure:
-    """The levels on a ring, each with its mean and mean dwell, and arrows for the shares of jumps from 1% up."""
+    """Draws the jumps between a profile's levels, and saves the figure if `path` names a .png, .svg or .pdf file.
+
+    Each level shows its mean and its mean dwell time, and has an arrow for each share of its jumps from 1% up.
+    """
     count = len(profile.means)
     radius, angles = max(1.7, 0.52 * count), np.pi - 2 * np.pi * np.arange(count) / count
     centres = radius * np.c_[np.cos(angles), np.sin(angles)]
@@ -122,7 +136,7 @@ def plot_transitions(profile: Profile, path: FilePath | None = None) -> Figure:
     for level, (centre, mean, dwell) in enumerate(zip(centres, profile.means, profile.mean_dwells)):
         nodes.append(panel.add_patch(Circle(centre, 0.6, facecolor="white", edgecolor=f"C{level}", linewidth=2)))
         stay = f"{dwell / profile.rate:.3g} s" if profile.rate else f"{dwell:.3g} samples"
-        text = literal(f"level {level}\n{mean:.4g} {profile.unit or ''}".rstrip() + f"\n{stay}")
+        text = "\n".join([f"level {level}", literal(f"{mean:.4g} {profile.unit or ''}".rstrip()), stay])
         panel.text(centre[0], centre[1], text, ha="center", va="center", fontsize=size)
     for source, target in np.argwhere(profile.jumps >= _RARE_JUMP):
         share, start, way = profile.jumps[source, target], centres[source], centres[target] - centres[source]

@@ -53,7 +53,7 @@ def test_the_graph_has_an_arrow_for_each_jump_that_is_made():
     panel = plot_transitions(dwell.fit(bench.four_levels().sample(20_000, 0)[0], 4)).axes[0]
     shares = [float(text.get_text()[:-1]) / 100 for text in panel.texts if text.get_text().endswith("%")]
     np.testing.assert_allclose(shares, bench.FOUR_JUMPS[bench.FOUR_JUMPS > 0], atol=0.1)
-    assert len(panel.patches) == 4 + len(shares)
+    assert len(panel.patches) == 4 + len(shares) and panel.texts[0].get_text().splitlines()[0] == "level 0"
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,11 @@ def test_timed_events_are_marked(options):
     assert not marks(figure.axes[0]) and "too many" in figure.get_supxlabel()
 
 
+def test_conditional_events_are_marked_where_they_fired():
+    (panel,) = drawn("species A = 1; A -> [1]; when A < 0.5 { A = 1 }", until=2, points=3).axes
+    assert marks(panel) == pytest.approx(np.log([2, 4]), rel=1e-4)
+
+
 def test_a_scan_marks_only_events_that_all_its_runs_share():
     network = crnlang.loads("param T = 0.5, k = 1; A -> [k]; at T { A = 5 }")
     shown = [marks(plot.plot_scan(crnlang.scan(network, {name: [0.2, 0.4]}, 1, 5)).axes[0]) for name in ("k", "T")]
