@@ -233,7 +233,7 @@ def test_what_cannot_be_said_is_refused_by_name_and_place(addition, message, tag
         ('fast="false"', 'fast="true"', "fast reactions are not supported, and `J` is one"),
         ('version="4"', 'version="9"', "level '2' and version '9' do not go with the namespace"),
         ("<ci> k </ci>", "<times/>", "`times` must be the first element of an `apply`"),
-        ("<times/>", "<cn>2</cn>", "must start with an operator, and not with `cn`"),
+        ("<times/>", "<apply><times/></apply>", "must start with an operator, and not with `apply`"),
         ('value="0.5"', 'value="1e400"', "invalid SBML"),
         ("</sbml>", "", "not well-formed XML"),
         ("<sbml ", "<COPASI><sbml ", "Export SBML"),
