@@ -6,11 +6,13 @@ numba's defaults suit a few functions with long loops. Ours are many, call each 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
-from numba.core import codegen, compiler
+from numba.core import caching, codegen, compiler
+from numba.core.runtime import rtsys
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -65,3 +67,17 @@ class PartCompiler(WholeCompiler):
     """For what only other kernels call."""
 
     library = _Part
+
+
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, SciPy included, which is a third of a small run."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def keep_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
+    """Has numba's dispatcher or callback for this function cache its machine code."""
+    with suppress(RuntimeError):  # there is no folder that the cache could be written to
+        compiled._cache = _Cache(function)

@@ -17,8 +17,9 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.ccallback import CFunc
 
-from crnlang.codegen import PartCompiler, WholeCompiler
+from crnlang.codegen import PartCompiler, WholeCompiler, keep_on_disk
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,8 +59,13 @@ def c_callback(*arguments: Any, result: Any = numba.int32) -> Callable[[Callable
     """A function for C code to call. Calling it from Python gives its address, and compiles it the first time."""
 
     def decorate(function: Callable[..., Any]) -> Callable[[], int]:
-        decorator = partial(numba.cfunc, result(*arguments), forceinline=True, **_UNCOUNTED)
-        compiled = cache(lambda: _cached(decorator, _stamped(function)))
+        @cache
+        def compiled() -> Any:
+            options = {"forceinline": True, **_UNCOUNTED}
+            callback = CFunc(_stamped(function), (arguments, result), {}, options, WholeCompiler)
+            keep_on_disk(callback, function)
+            callback.compile()
+            return callback
 
         @cache
         def address() -> int:
@@ -76,8 +82,11 @@ class _Kernel(partial[Any]):
 
     @classmethod
     def of(cls, function: Callable[..., Any], options: dict[str, Any], nogil: bool = True) -> Any:
-        made = cls(_cached(partial(numba.njit, nogil=nogil, no_cfunc_wrapper=True, **options), _stamped(function)))
-        update_wrapper(made, function)
+        whole = numba.njit(nogil=nogil, no_cfunc_wrapper=True, pipeline_class=WholeCompiler, **options)(
+            _stamped(function)
+        )
+        keep_on_disk(whole, function)
+        made = update_wrapper(cls(whole), function)
         vars(made)["part"] = cache(partial(_as_part, function, options))
         return made
 
@@ -87,14 +96,11 @@ class _Kernel(partial[Any]):
 
 
 def _as_part(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=PartCompiler, **options)(function)
-
-
-def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
-    try:
-        return decorator(cache=True, pipeline_class=WholeCompiler)(function)
-    except RuntimeError:  # there is no folder that the cache could be written to
-        return decorator(pipeline_class=WholeCompiler)(function)
+    part = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=PartCompiler, **options)(function)
+    # numba would compile it again for each constant that it is called with. LLVM folds those in by itself.
+    resolve, plain = part.get_call_template, numba.types.unliteral
+    part.get_call_template = lambda args, named: resolve(tuple(map(plain, args)), {n: plain(named[n]) for n in named})
+    return part
 
 
 def _stamped(function: F) -> F:

@@ -6,6 +6,7 @@ These use numba's code generation, which is why its tested versions are bounded 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import chain, count
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
@@ -21,6 +22,7 @@ from crnlang.vectors import array_at
 _WORD = ir.IntType(64)
 
 
+@cache
 def numba_type(annotation: Any) -> Any:
     """The type of a named tuple of arrays and numbers. An array of records is annotated with its dtype."""
     if hasattr(annotation, "_fields"):

@@ -41,7 +41,7 @@ class Elimination(NamedTuple):
 def plan_elimination(lowered: Lowered) -> Elimination | None:
     """None if the network is too large."""
     program, n = lowered.program, lowered.program.n
-    if n > _MOST_SPECIES or len(program.tape) + len(program.sums.cells) + len(program.fluxes.cells) > _MOST_PRODUCTS:
+    if n > _MOST_SPECIES or lowered.n_unknowns + len(program.sums.cells) + len(program.fluxes.cells) > _MOST_PRODUCTS:
         return None
     entry: dict[Place, int] = defaultdict(count(n + _SPARES).__next__, {(i, i): i for i in range(n)})
     reads: list[set[int]] = [set() for _ in range(lowered.n_unknowns)]  # the species that each unknown depends on

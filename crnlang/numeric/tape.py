@@ -43,12 +43,12 @@ def execute(code: int, a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
     if code == ADD:
         return a + b, 1.0, 1.0
     if code == DIV:
-        return a / b, 1 / b, -a / b / b
+        return a / b, 1 / b, -(a / b) * (1 / b)
     if code == NEG:
         return -a, -1.0, 0.0
     value = first = second = a
     for i in range(width(a)):
-        own = _execute_function(code, lane(a, i), lane(b, i), lane(c, i))
+        own = _execute_function(np.int64(code), lane(a, i), lane(b, i), lane(c, i))
         value, first, second = with_lane(value, i, own[0]), with_lane(first, i, own[1]), with_lane(second, i, own[2])
     return value, first, second
 
@@ -126,17 +126,48 @@ def finite(slope: Any) -> Any:
 
 @hot_kernel
 def run_tape(tape: U32, w: F64) -> None:
-    for code, result, a, b, c in instructions(tape):
-        w[result] = execute(code, w[a], w[b], w[c])[0]
+    """Choosing an operator takes longer than arithmetic does, so each common one has a loop of its own."""
+    i, end = np.uint64(0), np.uint64(len(instructions(tape)))
+    while i < end:
+        i = _run_alike(ADD, tape, w, i)
+        i = _run_alike(MUL, tape, w, i)
+        i = _run_alike(DIV, tape, w, i)
+        if i < end:
+            i = _run_alike(np.int64(instructions(tape)[i][0]), tape, w, i)
+
+
+@inline
+def _run_alike(code: int, tape: U32, w: F64, i: Any) -> Any:
+    """From instruction i on, for as long as they have this operator. Returns where it stopped."""
+    rows = instructions(tape)
+    while i < np.uint64(len(rows)) and rows[i][0] == code:
+        _, result, a, b, c = rows[i]
+        w[result], i = execute(code, w[a], w[b], w[c])[0], i + np.uint64(1)
+    return i
 
 
 @hot_kernel
 def differentiate_tape(tape: U32, w: F64, slots: U32, entries: F64) -> None:
     """Adds two slopes for each instruction to their entries."""
-    for (code, _, a, b, c), (of_a, of_b) in zip(instructions(tape), _in_pairs(slots)):
+    i, end = np.uint64(0), np.uint64(len(instructions(tape)))
+    while i < end:
+        i = _differentiate_alike(ADD, tape, w, slots, entries, i)
+        i = _differentiate_alike(MUL, tape, w, slots, entries, i)
+        i = _differentiate_alike(DIV, tape, w, slots, entries, i)
+        if i < end:
+            i = _differentiate_alike(np.int64(instructions(tape)[i][0]), tape, w, slots, entries, i)
+
+
+@inline
+def _differentiate_alike(code: int, tape: U32, w: F64, slots: U32, entries: F64, i: Any) -> Any:
+    rows = instructions(tape)
+    while i < np.uint64(len(rows)) and rows[i][0] == code:
+        (_, _, a, b, c), (of_a, of_b) = rows[i], _in_pairs(slots)[i]
         _, first, second = execute(code, w[a], w[b], w[c])
         entries[of_a] += finite(first)
         entries[of_b] += finite(second)
+        i += np.uint64(1)
+    return i
 
 
 @hot_kernel
