@@ -6,6 +6,7 @@ Every contender runs to t = 100 at rtol 1e-6 and atol 1e-12 on one core, and CPU
 """
 
 import argparse
+import sys
 import tempfile
 import time
 import warnings
@@ -21,7 +22,9 @@ from crnlang.ir.usage import Usage
 
 UNTIL, POINTS, RTOL, ATOL = 100, 101, 1e-6, 1e-12
 SCAN = np.geomspace(0.5, 2, 200)
+WARM_UP = 8
 LONGEST_SCAN = 0.5  # seconds; a longer one is timed on some of its values
+AGREEMENT = 0.01  # as a share of each species' peak
 TARGETS = {"Load and first run": 2, "Change a param and run": 2, "A scan of 200 values": 2, "A run of a few steps": 1}
 
 
@@ -133,11 +136,22 @@ def compare(path):
             jobs["Change a param and run"] = lambda one=one: one.run({name: value * 1.001})
             jobs["A scan of 200 values"] = lambda one=one: one.scan(name, values)
         for job, work in jobs.items():
+            # At twice libRoadRunner's time for one run, bngsim cannot be the faster peer for many.
+            if (
+                kind is Bngsim
+                and job != "Run again"
+                and times["Run again"].get(kind, np.inf) > 2 * times["Run again"][RoadRunner]
+            ):
+                continue
             try:
                 times[job][kind] = seconds(work, 0.01)
             except Exception:
                 if kind is Ours:
                     raise
+    if name and courses and errors[RoadRunner] < AGREEMENT and RoadRunner in times["A scan of 200 values"]:
+        ours, theirs = loaded[Ours][0].scan(name, values), runner.run({name: values[-1]})
+        last, expected = np.array([ours[f"concentration({one})"][-1] for one in ids]), runner.course(theirs, ids)
+        errors["scan"] = np.max(np.abs(last - expected[-1]) / np.maximum(np.abs(expected).max(axis=0), 1e3 * ATOL))
     return times, errors
 
 
@@ -147,11 +161,13 @@ def summary(ratios):
 
 
 def report(corpus, every=1, verbose=False):
-    """Prints the ratios. Returns whether our errors are on the whole no worse than twice the better peer's."""
-    ratios = defaultdict(list)
+    """Prints the ratios. Returns whether the answers agree: the median error is no worse than a peer's by a quarter,
+    and at least 98% of the scans end where libRoadRunner does, which a chaotic model need not."""
+    ratios, apart = defaultdict(list), []
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         paths = quarter(corpus, folder)
-        compare(corpus / "biomodels" / min(one.name for one in (corpus / "biomodels").glob("*.xml")))  # warms all up
+        for path in sorted((corpus / "biomodels").glob("*.xml"))[:WARM_UP]:  # other models, so that all code is loaded
+            compare(path)
         for path in paths[::every]:
             times, errors = compare(path)
             for job, own in times.items():
@@ -159,6 +175,8 @@ def report(corpus, every=1, verbose=False):
                     ratios[job].append(min(peers) / own[Ours])
             if "Change a param and run" in times:
                 ratios["changed"].append(times["Change a param and run"][Ours] / times["Run again"][Ours])
+            if "scan" in errors and errors.pop("scan") > AGREEMENT:
+                apart.append(path.stem)
             for kind in errors.keys() - {Ours}:
                 if errors[kind] < 0.1:  # or it has run another model, as where it misses an event
                     ratios[kind].append(errors[Ours] / errors[kind])
@@ -170,8 +188,12 @@ def report(corpus, every=1, verbose=False):
         print(f"  {job:<26}{summary(ratios[job])}" + (f", target {TARGETS[job]}" if job in TARGETS else ""))
     print(f"  Our time with a changed param, over that of running again: {summary(ratios['changed'])}")
     for kind in (RoadRunner, Bngsim):
-        print(f"  Our error over that of {kind.__name__}: {summary(ratios[kind])}")
-    return all(np.mean(np.log(ratios[kind])) < np.log(2) for kind in (RoadRunner, Bngsim))
+        print(
+            f"  Our error over that of {kind.__name__}: {summary(ratios[kind])}, median {np.median(ratios[kind]):.2f}"
+        )
+    print(f"  Scans that end over {AGREEMENT:.0%} from libRoadRunner's: {', '.join(apart) or 'none'}")
+    is_as_exact = all(np.median(ratios[kind]) < 1.25 for kind in (RoadRunner, Bngsim))
+    return is_as_exact and len(apart) <= 0.02 * len(ratios["A scan of 200 values"])
 
 
 if __name__ == "__main__":
@@ -179,4 +201,4 @@ if __name__ == "__main__":
     parser.add_argument("--corpus", type=Path, required=True)
     parser.add_argument("--every", type=int, default=1, help="take only every Nth model")
     parser.add_argument("--verbose", action="store_true", help="print each model's times")
-    report(**vars(parser.parse_args()))
+    sys.exit(not report(**vars(parser.parse_args())))

@@ -243,7 +243,7 @@ def whole_processes(folder, corpus):
     for name, rest, factor in (
         ("check", [], 2),
         ("compile", ["-o", folder / "five.xml"], 2),
-        ("simulate", ["--until", "10"], 6),
+        ("simulate", ["--until", "10"], 3),
     ):
         ours = partial(
             process, [Path(sys.executable).with_name("crnlang"), name, folder / "five.crn", *rest], name == "simulate"

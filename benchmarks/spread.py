@@ -3,6 +3,7 @@
 python benchmarks/spread.py
 """
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -10,9 +11,12 @@ from pathlib import Path
 import inputs
 import numpy as np
 from harness import difference
-from jobs import bngsim_run, our_run
+from jobs import SIZES, bngsim_run, our_run
 
 from crnlang import hmm
+
+PROBLEMS = {(2, 2, 100): 24, (3, 4, 100): 12, (4, 4, 1000): 3}
+FIRST_SEED = 100
 
 
 def timed(run):
@@ -35,10 +39,26 @@ def ratios(size, seed, path):
     return theirs[0] / ours[0], difference(ours[1], reference) / difference(theirs[1], reference)
 
 
-if __name__ == "__main__":
+def report():
+    """Prints the ratios. Returns whether our errors are on the whole within twice bngsim's."""
+    print("\nSequence to trajectory: geometric means over many problems")
+    errors = []
     with tempfile.TemporaryDirectory() as folder:
-        for size, count in {(2, 2, 100): 12, (3, 4, 100): 12, (4, 4, 1000): 4}.items():
-            table = np.array([ratios(size, seed, Path(folder) / "network.net") for seed in range(count)])
-            for name, column in zip(("speed-up", "error ratio"), table.T):
-                spread = f"{np.exp(np.log(column).mean()):.2g}, from {column.min():.2g} to {column.max():.2g}"
-                print(f"{size}, {count} problems: {name} {spread}", flush=True)
+        ratios((2, 2, 100), FIRST_SEED - 1, Path(folder) / "network.net")  # loads all the code
+        for size, count in PROBLEMS.items():
+            seeds = range(FIRST_SEED, FIRST_SEED + count)
+            speeds, own = np.array([ratios(size, seed, Path(folder) / "network.net") for seed in seeds]).T
+            print(
+                f"  {size}, {count} problems: {shown(speeds)} times as fast as bngsim, target {SIZES[size]};", end=" "
+            )
+            print(f"our error over its {shown(own)}", flush=True)
+            errors += own.tolist()
+    return np.mean(np.log(errors)) < np.log(2)
+
+
+def shown(values):
+    return f"{np.exp(np.log(values).mean()):.2g} ({values.min():.2g} to {values.max():.2g})"
+
+
+if __name__ == "__main__":
+    sys.exit(not report())
