@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crnlang.jit import POINTER, c_callback, inline
-from crnlang.numeric.sparse import eliminate, less_row, sort
+from crnlang.numeric.sparse import SPARES, eliminate, less_row, new_marks, sort, unmark
 from crnlang.numeric.types import F64, I64, U32
 from crnlang.pointers import numbers_at, reader, stored
 
@@ -79,9 +79,9 @@ def new_levels(pattern: Any) -> tuple[F64, I64]:
         inner=extended(pattern.inner, rows),
         diagonal=extended(pattern.diagonal, rows),
         columns=columns,
-        entries=np.zeros(room + 1),
+        entries=np.zeros(room + SPARES),
         inverse=np.zeros(rows),
-        marks=np.full(rows, room, np.uint32),
+        marks=new_marks(rows, room),
         exact=False,
         place=pattern.place,
         unfactored=Rows(columns, np.zeros(room)),
@@ -97,7 +97,7 @@ def new_levels(pattern: Any) -> tuple[F64, I64]:
     )
     memory = stored(levels)
     weakref.finalize(memory, len, levels).atexit = False  # keeps the arrays for as long as their addresses
-    return levels.entries[: count + 1], memory
+    return levels.entries[: count + SPARES], memory
 
 
 @c_callback(POINTER, POINTER)
@@ -210,7 +210,8 @@ def _add_up(levels: Levels, first: int, end: int) -> None:
         levels.inner[row], starts[row + 1] = starts[row], after
         sort(columns, starts[row], after)
         for e in range(starts[row], after):
-            entries[e], marks[columns[e]] = sums[columns[e]], len(columns)
+            entries[e] = sums[columns[e]]
+            unmark(levels, columns[e])
             if columns[e] == row:
                 levels.diagonal[row] = e
 

@@ -14,7 +14,7 @@ import numpy as np
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric import multigrid
 from crnlang.numeric.program import Program, clear, differentiate
-from crnlang.numeric.sparse import eliminate, less_row
+from crnlang.numeric.sparse import SPARES, eliminate, less_row, new_marks
 from crnlang.numeric.types import F64, I64, U32
 from crnlang.pointers import call
 from crnlang.vectors import LANES, in_lanes, lane
@@ -35,11 +35,11 @@ class Newton(NamedTuple):
     diffuses: bool = False  # if so `multigrid` does the work, and there are neither blocks nor a border
     local: int = 0  # how many unknowns, the first ones, it then eliminates exactly
 
-    entries: F64 = np.zeros(0)  # and a spare one, for whatever is to be dropped
+    entries: F64 = np.zeros(0)  # and spare ones, for whatever is to be dropped
     inverse: F64 = np.zeros(0)  # of the diagonal
     schur: F64 = np.zeros(0)  # the factored system of the border
-    z: F64 = np.zeros(0)
-    wide: F64 = np.zeros(0)
+    z: F64 = np.zeros(0)  # a right-hand side and its solution
+    wide: F64 = np.zeros(0)  # a machine vector for each row, and one of zeros
     marks: U32 = np.zeros(0, np.uint32)  # for each column, its entry in the row that is being factored
     levels: I64 = np.zeros(0, np.int64)  # multigrid's memory, and the addresses of its two functions
     set_up: int = 0
@@ -54,12 +54,12 @@ def with_own_memory(matrix: Newton) -> Newton:
         set_up, cycle = multigrid.set_up(), multigrid.cycle()
         return matrix._replace(entries=entries, inverse=np.zeros(size), levels=levels, set_up=set_up, cycle=cycle)
     return matrix._replace(
-        entries=np.zeros(count + 1),
+        entries=np.zeros(count + SPARES),
         inverse=np.zeros(size),
         schur=np.zeros(matrix.border**2),
         z=np.zeros(2 * size),
-        wide=np.zeros(size * LANES if matrix.border else 0),
-        marks=np.full(size, count, np.uint32),
+        wide=np.zeros((size + 1) * LANES if matrix.border else 0),
+        marks=new_marks(size, count),
     )
 
 
@@ -95,14 +95,15 @@ def factor(matrix: Newton, program: Program, w: F64, gammas: F64) -> bool:
 def _factor_border(matrix: Newton) -> None:
     """Builds the Schur complement, some columns at a time, and factors it."""
     size, schur = matrix.border, matrix.schur
+    wide, zero = in_lanes(matrix.wide), in_lanes(matrix.wide[-LANES:])
     for first in range(0, size, LANES):
-        count, wide = min(LANES, size - first), in_lanes(matrix.wide)
-        clear(matrix.wide)
+        count = min(LANES, size - first)
+        clear(matrix.wide[: size * LANES])
         for j in range(count):
             matrix.wide[(first + j) * LANES + j] = 1
-        _sweep(matrix, matrix.starts, wide, wide)
+        _sweep(matrix, matrix.starts, zero, 0, wide)
         for i in range(size):
-            total = less_row(matrix, 0.0 * wide[0], matrix.starts[i], matrix.starts[i + 1], wide)
+            total = less_row(matrix, zero[0], matrix.starts[i], matrix.starts[i + 1], wide)
             for j in range(count):
                 schur[i * size + first + j] = -lane(total, j)
     for k in range(size):
@@ -118,13 +119,13 @@ def _factor_border(matrix: Newton) -> None:
 
 
 @hot_kernel
-def _sweep(matrix: Newton, firsts: U32, b: F64, z: F64) -> None:
-    """Solves for the rows past the border, reading each from its entry in `firsts` on."""
+def _sweep(matrix: Newton, firsts: U32, b: F64, stride: int, z: F64) -> None:
+    """Solves for the rows past the border, reading each from its entry in `firsts` on, and b with this stride."""
     i = np.uint64(matrix.border)
     for block in range(0, len(matrix.blocks), 2):
         first, end = np.uint64(matrix.blocks[block]), np.uint64(matrix.blocks[block + 1])
         while i < end:
-            z[i] = matrix.inverse[i] * less_row(matrix, b[i], firsts[i], matrix.diagonal[i], z)
+            z[i] = matrix.inverse[i] * less_row(matrix, b[i * np.uint64(stride)], firsts[i], matrix.diagonal[i], z)
             i += np.uint64(1)
         after = end - np.uint64(1)
         while after > first:
@@ -139,7 +140,7 @@ def _solve(matrix: Newton, b: F64, z: F64) -> None:
     size, schur = matrix.border, matrix.schur
     is_sparse = size < len(matrix.place)
     if size and is_sparse:
-        _sweep(matrix, matrix.inner, b, z)
+        _sweep(matrix, matrix.inner, b, 1, z)
     for i in range(size):
         total, row = b[i], schur[i * size :]
         if is_sparse:
@@ -153,7 +154,7 @@ def _solve(matrix: Newton, b: F64, z: F64) -> None:
             total -= row[np.uint64(j)] * z[np.uint64(j)]
         z[i] = row[i] * total
     if is_sparse:
-        _sweep(matrix, matrix.starts, b, z)
+        _sweep(matrix, matrix.starts, b, 1, z)
 
 
 @hot_kernel

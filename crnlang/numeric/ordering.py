@@ -14,7 +14,7 @@ from crnlang.numeric.graph import Graph, graph_of, strong_components
 from crnlang.numeric.lowering import Lowered, jacobian_pattern
 from crnlang.numeric.newton import Newton
 from crnlang.numeric.products import unpack
-from crnlang.numeric.sparse import WORK_PER_ENTRY, sort
+from crnlang.numeric.sparse import SPARES, WORK_PER_ENTRY, sort
 from crnlang.numeric.types import I32, I64, U32, joined
 
 _LARGEST_BORDER = 1024
@@ -186,5 +186,5 @@ def _locate(starts: I64, pattern: U32, place: I32, rows: I32, columns: I32, bord
         inner[i], diagonal[i] = find(i, border), find(i, i)
     slots = np.empty(len(rows), np.uint32)
     for e in range(len(rows)):
-        slots[e] = len(pattern) if columns[e] < 0 else find(place[rows[e]], place[columns[e]])
+        slots[e] = len(pattern) + e % SPARES if columns[e] < 0 else find(place[rows[e]], place[columns[e]])
     return inner, diagonal, slots

@@ -14,6 +14,18 @@ from crnlang.jit import inline
 from crnlang.numeric.types import F64, I32, U32
 
 WORK_PER_ENTRY = 20  # the multiplications that a factoring may take
+# Entries past the last take whatever is dropped. With a single one, each addition would wait for the one before.
+SPARES = 64
+
+
+def new_marks(size: int, count: int) -> U32:
+    """For a matrix with so many rows and entries."""
+    return (count + np.arange(size) % SPARES).astype(np.uint32)
+
+
+@inline
+def unmark(matrix: Any, column: int) -> None:
+    matrix.marks[column] = len(matrix.columns) + (column & (SPARES - 1))
 
 
 @inline
@@ -30,12 +42,13 @@ def eliminate(matrix: Any, firsts: U32, first: int, end: int, end_of_pivots: int
             marks[columns[e]] = e
         # Even without fill, a dense block takes n³ updates. So a row that would pass its allowance skips its smallest
         # multipliers: by Markov's inequality, the updates of those above `least` fit into it.
-        for e in range(firsts[i], firsts[i] if matrix.exact else diagonal[i]):
+        is_long = not matrix.exact and diagonal[i] > firsts[i] + WORK_PER_ENTRY
+        for e in range(firsts[i], diagonal[i] if is_long else firsts[i]):
             if first <= columns[e] < end_of_pivots:
                 length = starts[columns[e] + one] - diagonal[columns[e]]
                 work, weight = work + length, weight + length * abs(entries[e])
         allowance = WORK_PER_ENTRY * (starts[i + 1] - firsts[i])
-        least = weight / allowance if work > allowance else -1.0
+        least = weight / allowance if work > allowance else 0.0
         for e in range(firsts[i], diagonal[i]):
             k, lower = columns[e], entries[e]
             if first <= k < end_of_pivots and not abs(lower) <= least:
@@ -46,7 +59,7 @@ def eliminate(matrix: Any, firsts: U32, first: int, end: int, end_of_pivots: int
             for e in range(diagonal[i] + one, starts[i + 1]):
                 entries[e] *= matrix.inverse[i]
         for e in range(firsts[i], starts[i + 1]):
-            marks[columns[e]] = len(columns)
+            unmark(matrix, columns[e])
 
 
 @inline
