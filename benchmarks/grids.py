@@ -3,7 +3,8 @@
 python benchmarks/grids.py
 
 Each case is run at two sizes, the larger with about ten times the reactions. A time is that of a first run, for us from
-the compiled network and for bngsim from the loaded file. The last column is ours under the default tolerances.
+the compiled network and for bngsim from the loaded file. `equal` is bngsim's time over ours at the same tolerances, and
+`as exact` the same once ours have been halved until our error is no larger. `default` is our time with no atol given.
 """
 
 import sys
@@ -113,9 +114,14 @@ def compare(case, folder):
     reactions = [crnlang.loads(case.text, {"N": size}).n_reactions for size in case.sizes]
     (seconds, states), (peer_seconds, peer_states) = runs[case.peer_size], theirs(case, folder)
     reference, apart = ours(case, case.peer_size, 1e-9, 1e-13)[1], difference(states, peer_states)
-    errors = (difference(one, reference) for one in (states, peer_states))
+    errors = [difference(one, reference) for one in (states, peer_states)]
+    share, careful_seconds = 1, seconds
+    while difference(states, reference) > errors[1] and share > 0.01:
+        share /= 2
+        careful_seconds, states = ours(case, case.peer_size, share * RTOL, share * ATOL)
     print(
-        f"{case.name:<30}{case.peer_size:5}{seconds:8.2f}{peer_seconds:8.2f}{peer_seconds / seconds:7.1f}",
+        f"{case.name:<30}{case.peer_size:5}{seconds:8.2f}{peer_seconds:8.2f}",
+        f"{peer_seconds / seconds:6.1f}{peer_seconds / careful_seconds:10.1f}",
         *(f"{error:8.1e}" for error in errors),
         f"{reactions[1] / reactions[0]:10.1f}{large / small:7.1f}{ours(case, case.peer_size, atol=None)[0]:9.2f}",
         "" if apart <= AGREEMENT else f"answers DISAGREE by {apart:.0e}",
@@ -126,8 +132,8 @@ def compare(case, folder):
 
 def report():
     """Prints the ratios, errors and growth. Returns whether all answers agree with bngsim's."""
-    print(f"\n{'':35}{'seconds':^16}{'':7}{'error':^18}{'growth':^18}")
-    print(f"{'':30}{'N':>5}{'ours':>8}{'bngsim':>8}{'ratio':>7}{'ours':>9}{'bngsim':>9}  reactions   time  default")
+    print(f"\n{'':35}{'seconds':^16}{'ratio':^17}{'error':^18}{'growth':^18}")
+    print(f"{'N':>35}    ours  bngsim  equal  as exact     ours   bngsim  reactions   time  default")
     with tempfile.TemporaryDirectory() as folder:
         agreed = [compare(case, Path(folder)) for case in CASES]
     return all(agreed)
