@@ -65,7 +65,7 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
         else:
             first, second = sources[a], sources[b]
             joins = first != second and first != -1 and second != -1
-            # Whether both follow one input. Among several species that is so common, and so mild, that it is left out.
+            # Whether one thing pulls both operands. Formulas of several species share one too often for that to count.
             is_shared = first == second and (bases[a] == bases[b] or not flags[first] & JOINS)
             is_shared |= flags[a] & flags[b] & TIME != 0
             sources[result] = result if joins else max(first, second)
@@ -75,7 +75,7 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
             is_monotone = bases[a] == bases[b] and code in (ADD, DIV)  # in that base
             own |= JOINS * joins | MONOTONE * is_monotone | KINK * (code in (ABS, MIN, MAX))
             own |= BENDS * (not is_linear and not (joins and code in (ADD, MUL, DIV, IF)))
-            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not is_monotone)
+            flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not (is_monotone and code == DIV))
     for row in range(len(tape) - 1, -1, -1):
         own = flags[tape[row, 1]]
         if (own & SWITCH and own & NEEDED) or (own & PULSE and own & FLOWING):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from crnlang.jit import hot_kernel, inline, subroutine
 from crnlang.numeric.intervals import polynomial_range, polynomial_value, set_input, set_source
-from crnlang.numeric.stages import PULSE, STATE, SWITCH
+from crnlang.numeric.stages import KINK, PULSE, STATE, SWITCH
 from crnlang.numeric.tape import EPSILON
 from crnlang.numeric.types import F64
 from crnlang.numeric.watch import HIDDEN_PULSE, NOTHING, SWITCHED, UNSEEN_SHARE, Search, activate, clear, enclose
@@ -139,10 +139,15 @@ def _allow_between_ends(search: Search, count: int, stretch: Stretch) -> None:
         for k in range(count):
             row = search.rows[search.active[k]]
             least, most = row.least, row.most
-            if is_last:
-                is_defined = not math.isnan(row.least_allowed + least)
+            if is_last and math.isnan(row.least_allowed + least):
+                least, most = -math.inf, math.inf
+            elif is_last and row.flags & KINK:
+                # An end that is barely past a kink shows nothing of that side.
+                least = -math.inf if row.least_allowed < 0 else min(least, 0.0) / UNSEEN_SHARE
+                most = math.inf if row.most_allowed > 0 else max(most, 0.0) / UNSEEN_SHARE
+            elif is_last:
                 least, most = min(row.least_allowed, least), max(row.most_allowed, most)
-                slack = UNSEEN_SHARE * max(abs(least), abs(most)) if is_defined else math.inf
+                slack = UNSEEN_SHARE * max(abs(least), abs(most))
                 # These are functions' values, which have no unit. One that is far below 1 may touch 0, as sin² does.
                 least, most = min(least - slack, 0.0 if least < UNSEEN_SHARE else math.inf), most + slack
             row.least_allowed, row.most_allowed = least, most

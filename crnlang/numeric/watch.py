@@ -27,7 +27,7 @@ _ROW = np.dtype(
     [
         *((name, np.uint32) for name in _OPERATION),
         ("flags", np.int32),
-        *((name, float) for name in ("least", "most")),  # of what is tested: its value, or the side of a kink
+        *((name, float) for name in ("least", "most")),  # of what is tested: its value, or the distance past a kink
         *((name, float) for name in ("least_allowed", "most_allowed")),
         *((name, bool) for name in ("is_suspect", "is_in_doubt")),  # the latter by its last bounds
     ],
@@ -122,8 +122,7 @@ def enclose(search: Search, count: int) -> tuple[int, int]:
             if not row.flags & SWITCH:
                 set_source(result, least, most)
         if row.flags & KINK:
-            low, high = (0.0, 0.0) if row.code == ABS else (b.low, b.high)
-            least, most = -1.0 if a.low < high else 1.0, 1.0 if a.high >= low else -1.0
+            least, most = (a.low, a.high) if row.code == ABS else (a.low - b.high, a.high - b.low)
         if row.flags & SWITCH:
             held = result.low
             row.is_in_doubt = ~(((least == held) & (most == held)) | ((held != held) & (least != least)))
@@ -140,6 +139,6 @@ def clear(search: Search, count: int) -> int:
     """Clears the suspects that `enclose` has shown to be harmless. Returns how many rows stay active."""
     for k in range(count):
         row = search.rows[search.active[k]]
-        may_hide = row.least < row.most if row.flags & KINK else search.cells[row.result].swing >= UNSEEN_SHARE
+        may_hide = row.least < 0 < row.most if row.flags & KINK else search.cells[row.result].swing >= UNSEEN_SHARE
         row.is_suspect &= row.is_in_doubt & ((row.flags & SWITCH != 0) | may_hide)
     return narrow(search, count)

@@ -82,6 +82,19 @@ def test_a_species_that_peaks_on_the_flank_of_a_pulse():
     assert run["A"][-1] == pytest.approx(1 + 1e3 * right, rel=1e-2)
 
 
+def test_a_pulse_at_the_peak_of_a_function_of_two_species():
+    """T e^-T has its peak where neither T nor D has, and falls just short of the pulse's middle."""
+    law, t = f"1 / cosh((T * D - {1 / math.e + 1e-6}) / 1e-6)", np.linspace(0.98, 1.02, 4001)
+    right = 1e-5 * values(law, T=t, D=np.exp(-t)).sum()
+    run = crnlang.simulate(crnlang.loads(f"-> T; D ->; D @i 1; -> A [rate = 1e3 * {law}]; A @i 1"), 5, rtol=1e-10)
+    assert run["A"][-1] == pytest.approx(1 + 1e3 * right, rel=1e-2)
+
+
+@pytest.mark.parametrize("law", ["max(1 - abs(time - 99), 0)", "max(0, 1 - abs(time - 99))", "max(0, 1 - abs(T - 99))"])
+def test_a_triangle_that_ends_with_the_run(law):
+    assert final(f"-> T; -> A [rate = {law}]; A @i 1", 100) == pytest.approx(2, rel=1e-4)
+
+
 def test_a_quotient_that_passes_through_zero_over_zero():
     t = (np.arange(100_000) + 0.5) * 1e-4
     right = 1e-4 * ((t - 3.3) / -np.expm1(3.3 - t)).sum()
