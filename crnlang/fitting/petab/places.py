@@ -68,7 +68,7 @@ def raise_first_fault(folder: Path, config: dict[str, Any], version: int) -> Non
                 float(text)
             except ValueError:
                 raise CrnError(f"`{text[:40]}` is not a number", place) from None
-        elif (other := _REFERENCES.get(column)) in defined and text not in defined[other]:
+        elif (other := _REFERENCES.get(column, "")) in defined and text not in defined[other]:
             raise CrnError(f"there is no {other} `{text[:40]}`", place, suggest(text, defined[other]))
 
 
