@@ -110,6 +110,7 @@ class CrnError(Exception):
 
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic]) -> CrnError:
+        """One error that holds all of these diagnostics."""
         error = cls("")
         error.diagnostics = list(diagnostics)
         return error
