@@ -29,7 +29,7 @@ def follow_step(search: Search, before: F64, after: F64, length: float, order: i
     spans, is_quiet = search.spans, True
     for j in range(len(search.inputs) - 1):
         one = search.inputs[j]
-        first, last = before[one.place], after[one.place]
+        first, last = before[one.entry], after[one.entry]
         change = difference = last - first
         bend, scale = 0.0, 1.0
         for k in range(1, order):

@@ -54,7 +54,7 @@ def execute(code: int, a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
 
 
 @inline
-def _execute_function(code: int, a: float, b: float, c: float) -> tuple[float, float, float]:
+def _execute_function(code: Any, a: float, b: float, c: float) -> tuple[float, float, float]:
     if code == POW:
         return _power(a, b), b * _power(a, b - 1), _power(a, b) * math.log(a)
     if code == EXP:
@@ -137,7 +137,7 @@ def run_tape(tape: U32, w: F64) -> None:
 
 
 @inline
-def _run_alike(code: int, tape: U32, w: F64, i: Any) -> Any:
+def _run_alike(code: Any, tape: U32, w: F64, i: Any) -> Any:
     """From instruction i on, for as long as they have this operator. Returns where it stopped."""
     rows = instructions(tape)
     while i < np.uint64(len(rows)) and rows[i][0] == code:
@@ -159,7 +159,7 @@ def differentiate_tape(tape: U32, w: F64, slots: U32, entries: F64) -> None:
 
 
 @inline
-def _differentiate_alike(code: int, tape: U32, w: F64, slots: U32, entries: F64, i: Any) -> Any:
+def _differentiate_alike(code: Any, tape: U32, w: F64, slots: U32, entries: F64, i: Any) -> Any:
     rows = instructions(tape)
     while i < np.uint64(len(rows)) and rows[i][0] == code:
         (_, _, a, b, c), (of_a, of_b) = rows[i], _in_pairs(slots)[i]

@@ -36,6 +36,7 @@ _ROW = np.dtype(
 _INPUT = np.dtype(
     [
         *((name, np.uint32) for name in ("cell", "place")),  # the latter in the state
+        ("entry", np.uint32),  # in the solver's vectors, which may hold several lanes
         ("lowest", float),
         ("blur", float),  # how uncertain its value is
         ("path", float, TERMS),  # its polynomial in the time since the stretch began
@@ -67,7 +68,7 @@ class Search(NamedTuple):
     spans: F64  # the times from the end of the last step back to the ends of those before it
 
 
-def new_search(watch: Watch, n_cells: int) -> Search:
+def new_search(watch: Watch, n_cells: int, lane: int = 0, lanes: int = 1) -> Search:
     """For a run with so many cells. `begin_search` must come next."""
     rows, inputs = np.zeros(len(watch.flags), _ROW), np.zeros(len(watch.species) + 1, _INPUT)
     if len(rows):
@@ -75,6 +76,7 @@ def new_search(watch: Watch, n_cells: int) -> Search:
             rows[name] = column
         inputs["place"][:-1], inputs["cell"][:-1] = watch.species, watch.n + watch.species
         inputs["place"][-1], inputs["cell"][-1] = 3 * watch.n, 3 * watch.n
+        inputs["entry"] = inputs["place"] * lanes + lane
     cells = np.zeros(n_cells if len(rows) else 0, BOUNDS)
     if len(rows):
         cells["moves"][rows["result"][watch.flags & SWITCH == 0]] = cells["moves"][inputs["cell"]] = True

@@ -13,7 +13,6 @@ from crnlang.ir.slopes import Directions
 from crnlang.numeric.agenda import SAME_TIME, Agenda
 from crnlang.numeric.pace import Pace
 from crnlang.numeric.sharing import shared
-from crnlang.numeric.tape import WIDTH
 from crnlang.solver import stepping, sundials, tolerances
 from crnlang.solver.cvode import Cvode
 from crnlang.solver.sensitivity import AgendaWithTangents, Sensitivities
@@ -25,7 +24,10 @@ _read_counters = attrgetter(*COUNTERS)
 
 
 class OutOfStep(Exception):
-    """The networks in the lanes differ in their programs, or in when they switch."""
+    """The networks in the lanes differ in their programs, or in when they switch or have events.
+
+    Every lane would restart for each of the others, so they are quicker alone.
+    """
 
 
 class Course:
@@ -106,17 +108,14 @@ class Course:
         solver, next_event = self.solver, math.inf
         for agenda in self.agendas:
             agenda.fire(t)
-            next_event = min(next_event, agenda.next_time)
+            if agenda is not self.agendas[0] and agenda.next_time != next_event:
+                raise OutOfStep
+            next_event = agenda.next_time
         if self._sensitivities:
             self._sensitivities.give()
         for w in solver.rows:
             self.system.lowered.add_invariants(w)
         solver.rows_to_lanes()
-        if solver.lanes > 1 and self.status.searcher:
-            # Only the first lane is searched for switches.
-            watched = solver.w.reshape(-1, solver.lanes)[self.system.formulas.watch.tape.reshape(-1, WIDTH)[:, 1:]]
-            if (watched != watched[..., :1]).any():
-                raise OutOfStep
         stop, is_final = min(next_event, self._horizon), next_event > self._horizon * (1 + SAME_TIME)
-        if stepping.restart(solver.run, solver.rows[0], t, stop, is_final) == stepping.FAILED:
+        if stepping.restart(solver.run, solver.table, t, stop, is_final) == stepping.FAILED:
             raise sundials.library().refusal("CVodeReInit", self.status.detail)

@@ -43,14 +43,16 @@ class Cvode:
         readable = _with_room(size + room_for(directions, size))
         self.w = w = readable[:size]
         # Each lane's cells on their own, for all that happens between the solver's starts.
-        self._table = w[None] if lanes == 1 else np.empty((lanes, formulas.cells.size))
-        self._table[:], self.rows = formulas.cells.blank(), list(self._table)
+        self.table = w[None] if lanes == 1 else np.empty((lanes, formulas.cells.size))
+        self.table[:], self.rows = formulas.cells.blank(), list(self.table)
         self.states = States(y, _with_room(length), sample, np.zeros(1))
         self._scales = np.zeros((len(Scales._fields), n + LANES))
         self.scales = Scales(*self._scales[:, :n])
         rows, entries = (n, plan.size) if isinstance(plan, Elimination) else (2 * len(plan.diagonal), len(plan.columns))
         self.work = entries * (1 + directions // 4)  # in a step, roughly
         tangents, room = new_tangents(directions, readable[size:], n), np.zeros(LANES * rows if directions else 0)
+        watched = range(lanes if len(formulas.watch.tape) else 0)
+        searches = [new_search(formulas.watch, formulas.cells.size, lane, lanes) for lane in watched]
         # Memory that a run never touches, such as the probe's under a given atol, costs nothing.
         self.workspace = Workspace(
             np.frombuffer(status, np.dtype(Status)),  # type: ignore[call-overload]
@@ -62,7 +64,7 @@ class Cvode:
             Probe(self._new_linear(plan), np.zeros(3 * n)),
             Extras(formulas.whole, lowered.law_terms, np.zeros(size), readable),
             formulas.watch,
-            new_search(formulas.watch, formulas.cells.size),
+            np.array([self._store(one) for one in searches], np.int64),
             Sensitivity(tangents, np.zeros(directions), np.zeros(length - n), room),
         )
         self.run = self._store(self.workspace)
@@ -83,11 +85,11 @@ class Cvode:
 
     def rows_to_lanes(self) -> None:
         if self.lanes > 1:
-            self.w.reshape(-1, self.lanes)[:] = self._table.T
+            self.w.reshape(-1, self.lanes)[:] = self.table.T
 
     def lanes_to_rows(self) -> None:
         if self.lanes > 1:
-            self._table[:] = self.w.reshape(-1, self.lanes).T
+            self.table[:] = self.w.reshape(-1, self.lanes).T
 
     def rates(self, t: float, x: F64) -> F64:
         """The derivative at this state, with the switches as they are."""

@@ -18,7 +18,7 @@ from crnlang.numeric.sharing import shared
 from crnlang.numeric.tangents import room_for
 from crnlang.numeric.types import I32
 from crnlang.solver import stepping, tolerances
-from crnlang.solver.course import Course
+from crnlang.solver.course import Course, OutOfStep
 from crnlang.solver.recovery import Recovery
 from crnlang.solver.system import System
 from crnlang.vectors import LANES
@@ -110,6 +110,8 @@ class Integrator:
                 outcome = interruptibly(partial(stepping.advance, *arguments), keeping=course.solver)
             else:
                 outcome = stepping.advance(*arguments)
+            if outcome == stepping.OUT_OF_STEP:
+                raise OutOfStep
             if outcome in _REMEDIES:
                 _REMEDIES[outcome](self._recovery)
             elif outcome != stepping.DONE:
@@ -136,9 +138,8 @@ class Lockstep(Integrator):
 
     @staticmethod
     def suits(network: Network) -> bool:
-        """Whether it is small, and only time can make it switch."""
-        system = shared(network, System)
-        return isinstance(system.plan, Elimination) and not len(system.formulas.watch.species)
+        """Whether it is small enough."""
+        return isinstance(shared(network, System).plan, Elimination)
 
     def record(self, times: Floats, species: Ints, params: Ints = _NO_PARAMS) -> tuple[Floats, ...]:
         """The networks are the first axis."""

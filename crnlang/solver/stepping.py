@@ -15,20 +15,22 @@ from crnlang.pointers import call, word_at
 from crnlang.solver.sundials import ONE_STEP, REACHED_STOP
 from crnlang.solver.tolerances import GROWS_BACK, HARMLESS
 from crnlang.solver.workspace import (
+    APART,
     cells_of,
     copy,
     extras_of,
     load_at,
     program_of,
     scales_of,
-    search_of,
+    search_at,
+    searches_of,
     states_of,
     status_of,
 )
 from crnlang.vectors import in_lanes, is_within, largest_lane, where
 
 # Why the loop returned.
-UNDER_WAY, DONE, SWITCH, STOP, NEGATIVE, COARSE, UNSTABLE, UNFINISHED, FAILED = range(9)
+UNDER_WAY, DONE, SWITCH, STOP, NEGATIVE, COARSE, UNSTABLE, UNFINISHED, FAILED, OUT_OF_STEP = range(10)
 
 _STARTING_STEPS = 50
 _STEPS_BETWEEN_PROBES = 20
@@ -38,11 +40,12 @@ _NEGATIVE_LIMIT = 10
 
 
 @brief_kernel
-def restart(run: int, first_lane: F64, t: float, stop: float, is_final: bool) -> int:
-    """Starts from the state that the cells hold, and from the switches of their first lane."""
+def restart(run: int, rows: F64, t: float, stop: float, is_final: bool) -> int:
+    """Starts from the state and the switches that the cells hold. `rows` has each lane's cells on their own."""
     status = status_of(run)
     copy(cells_of(run), states_of(run).y[: status.n])
-    begin_search(search_of(run), first_lane)
+    for lane, address in enumerate(searches_of(run)):
+        begin_search(search_at(address), rows[lane])
     status.stop, status.is_stop_final = stop, is_final
     return _start_at(run, t, math.inf)
 
@@ -106,6 +109,8 @@ def _step(run: int, target: float) -> int:
     status.pending = STOP if status.time >= status.stop and not status.is_stop_final else UNDER_WAY
 
     found = np.int32(call(status.searcher, (run,))) if status.searcher else 0
+    if found == APART:
+        return OUT_OF_STEP
     if found == HIDDEN_PULSE:
         # CVODE cannot take a step back, so it starts again where this one began.
         copy(states.before, states.y)

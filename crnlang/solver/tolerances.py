@@ -27,6 +27,7 @@ from crnlang.solver.workspace import (
     probe_of,
     program_of,
     scales_of,
+    searches_of,
     sensitivity_of,
     solve_for,
     status_of,
@@ -201,14 +202,17 @@ def _hides_threshold(run: int, t: float, y: F64) -> bool:
     """Whether some switch lies among the values that are unresolved, apart from 0 itself."""
     watch, atols, spare = watch_of(run), scales_of(run).atols, extras_of(run).spare
     (_, _, gammas), state = probe_of(run)
-    rates, seen = state[len(y) :], 0.0
+    rates, lanes, seen = state[len(y) :], len(searches_of(run)), 0.0
     for side in range(2):
         for i in range(len(y)):
             state[i] = y[i] if not gammas[i] else RESOLVED * atols[i] if side else _nearly_zero(atols[i])
         derivative_at(run, t, state, rates, is_live=True)
         # Weights with no simple ratio keep two changes from cancelling.
         total = 0.0
-        for row in range(len(watch.flags)):
-            total += spare[watch.tape[row * WIDTH + 1]] / (row + math.pi) if watch.flags[row] & SWITCH else 0
+        for at in range(len(watch.flags) * lanes):
+            row, lane = at // lanes, at % lanes
+            total += (
+                spare[watch.tape[row * WIDTH + 1] * lanes + lane] / (at + math.pi) if watch.flags[row] & SWITCH else 0
+            )
         seen = total - seen
     return abs(seen) > 0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crnlang.jit import inline
 from crnlang.numeric.program import Program
 from crnlang.numeric.tangents import Tangents
-from crnlang.numeric.types import F64, U32
+from crnlang.numeric.types import F64, I64, U32
 from crnlang.numeric.watch import Search, Watch
 from crnlang.pointers import call, numbers_at, reader
 from crnlang.solver.nvectors import numbers_in
@@ -20,6 +20,7 @@ from crnlang.solver.nvectors import numbers_in
 C_FUNCTIONS = "CVode", "CVodeReInit", "CVodeSetStopTime", "CVodeGetDky", "CVodeGetLastOrder", "CVodeGetNumLinConvFails"
 # The addresses of kernels in `parts` and `searching`, or 0 for those that the run does not need.
 PARTS = "evaluator", "factorer", "solver", "many_solver", "noise_finder", "searcher", "prober", "loader"
+APART = -1  # from the searcher: the lanes do not all switch at the same time
 COUNTERS = ("steps", "evaluations", "factorings", "unfinished_solves")
 
 
@@ -105,14 +106,15 @@ class Workspace(NamedTuple):
     probe: Probe
     extras: Extras
     watch: Watch
-    search: Search
+    searches: I64  # for each lane, the address of a stored `Search`
     sensitivity: Sensitivity
 
 
 # A kernel reads only the parts that it needs, which keeps it quick to compile.
 _readers = [reader(Workspace, name) for name in Workspace._fields]
 _status, cells_of, program_of, states_of, scales_of, linear_of, probe_of, extras_of = _readers[:8]
-watch_of, search_of, sensitivity_of = _readers[8:]
+watch_of, searches_of, sensitivity_of = _readers[8:]
+search_at = reader(Search)
 
 
 @inline

@@ -30,12 +30,29 @@ def test_one_lively_lane_is_as_exact_as_it_is_alone(lively, atol):
     assert errors[lively] < 1.5 * np.abs(alone - np.cos(3 * TIMES)).max() and errors.sum() == errors[lively]
 
 
-def test_each_lane_has_its_own_doses_at_its_own_times():
-    periods = np.array([1.5, 2.5, 3.5, 4.5, 20])
-    found = in_step("param gap = 1; A -> [0.5]; at 0.25 every gap { A = A + gap }", "gap", periods)[..., 0]
-    for own, period in zip(found, periods):
-        since = TIMES[:, None] - np.arange(0.25, 10, period)
-        np.testing.assert_allclose(own, period * np.where(since >= 0, np.exp(-0.5 * since), 0).sum(axis=1), rtol=1e-4)
+def test_each_lane_has_its_own_doses():
+    text, doses = "param dose = 1, gap = 1.5; A -> [0.5]; at 0.25 every gap { A = A + dose }", [1, 2, 3, 0]
+    since = TIMES[:, None] - np.arange(0.25, 10, 1.5)
+    expected = np.outer(doses, np.where(since >= 0, np.exp(-0.5 * since), 0).sum(axis=1))
+    np.testing.assert_allclose(in_step(text, "dose", doses)[..., 0], expected, rtol=1e-4)
+    with pytest.raises(OutOfStep):
+        in_step(text, "gap", [1, 2, 3])
+
+
+def test_a_switch_in_the_state_of_one_lane_parts_them():
+    text = "param k = 1; -> A [k]; -> B [rate = 1 if A > 20 else 0]"
+    np.testing.assert_allclose(in_step(text, "k", [0.5, 1, 1.5])[:, -1], [[5, 0], [10, 0], [15, 0]])
+    with pytest.raises(OutOfStep):
+        in_step(text, "k", [1, 1, 1, 4, 1])
+    np.testing.assert_allclose(crnlang.scan(crnlang.loads(text), {"k": [1, 1, 1, 4]}, 10)["B"], [0, 0, 0, 5], rtol=1e-6)
+
+
+@pytest.mark.parametrize("reached", range(8))
+def test_a_narrow_pulse_is_found_in_any_lane(reached):
+    text = "param k = 1; -> A [k]; -> B [rate = exp(-((A - 37) / 0.01)^2)]"
+    is_reached = np.arange(8) == reached
+    found = in_step(text, "k", 1 + 4.0 * is_reached)[:, -1, 1]
+    np.testing.assert_allclose(found, is_reached * 0.01 * np.sqrt(np.pi) / 5, rtol=1e-3)
 
 
 def test_a_window_opens_for_all_lanes_unless_it_is_what_varies():
