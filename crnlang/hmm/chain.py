@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from crnlang.arrays import Floats
 from crnlang.hmm import sweeps, wide
 from crnlang.hmm.passes import FloatPasses, WidePasses, as_stretch, as_tiles, padded
-from crnlang.hmm.sweeps import Stretch
+from crnlang.hmm.sweeps import Positions
 from crnlang.jit import kernel
 
 Indices = NDArray[np.uint32]
@@ -145,7 +145,7 @@ def sample_path(chain: Chain, uniforms: Floats) -> Indices:
     return path
 
 
-def _stretches(whole: Stretch, width: int, dtype: np.dtype[Any]) -> tuple[list[Stretch], NDArray[Any]]:
+def _stretches(whole: Positions, width: int, dtype: np.dtype[Any]) -> tuple[list[Positions], NDArray[Any]]:
     """The positions in stretches, and a table with a row for each position of one. The others are swept twice."""
     length = len(whole.rows)
     step = max(1, min(length, _TABLE_BYTES // (width * dtype.itemsize)))
@@ -161,7 +161,7 @@ def _expectations(passes: FloatPasses | WidePasses) -> Expectations:
     return _sweep(passes, *_stretches(passes.whole, width, passes.pi.dtype), passes.zeros(1, width))
 
 
-def _sweep(passes: FloatPasses | WidePasses, stretches: list[Stretch], alpha: Any, beta: Any) -> Expectations:
+def _sweep(passes: FloatPasses | WidePasses, stretches: list[Positions], alpha: Any, beta: Any) -> Expectations:
     passes.start_counting()
     latest: Any = passes.zeros(len(passes.pi))
     ahead, saved, score = latest.copy(), [], 0.0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crnlang.arrays import Floats
 from crnlang.hmm import sweeps, wide
-from crnlang.hmm.sweeps import Stretch, Tiles
+from crnlang.hmm.sweeps import Positions, Tiles
 from crnlang.hmm.wide import Wide
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class FloatPasses:
     def zeros(self, *shape: int) -> Floats:
         return np.zeros(shape)
 
-    def forward(self, stretch: Stretch, latest: Floats, alpha: Floats) -> tuple[float, int]:
+    def forward(self, stretch: Positions, latest: Floats, alpha: Floats) -> tuple[float, int]:
         return sweeps.forward(self.tiles, self.pi, stretch, latest, alpha, 0.0)[:2]
 
     def sure_score(self, alpha: Floats) -> float | None:
@@ -47,7 +47,7 @@ class FloatPasses:
         self.reverse = as_tiles(self.chain._replace(sources=self.chain.targets, targets=self.chain.sources))[0]
         self.sums = np.zeros(len(self.pi)), np.zeros(len(self.tiles.weights)), np.zeros(self.whole.table.shape)
 
-    def backward(self, stretch: Stretch, alpha: Floats, ahead: Floats, beta: Floats) -> tuple[float, float]:
+    def backward(self, stretch: Positions, alpha: Floats, ahead: Floats, beta: Floats) -> tuple[float, float]:
         return sweeps.backward(self.tiles, self.reverse, self.pi, stretch, alpha, ahead, beta, self.sums)
 
     def counts(self) -> tuple[Floats, Floats, Floats]:
@@ -69,13 +69,13 @@ class WidePasses:
     def zeros(self, *shape: int) -> Wide:
         return np.full(shape, wide.ZERO)
 
-    def forward(self, stretch: Stretch, latest: Wide, alpha: Wide) -> tuple[float, int]:
+    def forward(self, stretch: Positions, latest: Wide, alpha: Wide) -> tuple[float, int]:
         return wide.forward(self.chain, stretch, latest, alpha)
 
     def start_counting(self) -> None:
         self.sums = self.zeros(len(self.pi)), self.zeros(len(self.chain.sources)), self.zeros(*self.whole.table.shape)
 
-    def backward(self, stretch: Stretch, alpha: Wide, ahead: Wide, beta: Wide) -> tuple[float, float]:
+    def backward(self, stretch: Positions, alpha: Wide, ahead: Wide, beta: Wide) -> tuple[float, float]:
         return wide.backward(self.chain, stretch, alpha, ahead, beta, self.sums)
 
     def counts(self) -> tuple[Wide, Wide, Wide]:
@@ -100,8 +100,8 @@ def as_tiles(chain: Chain) -> tuple[Tiles, NDArray[np.intp]]:
     return Tiles(first.astype(np.uint32), (keys % size).astype(np.uint32), weights), places
 
 
-def as_stretch(evidence: Evidence) -> Stretch:
+def as_stretch(evidence: Evidence) -> Positions:
     opens = np.zeros(len(evidence.rows) + 1, bool)
     opens[evidence.bounds] = True
     table, rows = np.ascontiguousarray(evidence.table, float), np.ascontiguousarray(evidence.rows, np.uint32)
-    return Stretch(table, padded(evidence.columns, np.uint32), rows, opens)
+    return Positions(table, padded(evidence.columns, np.uint32), rows, opens)

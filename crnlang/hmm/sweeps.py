@@ -31,7 +31,7 @@ class Tiles(NamedTuple):
     weights: Floats
 
 
-class Stretch(NamedTuple):
+class Positions(NamedTuple):
     table: NDArray[Any]
     columns: Indices  # for each state, padded to whole quads
     rows: Indices  # for each position
@@ -47,7 +47,7 @@ def _all(value: float) -> Any:
 
 
 @inline
-def _likelihoods(stretch: Stretch, l: int, q: int) -> Any:
+def _likelihoods(stretch: Positions, l: int, q: int) -> Any:
     row, columns = stretch.table[stretch.rows[l]], stretch.columns
     h = np.uintp(4 * q)
     return vector_of((row[columns[h]], row[columns[h | 1]], row[columns[h | 2]], row[columns[h | 3]]))
@@ -63,7 +63,7 @@ def _product(tiles: Tiles, vector: Floats, q: int, floor: float) -> Any:
 
 @hot_kernel
 def forward(
-    tiles: Tiles, pi: Floats, stretch: Stretch, latest: Floats, alpha: Floats, floor: float
+    tiles: Tiles, pi: Floats, stretch: Positions, latest: Floats, alpha: Floats, floor: float
 ) -> tuple[float, int, float]:
     """The log-likelihood, the first impossible position or -1, and the least alpha above 0.
 
@@ -100,7 +100,7 @@ def backward(
     tiles: Tiles,
     reverse: Tiles,
     pi: Floats,
-    stretch: Stretch,
+    stretch: Positions,
     alpha: Floats,
     ahead: Floats,
     beta: Floats,
@@ -151,7 +151,7 @@ def backward(
 
 @hot_kernel
 def maximise(
-    tiles: Tiles, pi: Floats, stretch: Stretch, best: Floats, spare: Floats, pointers: NDArray[np.unsignedinteger]
+    tiles: Tiles, pi: Floats, stretch: Positions, best: Floats, spare: Floats, pointers: NDArray[np.unsignedinteger]
 ) -> None:
     """`forward` in logarithms, with maxima for sums. Where a sequence starts, all point to the last one's best end."""
     quads = len(pi) // 4

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crnlang.arrays import Floats
-from crnlang.hmm.sweeps import Indices, Stretch
+from crnlang.hmm.sweeps import Indices, Positions
 from crnlang.jit import hot_kernel, inline
 
 Wide = NDArray[np.complex128]
@@ -80,12 +80,12 @@ def _float(a: complex) -> float:
 
 
 @inline
-def _likelihood(stretch: Stretch, l: int, h: int) -> complex:
+def _likelihood(stretch: Positions, l: int, h: int) -> complex:
     return stretch.table[stretch.rows[l], stretch.columns[h]]
 
 
 @hot_kernel
-def forward(chain: WideChain, stretch: Stretch, latest: Wide, alpha: Wide) -> tuple[float, int]:
+def forward(chain: WideChain, stretch: Positions, latest: Wide, alpha: Wide) -> tuple[float, int]:
     """As `sweeps.forward`."""
     likelihood = _ONE
     for l in range(len(stretch.rows)):
@@ -108,7 +108,7 @@ def forward(chain: WideChain, stretch: Stretch, latest: Wide, alpha: Wide) -> tu
 
 @hot_kernel
 def backward(
-    chain: WideChain, stretch: Stretch, alpha: Wide, ahead: Wide, beta: Wide, counts: tuple[Wide, Wide, Wide]
+    chain: WideChain, stretch: Positions, alpha: Wide, ahead: Wide, beta: Wide, counts: tuple[Wide, Wide, Wide]
 ) -> tuple[float, float]:
     """As `sweeps.backward`, with the moves whole and by transition."""
     starts, moves, emissions = counts

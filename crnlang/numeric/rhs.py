@@ -45,6 +45,7 @@ class RightHandSide:
         return out
 
     def jacobian(self, t: float, x: ArrayLike) -> csc_matrix:
+        """The sparse matrix whose entry (i, j) is the derivative of dx[i]/dt by x[j], at this time and state."""
         from scipy import sparse
 
         program, n, size = self._lowered.program, self._size, self._lowered.n_unknowns

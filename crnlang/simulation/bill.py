@@ -35,6 +35,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Bill:
+    """What a DNA circuit would take in the laboratory, as `dna_bill` finds it. Printing it gives a summary."""
+
     strands: int  # distinct ones, to be synthesised
     gates: int  # complexes, to be annealed
     nucleotides: int  # in those strands

@@ -125,9 +125,11 @@ class Run:
         return True
 
     def amount(self, name: str) -> Floats:
+        """As `run[name]` for a species, as an amount: its concentration times its compartment's size."""
         return self[f"amount({name})"]
 
     def concentration(self, name: str) -> Floats:
+        """As `run[name]` for a species, as a concentration: its amount over its compartment's size."""
         return self[f"concentration({name})"]
 
     def count(self, name: str) -> Floats:
@@ -226,6 +228,7 @@ class Run:
             yield ",".join(map(repr, [t, *row.tolist()])) + "\n"
 
     def to_csv(self, path: FilePath) -> None:
+        """Writes the table of `csv` to a file. A failure leaves an existing file as it was."""
         write_text(path, self.csv())
 
     def to_pandas(self) -> DataFrame:

@@ -48,10 +48,12 @@ class Scan:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of values of each varied name."""
         return tuple(map(len, self.varied.values()))
 
     @property
     def is_time_course(self) -> bool:
+        """Whether each run has several times, and not only its last state."""
         return self.values.shape[1] > 1
 
     def __getitem__(self, name: str) -> Floats:
@@ -86,14 +88,17 @@ class Scan:
         return header, rows()
 
     def csv(self) -> Iterator[str]:
+        """The lines of the table that the command writes, as CSV. A cell is empty where a run failed."""
         header, rows = self.table()
         yield from csv_lines([header])
         yield from csv_lines(["" if _is_missing(cell) else cell for cell in row] for row in rows)
 
     def to_csv(self, path: FilePath) -> None:
+        """Writes the table of `csv` to a file. A failure leaves an existing file as it was."""
         write_text(path, self.csv())
 
     def to_pandas(self) -> Any:
+        """The rows and columns of `table`, as a data frame."""
         header, rows = self.table()
         return import_pandas().DataFrame(rows, columns=header)
 
@@ -114,12 +119,13 @@ def scan(
     scheduler: str | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Scan:
-    """Runs every combination of the values, which are given by the name of a param or species.
+    """Runs every combination of the values, given by the name of a param or species: `{"k": [1, 2], "A": [0, 5]}`.
 
     The result is the steady state, or the state at `until`, or a time course of `points` states up to `until`.
     To vary what shapes the network, pass a function such as `lambda params: crnlang.load("polymer", params)`.
     Neighbouring runs of a small network share their steps, so results agree with `simulate` to the tolerances.
-    A run that fails leaves NaN and a warning. `progress` is told how many combinations are done.
+    A run that fails leaves NaN and a warning. `progress` is told how many combinations are done. The tolerances,
+    `select`, `workers` and `scheduler` are as for `simulate`.
     """
     varied = _checked(values)
     if points is not None and until is None:

@@ -39,7 +39,9 @@ def simulate(
 ) -> Run:
     """Runs from time 0 and records `points` evenly spaced states up to `until`, or else the states at `times`.
 
-    Unless `atol` is given, each species is followed on its own scale, however small. `select` names what to record.
+    The result is a `Run`, in which `run["A"]` is a species' course. Each step keeps its error in a value within `rtol`
+    times that value, plus `atol`. Unless `atol` is given, each species is followed on its own scale, however small.
+    `select` names what to record.
     `only` names the subnetworks to run, with everything else held fixed. `progress` is told the time reached.
     `sensitivities` names params and species, to whose values and start values `run.sensitivity` then gives slopes.
 
@@ -68,7 +70,8 @@ def simulate(
         ensemble = Ensemble(running, t, recorded, params, 1.0 if volume is None else volume, seed)
         states, values, stats = ensemble.sample(int(runs or 1), workers, scheduler, progress)
         states, values = (states, values) if runs else (states[0], values[0])
-        return Run(network, t, recorded, states, select, stats, ensemble.volume, ensemble.seed, (params, values))
+        volume, seed, fired = ensemble.volume, ensemble.seed, ensemble.event_times if (runs or 1) == 1 else ()
+        return Run(network, t, recorded, states, select, stats, volume, seed, (params, values), None, fired)
 
     import crnlang.solver
 

@@ -39,6 +39,7 @@ class Branch:
 
     @property
     def stable(self) -> Bools:
+        """For each point, whether its steady state is stable."""
         return np.array(self.stability) == "stable"
 
     @property
@@ -72,12 +73,14 @@ class Branch:
         return names, np.concatenate([values for _, values in tables])
 
     def csv(self) -> Iterator[str]:
+        """The lines of the table that the command writes, as CSV. There is a row for each point."""
         names, table = self.table()
         columns = self._columns()
         rows = [[*first, *row] for *first, row in zip(*columns.values(), table.tolist())]
         return table_lines(list(columns), names, rows)
 
     def to_csv(self, path: FilePath) -> None:
+        """Writes the table of `csv` to a file. A failure leaves an existing file as it was."""
         write_text(path, self.csv())
 
     def to_pandas(self) -> DataFrame:

@@ -32,6 +32,7 @@ class SteadyState:
         t: float = 0.0,
         found: Sensitivities | None = None,
     ) -> SteadyState:
+        """The state in which the balance's changing species have the values `x`."""
         values = balance.whole(x)
         run = Run(balance.network, np.array([t]), np.arange(len(values)), values[None], select, sensitivities=found)
         return cls(run, float(np.abs(balance.f(t, values)).max(initial=0)))
@@ -90,9 +91,11 @@ class SteadyState:
         return dict(zip(names, values[0].tolist()))
 
     def csv(self, scaled: bool = False) -> Iterator[str]:
+        """The lines of a CSV table of names and values, followed by any sensitivities, `scaled` or not."""
         return csv_lines([("name", "value"), *self.to_dict().items(), *self.sensitivity_dict(scaled).items()])
 
     def to_csv(self, path: FilePath) -> None:
+        """Writes the table of `csv` to a file. A failure leaves an existing file as it was."""
         write_text(path, self.csv())
 
     def __repr__(self) -> str:
