@@ -11,6 +11,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from crnlang.arrays import Floats
 from crnlang.files import FilePath, picture_format, replacing
@@ -110,6 +111,8 @@ def colour_bar(panel: Axes, colours: ScalarMappable, label: str) -> None:
 def finish(figure: Figure, path: FilePath | None, title: str = "", notes: Iterable[str] = ()) -> Figure:
     """Adds the title and, in small print below, the notes that are not empty. Saves the figure if there is a path."""
     _make_room_for_legends(figure)
+    for panel in figure.axes:
+        _number_short_log_axes(panel)
     if title:
         figure.suptitle(literal(title), wrap=True)
     if caption := " ".join(filter(None, notes)):
@@ -128,3 +131,12 @@ def _make_room_for_legends(figure: Figure) -> None:
             lengths = [len(text.get_text()) for text in own.get_texts()]
             longest[cell.colspan.start] = max(longest.get(cell.colspan.start, 0), *lengths)
     figure.set_figwidth(figure.get_figwidth() + sum(_LETTER * max(length - 6, 0) for length in longest.values()))
+
+
+def _number_short_log_axes(panel: Axes) -> None:
+    """Over a decade or two, 1, 2 and 5 are easier to read than powers of ten, which would also overlap."""
+    for axis in panel.xaxis, panel.yaxis:
+        if axis.get_scale() == "log" and (decades := np.ptp(np.log10(axis.get_view_interval()))) < 2:
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades > 0.8 else MaxNLocator(5))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())

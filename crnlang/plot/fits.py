@@ -18,6 +18,7 @@ from crnlang.ir import Network
 from crnlang.plot.events import scheduled_times
 from crnlang.plot.figure import NAMED_LINES, finish, finite, grid, literal, shade, short
 from crnlang.plot.labels import measure_of, name_label, time_label
+from crnlang.plot.responses import draw_response
 from crnlang.plot.scales import Log, Scales, is_geometric
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def plot_fit(fit: Fit, path: FilePath | None = None, *, log: Log | None = None) 
     """Draws the fitted network over the data, and saves the figure if `path` names a .png, .svg or .pdf file.
 
     Each measured quantity has a panel, with a colour for each experiment and error bars where the noise was given.
+    One that was measured at a single time, in experiments that differ in one value, is drawn against that value.
     A panel follows for each likelihood profile. There are at most 36 of each kind.
 
     `log` names the logarithmic axes of the measurements: "x", "y", "xy" or "none". By default the data decide.
@@ -44,9 +46,12 @@ def plot_fit(fit: Fit, path: FilePath | None = None, *, log: Log | None = None) 
     count = len(shown) + len(profiles)
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
     figure, axes = grid(count, columns, *((3, 3.8) if count > 1 else (4.2, 6.4)))
-    by_label, keys = dict(zip(shown, axes)), []
-    for label, panel in by_label.items():
-        _set_axes(panel, fit, measured[label], scales)
+    by_label, keys = {}, []  # the panels that have time across
+    for label, panel in zip(shown, axes):
+        _set_values(panel, fit, measured[label], scales.y)
+        if not draw_response(panel, fit, label, scales.x):
+            _set_time(panel, fit, measured[label], scales.x)
+            by_label[label] = panel
     for number, experiment in enumerate(experiments):
         colour = f"C{number}" if len(experiments) <= NAMED_LINES else shade(number, len(experiments))
         _draw_experiment(fit, experiment, by_label, colour)
@@ -55,28 +60,32 @@ def plot_fit(fit: Fit, path: FilePath | None = None, *, log: Log | None = None) 
         _stay_near(panel, measured[label])
     for name, panel in zip(profiles, axes[len(shown) :]):
         _draw_profile(fit, name, panel)
-    if 1 < len(experiments) <= NAMED_LINES:
+    if by_label and 1 < len(experiments) <= NAMED_LINES:
         figure.legend(handles=keys, loc="outside right center", frameon=False, fontsize="small")
         figure.set_figwidth(figure.get_figwidth() + 0.7 + 0.06 * max(len(one.name) for one in experiments))
     left_out = len(measured) + len(fit.profiles) - count
     notes = [
-        f"Each of the {len(experiments):,} experiments has its own colour." * (len(experiments) > NAMED_LINES),
+        f"Each of the {len(experiments):,} experiments has its own colour."
+        * bool(by_label and len(experiments) > NAMED_LINES),
         "A value's 95% interval is where its profile lies above the dashed line." * bool(profiles),
         f"Not shown: {counted(left_out, 'more panel')}." * bool(left_out),
     ]
     return finish(figure, path, f"{fit.problem.network.name}: log-likelihood {fit.log_likelihood:.6g}", notes)
 
 
-def _set_axes(panel: Axes, fit: Fit, measurements: list[Measurement], scales: Scales) -> None:
-    network, first = fit.problem.network, measurements[0]
-    times, values = np.array([(one.time, one.value) for one in measurements]).T
-    timed = np.unique(times[times < math.inf])
-    # A logarithmic axis would hide a measurement at time 0.
-    if len(timed) and (timed[0] > 0 and is_geometric(timed) if scales.x is None else scales.x and timed[-1] > 0):
-        panel.set_xscale("log", nonpositive="mask")
-    if (first.scale != "lin" if scales.y is None else scales.y) and (values > 0).any():
+def _set_values(panel: Axes, fit: Fit, measurements: list[Measurement], is_log: bool | None) -> None:
+    first = measurements[0]
+    if (first.scale != "lin" if is_log is None else is_log) and any(one.value > 0 for one in measurements):
         panel.set_yscale("log", nonpositive="mask")
-    panel.set_title(measure_of(network, first.quantity).label(first.label), fontsize="medium")
+    panel.set_title(measure_of(fit.problem.network, first.quantity).label(first.label), fontsize="medium")
+
+
+def _set_time(panel: Axes, fit: Fit, measurements: list[Measurement], is_log: bool | None) -> None:
+    network, times = fit.problem.network, np.unique([one.time for one in measurements])
+    timed = times[times < math.inf]
+    # A logarithmic axis would hide a measurement at time 0.
+    if len(timed) and (timed[0] > 0 and is_geometric(timed) if is_log is None else is_log and timed[-1] > 0):
+        panel.set_xscale("log", nonpositive="mask")
     if len(timed):
         panel.set_xlabel(time_label(network) + ", and the steady state at the right" * (math.inf in times))
     else:

@@ -25,14 +25,14 @@ _SUPERSCRIPTS = str.maketrans("0123456789.", "⁰¹²³⁴⁵⁶⁷⁸⁹˙")
 class Measure(NamedTuple):
     """Quantities with the same measure may share an axis."""
 
-    kind: str  # concentration, amount, molecules, flux, param or value
+    kind: str  # concentration, amount, molecules, flux, volume, param or value
     unit: str = ""
 
     def label(self, name: str | None = None) -> str:
         """For an axis that shows the quantity of this name, or else several."""
-        unit = "molecules" if name and self.kind == "molecules" else self.unit
-        if name and unit and name.startswith(f"{self.kind}("):  # the unit says so already
-            name = name[len(self.kind) + 1 : -1]
+        unit, word = ("molecules", "count") if name and self.kind == "molecules" else (self.unit, self.kind)
+        if name and unit and name.startswith(f"{word}("):  # the unit says so already
+            name = name[len(word) + 1 : -1]
         return short(name or self.kind) + (f" ({short(unit)})" if unit else "")
 
 

@@ -97,11 +97,14 @@ def draw_flow(panel: Axes, network: Network, phase: Sequence[str]) -> None:
 
 
 def _is_planar(network: Network, slots: list[int]) -> bool:
-    if (
-        network.events
-        or slots[0] == slots[1]
-        or any(network.varies_in_size(one.compartment) for one in network.of_kind(Kind.SPECIES))
-    ):
+    # A run does not say whether it was of only some subnetworks.
+    if network.events or network.subnetworks or slots[0] == slots[1]:
         return False
-    is_changing = set(np.flatnonzero(~network.constant).tolist())
-    return is_changing == set(slots) and not Usage(network, [block.rate for block in network.blocks]).time
+    is_changed = np.zeros(network.n_species, bool)
+    for term in (term for block in network.blocks for term in block.terms):
+        species, is_net = np.broadcast_arrays(term.species.slots, term.left.value != term.right.value)
+        is_changed[species[is_net]] = True
+    if set(np.flatnonzero(is_changed & ~network.constant).tolist()) != set(slots):
+        return False
+    has_fixed_sizes = all(one.kind is Kind.PARAM for one in network.families.values() if one.is_compartment)
+    return has_fixed_sizes and not Usage(network, [block.rate for block in network.blocks]).time

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -37,7 +38,10 @@ def plot_run(
         return finish(_phase_plane(run, phase, scales), path, title, [phases.NOTE])
     names, values = run.table()
     runs = finite(values).reshape(count, len(run.t), len(names))
-    style = {"drawstyle": "steps-post", "linewidth": 1.1} if run.volume is not None and count == 1 else None
+    style: dict[str, Any] | None = (
+        {"drawstyle": "steps-post", "linewidth": 1.1} if run.volume is not None and count == 1 else None
+    )
+    style = {"marker": "o"} if len(run.t) == 1 else style
     time = Axis.of(time_label(run.network), run.t, scales.x)
     table = Table(run.network, names, time, runs.mean(axis=0), runs if count > 1 else None, style)
     figure, axes, left_out = draw_table(table, scales)

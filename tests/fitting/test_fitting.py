@@ -303,6 +303,15 @@ def test_the_plot_follows_a_dose_to_its_peak():
     assert plot_fit(result, log="xy").axes[0].get_xscale() == "log"
 
 
+def test_a_dose_response_is_drawn_against_the_dose():
+    net, doses = crnlang.loads("param K = 1, u = 1; species A; -> A [u / (K + u)]; A -> [1]"), np.geomspace(0.1, 100, 5)
+    data = pd.DataFrame({"u": doses, "time": math.inf, "A": doses / (3 + doses)})
+    (panel,) = plot_fit(fitting.fit(fitting.Problem(net, data, {"K": WIDE}, noise=0.1), starts=1)).axes
+    (u, curve), points = (line.get_data() for line in panel.lines)
+    assert curve == pytest.approx(u / (3 + u), rel=1e-3) and np.array_equal(points, [doses, data.A])
+    assert (panel.get_xscale(), panel.get_xlabel()) == ("log", "u, measured at the steady state")
+
+
 def test_the_plot_has_the_data_under_the_fitted_course(net):
     data = chain_data()
     result = fitting.fit(fitting.Problem(net, data, {"k1": WIDE, "k2": WIDE}), starts=1)

@@ -115,7 +115,7 @@ def test_bands_are_the_quantiles_of_the_molecules():
     ends = [band.get_paths()[0].vertices for band in parts(panel, PolyCollection)]
     expected = poisson.ppf([[0.05, 0.95], [0.25, 0.75]], 1.2).tolist()
     assert [sorted(set(one[one[:, 0] == 10, 1])) for one in ends] == expected
-    assert min(one[:, 1].min() for one in ends) == 0 and panel.get_ylabel() == "count(A) (molecules)"
+    assert min(one[:, 1].min() for one in ends) == 0 and panel.get_ylabel() == "A (molecules)"
     assert panel.lines[0].get_ydata()[-1] == pytest.approx(1.2, abs=0.06)
 
 
@@ -147,7 +147,9 @@ def test_a_phase_plane_has_the_trajectory_and_the_nullclines():
     assert np.abs(1 - 4 * x + x * x * y).max() < 0.01 and np.abs(u * (3 - u * v)).max() < 0.01
     (field,) = parts(panel, Quiver)
     assert np.array_equal(np.sign(field.V), np.sign(3 - field.X * field.Y))
-    assert not parts(drawn(BRUSSELATOR + "; species Z = 1; X + Z -> [1]", phase=("X", "Y")).axes[0], Quiver)
+    for more, has_flow in ("X + Z -> [1]", False), ("-> X [rate = time]", False), ("X -> by Z [1]", True):
+        (panel,) = drawn(f"{BRUSSELATOR}; species Z = 1; {more}", phase=("X", "Y")).axes
+        assert bool(parts(panel, Quiver)) == has_flow
 
 
 def test_a_scan_of_start_values_is_a_phase_portrait():
@@ -220,7 +222,7 @@ def test_odd_runs_are_drawn(text, log, tmp_path):
     [
         ("simulate --until 5 --phase X Y", "dX/dt = 0"),
         ("scan --vary start(X)=1,2 --until 5 --points 9 --phase X Y", "dY/dt = 0"),
-        ("branch --vary b=1:10 --starts 3 --log x", "10^{1}"),
+        ("branch --vary b=0.01:10 --starts 3 --log none", "mathdefault{8}"),
     ],
 )
 def test_commands_pass_the_options_on(cli, tmp_path, call, shown):
