@@ -42,7 +42,7 @@ def stored(tables: tuple[Any, ...]) -> NDArray[np.int64]:
 
     def words(part: Any) -> Iterable[int]:
         if isinstance(part, np.ndarray):
-            return part.ctypes.data, len(part)
+            return part.ctypes.data if len(part) else 0, len(part)
         if isinstance(part, tuple):
             return chain.from_iterable(map(words, part))
         return [int(np.float64(part).view(np.int64)) if isinstance(part, float) else part]

@@ -99,7 +99,9 @@ def split(block: Block) -> list[Batch]:
     may_repeat = len(terms) <= _FEW_TERMS or not np.diff(np.sort(species)).all()
     for a, b in combinations(range(len(terms)), 2) if may_repeat else ():
         first, second = terms[a].species, terms[b].species
-        if (block.passage is None and first.family == second.family) and np.any(same := first.slots == second.slots):
+        if (block.passage is None and first.family == second.family) and np.count_nonzero(
+            same := first.slots == second.slots
+        ):
             for side in counts:
                 side[a], side[b] = side[a] + side[b] * same, side[b] * np.logical_not(same)
     columns = [*counts[0], *counts[1]]
@@ -179,7 +181,7 @@ def may_change(blocks: Iterable[Block], n_species: int) -> Bools:
     changed = np.zeros(n_species, bool)
     for block in blocks:
         for term in block.terms:
-            if np.any(term.left.value != term.right.value):
+            if np.count_nonzero(term.left.value != term.right.value):
                 changed[term.species.slots] = True
     return changed
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from crnlang.ir import Block, Bools, Column, Ints, Kind, Network
 from crnlang.ir.batches import Batch, batches, may_change
+from crnlang.ir.columns import all_hold
 from crnlang.numeric import graph, stages
 from crnlang.numeric.exchanges import find_exchanges, net_rate
 from crnlang.numeric.formulas import Formulas, Law, collect
@@ -149,8 +150,8 @@ class _Tables:
         volumes = [self._volumes[batch.species[:, j]] for j, _ in batch.changes]
         while places:
             volume = volumes[places[0]]
-            alike = [place for place in places if (volumes[place] == volume).all()]
-            yield alike, k if (volume == inside).all() else recorder.divided(recorder.times(k, inside), volume)
+            alike = [place for place in places if all_hold(volumes[place] == volume)]
+            yield alike, k if all_hold(volume == inside) else recorder.divided(recorder.times(k, inside), volume)
             places = [place for place in places if place not in alike]
 
     def _factors(self, batch: Batch, columns: Sequence[int]) -> Iterator[Ints]:

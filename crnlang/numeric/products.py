@@ -11,7 +11,7 @@ import numpy as np
 
 from crnlang.ir import Ints
 from crnlang.jit import hot_kernel, inline
-from crnlang.numeric.types import F64, I64, U32, joined
+from crnlang.numeric.types import F64, I64, U32
 from crnlang.vectors import where
 
 HEADER = 7
@@ -46,7 +46,8 @@ def _merged(tables: Sequence[Table]) -> list[Table]:
         kinds[kind if len(table.factors) < _SHORT else place].append(table)
     return [
         first._replace(
-            factors=np.vstack([one.factors for one in alike]), targets=np.vstack([one.targets for one in alike])
+            factors=np.concatenate([one.factors for one in alike]),
+            targets=np.concatenate([one.targets for one in alike]),
         )
         if len(alike) > 1
         else first
@@ -57,17 +58,17 @@ def _merged(tables: Sequence[Table]) -> list[Table]:
 
 def pack(tables: Sequence[Table], in_any_order: bool = False) -> Products:
     tables = _merged(tables) if in_any_order else tables
-    sizes = np.array([(*table.factors.shape, len(table.weights)) for table in tables], np.int64).reshape(-1, 3)
-    rows, factors, targets = sizes.T
-    lengths = np.stack([rows * (factors + targets), targets], axis=1)
-    offsets = np.cumsum(lengths, axis=0) - lengths
-    cells = np.empty(lengths[:, 0].sum(), np.uint32)
-    for table, (count, arity, width), offset in zip(tables, sizes.tolist(), offsets[:, 0].tolist()):
-        view = cells[offset : offset + count * (arity + width)].reshape(count, arity + width)
+    cells = np.empty(sum(len(one.factors) * (one.factors.shape[1] + len(one.weights)) for one in tables), np.uint32)
+    headers: list[int] = []
+    weights: list[float] = []
+    offset = 0
+    for table in tables:
+        (count, arity), width = table.factors.shape, len(table.weights)
+        headers += count, arity, width, table.has_constant, offset, len(weights), table.restoring
+        weights += table.weights
+        view = cells[offset : (offset := offset + count * (arity + width))].reshape(count, arity + width)
         view[:, :arity], view[:, arity:] = table.factors, table.targets
-    flags = np.array([(table.has_constant, table.restoring) for table in tables], np.int64).reshape(-1, 2)
-    headers = np.column_stack([sizes, flags[:, 0], offsets, flags[:, 1]])
-    return Products(headers.ravel(), cells, joined([table.weights for table in tables], np.float64))
+    return Products(np.array(headers, np.int64), cells, np.array(weights, float))
 
 
 def unpack(products: Products) -> list[tuple[U32, U32]]:

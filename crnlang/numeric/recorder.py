@@ -10,7 +10,7 @@ import numpy as np
 from crnlang.ir import Bools, Column, Expr, Family, Ints, Kind, Network, Sum, lookups
 from crnlang.ir.algebra import VARIADIC, Algebra, with_explicit_truth
 from crnlang.ir.batches import Batch
-from crnlang.ir.columns import flat, varies
+from crnlang.ir.columns import all_hold, flat, varies
 from crnlang.ir.usage import Usage
 from crnlang.numeric.cells import Cells
 from crnlang.numeric.graph import number_rows
@@ -94,7 +94,7 @@ class Recorder(Algebra):
         return a if self.is_one(b) else self.call("/", [a, b])
 
     def is_one(self, cells: Column) -> bool:
-        return bool((cells == self.one).all() if varies(cells) else cells == self.one)
+        return all_hold(cells == self.one)
 
     def tape(self) -> U32:
         return joined([*self._pieces, self._single], np.uint32).reshape(-1, WIDTH)
@@ -162,9 +162,9 @@ class Recorder(Algebra):
     def _look_up(self, kind: Kind, slots: Column) -> Column:
         table = self._tables[kind]
         cells = table[slots]
-        if (cells.min(initial=0) if varies(cells) else cells) >= 0:
+        if all_hold(cells >= 0):
             return cells
-        for slot in np.unique(np.asarray(slots)[cells < 0]).tolist():
+        for slot in np.unique(slots[cells < 0]).tolist() if varies(cells) else [slots]:
             if table[slot] < 0:
                 family = self.network.family_at(kind, slot)
                 table[family.slots] = self.record(family.definition) if family.definition else self._size(family)

@@ -16,4 +16,4 @@ U32 = NDArray[np.uint32]
 
 def joined(parts: Sequence[Any], dtype: type) -> NDArray[Any]:
     """The parts, each flattened, end to end."""
-    return np.concatenate([np.ravel(part) for part in parts] or [np.zeros(0)], dtype=dtype, casting="unsafe")
+    return np.concatenate(parts, axis=None, dtype=dtype, casting="unsafe") if len(parts) else np.zeros(0, dtype)

@@ -17,7 +17,18 @@ from crnlang.numeric.watch import new_search
 from crnlang.pointers import stored
 from crnlang.solver import callbacks, parts, searching, sundials
 from crnlang.solver.nvectors import NVectors
-from crnlang.solver.workspace import C_FUNCTIONS, Extras, Linear, Probe, Scales, Sensitivity, States, Status, Workspace
+from crnlang.solver.workspace import (
+    C_FUNCTIONS,
+    STATUS,
+    Extras,
+    Linear,
+    Probe,
+    Scales,
+    Sensitivity,
+    States,
+    Status,
+    Workspace,
+)
 from crnlang.vectors import LANES
 
 # Long steps on a tangled network need many Krylov vectors. Those that are not used cost little.
@@ -55,7 +66,7 @@ class Cvode:
         searches = [new_search(formulas.watch, formulas.cells.size, lane, lanes) for lane in watched]
         # Memory that a run never touches, such as the probe's under a given atol, costs nothing.
         self.workspace = Workspace(
-            np.frombuffer(status, np.dtype(Status)),  # type: ignore[call-overload]
+            np.frombuffer(status, STATUS),  # type: ignore[call-overload]
             w,
             program,
             self.states,

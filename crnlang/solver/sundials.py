@@ -66,6 +66,7 @@ class Library:
 
     def __init__(self, paths: list[str]) -> None:
         self._place = paths[-1]
+        self._addresses: dict[str, int] = {}
         try:
             self._parts = [ctypes.CDLL(path) for path in paths]
         except OSError as error:
@@ -92,10 +93,11 @@ class Library:
         return checked
 
     def address(self, name: str) -> int:
-        for part in self._parts:
-            if hasattr(part, name):
-                return ctypes.cast(getattr(part, name), c_void_p).value or 0
-        raise self._error(f"has no function {name}")
+        if name not in self._addresses:
+            if (part := next((one for one in self._parts if hasattr(one, name)), None)) is None:
+                raise self._error(f"has no function {name}")
+            self._addresses[name] = ctypes.cast(getattr(part, name), c_void_p).value or 0
+        return self._addresses[name]
 
     def refusal(self, function: str, code: int) -> CrnError:
         return self._error(f"answered {function} with the code {code}")
@@ -130,7 +132,12 @@ class Library:
 
 def words(address: int, count: int) -> Any:
     """So many words of memory, to read or write."""
-    return (c_void_p * count).from_address(address)
+    return _words_type(count).from_address(address)
+
+
+@cache
+def _words_type(count: int) -> Any:
+    return c_void_p * count
 
 
 @cache

@@ -50,6 +50,9 @@ class Status(Structure):
     )
 
 
+STATUS = np.dtype(Status)
+
+
 class States(NamedTuple):
     """These, and the `Scales`, have room to be read in whole vectors."""
 
@@ -97,7 +100,7 @@ class Extras(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    status: Annotated[NDArray[np.void], np.dtype(Status)]
+    status: Annotated[NDArray[np.void], STATUS]
     w: F64
     program: Program
     states: States
