@@ -21,6 +21,7 @@ _LARGEST_BORDER = 1024
 _SMALL_BLOCK = 64
 _FREE_WORK = 50_000
 _SMALLEST_GRID = 200  # cells; on fewer, incomplete factors alone are as quick
+_MOST_STATES = 16  # that a molecule which stays in its cell may switch between
 _MOST_LOCAL_FILL = 1000  # entries that the elimination of a local unknown may add
 
 
@@ -60,7 +61,10 @@ def analyse(lowered: Lowered, free_work: int = _FREE_WORK) -> Newton:
 
 
 def _diffusing(lowered: Lowered) -> Bools:
-    """Marks the unknowns that first-order conversions lead to a great many others, and back."""
+    """Marks the species that may diffuse, if there is a grid: very many that first-order conversions join both ways.
+
+    Failing that it may be written as rate laws, which only the numbers will show.
+    """
     unknowns, size = lowered.unknowns, lowered.n_unknowns
     tables = [(factors, targets) for factors, targets in unpack(lowered.program.fluxes) if targets.shape[1] == 2]
     sources, ends = [], []
@@ -71,7 +75,10 @@ def _diffusing(lowered: Lowered) -> Bools:
         ends.append(unknowns[targets[is_first_order]])
     conversions = graph_of(joined(sources, np.int32), joined(ends, np.int32), size)
     component = strong_components(conversions, np.zeros(size, bool))
-    return np.bincount(component)[component] >= _SMALLEST_GRID
+    if (reach := np.bincount(component)[component]).max() >= _SMALLEST_GRID:
+        return reach > _MOST_STATES
+    has_law = np.bincount(lowered.law_terms[::3], minlength=size) > 0
+    return has_law & (bool(lowered.formulas.laws) and has_law.sum() >= _SMALLEST_GRID)
 
 
 def _filled(graph: Graph, order: I64, first_pivots: I64, end_of_pivots: int, budget: int) -> tuple[I32, I64, U32, bool]:

@@ -44,6 +44,14 @@ def test_a_larger_grid_needs_no_more_iterations():
     assert large["evaluations"] / large["steps"] < min(6, 1.5 * small["evaluations"] / small["steps"])
 
 
+def test_diffusion_written_as_rate_rules_needs_few_iterations_too():
+    rule = "A[max(i - 1, 1), j] + A[min(i + 1, N), j] + A[i, max(j - 1, 1)] + A[i, min(j + 1, N)] - 4 * A[i, j]"
+    text = f"{SHEET.split('for')[0]} for i in 1..N, j in 1..N {{ d/dt A[i, j] = Dx * ({rule}) - k * A[i, j] }}"
+    run = crnlang.simulate(crnlang.loads(text, {"N": 40}), 4, atol=1e-9)
+    np.testing.assert_allclose(run.states[-1], np.exp(-2), rtol=1e-4)
+    assert 2 < run.stats["evaluations"] / run.stats["steps"] < 6
+
+
 def test_a_grid_with_fixed_species_rate_laws_and_a_shared_pool_agrees_with_scipy():
     network = crnlang.loads(BUFFERED)
     f, run = crnlang.rhs(network), crnlang.simulate(network, 3)
