@@ -9,34 +9,11 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from crnlang import hmm
-from crnlang.cli.common import (
-    Commands,
-    Options,
-    command,
-    command_group,
-    emit,
-    note,
-    progress_bar,
-    write_plot,
-)
+from crnlang.cli.common import Commands, Options, command, command_group, emit, note, progress_bar, write_plot
 from crnlang.cli.info import count_lines
 from crnlang.cli.networks import add_output_options, write_network
-from crnlang.cli.options import (
-    add,
-    add_imperfections,
-    add_output,
-    add_parallel,
-    add_plot,
-    add_repeated,
-    need,
-)
-from crnlang.cli.values import (
-    assignment,
-    count,
-    not_negative,
-    output_path,
-    positive,
-)
+from crnlang.cli.options import add, add_imperfections, add_output, add_parallel, add_plot, add_repeated, need
+from crnlang.cli.values import assignment, count, not_negative, output_path, positive
 from crnlang.files import csv_lines
 
 if TYPE_CHECKING:

@@ -8,29 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crnlang.cli.common import (
-    Commands,
-    Options,
-    command,
-    command_group,
-    emit,
-    note,
-    progress_bar,
-)
+from crnlang.cli.common import Commands, Options, command, command_group, emit, note, progress_bar
 from crnlang.cli.networks import add_output_options, write_network
-from crnlang.cli.options import (
-    add,
-    add_output,
-    add_plot,
-    add_repeated,
-    need,
-)
-from crnlang.cli.values import (
-    count,
-    picture_path,
-    positive,
-    two_or_more,
-)
+from crnlang.cli.options import add, add_output, add_plot, add_repeated, need
+from crnlang.cli.values import count, picture_path, positive, two_or_more
 from crnlang.diagnostics import counted
 from crnlang.files import csv_lines
 

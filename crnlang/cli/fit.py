@@ -8,29 +8,9 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crnlang.cli.common import (
-    Commands,
-    Options,
-    command,
-    load,
-    note,
-    progress_bar,
-    write_plot,
-)
-from crnlang.cli.options import (
-    add,
-    add_file,
-    add_output,
-    add_parallel,
-    add_plot,
-    add_repeated,
-    add_tolerances,
-    need,
-)
-from crnlang.cli.values import (
-    assignment,
-    setting,
-)
+from crnlang.cli.common import Commands, Options, command, load, note, progress_bar, write_plot
+from crnlang.cli.options import add, add_file, add_output, add_parallel, add_plot, add_repeated, add_tolerances, need
+from crnlang.cli.values import assignment, setting
 
 if TYPE_CHECKING:
     from crnlang.fitting import Problem

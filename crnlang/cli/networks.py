@@ -7,24 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crnlang.cli.common import (
-    Commands,
-    Options,
-    command,
-    load,
-    note,
-    perturbed,
-)
-from crnlang.cli.options import (
-    add,
-    add_file,
-    add_imperfections,
-    add_output,
-    need,
-)
-from crnlang.cli.values import (
-    positive,
-)
+from crnlang.cli.common import Commands, Options, command, load, note, perturbed
+from crnlang.cli.options import add, add_file, add_imperfections, add_output, need
+from crnlang.cli.values import positive
 from crnlang.diagnostics import CrnError, counted
 
 if TYPE_CHECKING:

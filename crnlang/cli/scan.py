@@ -7,29 +7,9 @@ import math
 import re
 from typing import Any
 
-from crnlang.cli.common import (
-    Commands,
-    Options,
-    check_phase,
-    command,
-    emit,
-    overrides,
-    progress_bar,
-    write_plot,
-)
-from crnlang.cli.options import (
-    add,
-    add_file,
-    add_output,
-    add_parallel,
-    add_plot,
-    add_repeated,
-    add_tolerances,
-    need,
-)
-from crnlang.cli.values import (
-    setting,
-)
+from crnlang.cli.common import Commands, Options, check_phase, command, emit, overrides, progress_bar, write_plot
+from crnlang.cli.options import add, add_file, add_output, add_parallel, add_plot, add_repeated, add_tolerances, need
+from crnlang.cli.values import setting
 
 _MOST_VALUES = 1_000_000
 _FORMS = "1,2,5 or 1..10 or FROM:TO:COUNT or FROM:TO:COUNT:log"

@@ -25,9 +25,7 @@ from crnlang.cli.options import (
     add_tolerances,
     need,
 )
-from crnlang.cli.values import (
-    count,
-)
+from crnlang.cli.values import count
 from crnlang.diagnostics import counted
 
 

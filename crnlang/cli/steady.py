@@ -7,28 +7,9 @@ import json
 import math
 from typing import TYPE_CHECKING, Any
 
-from crnlang.cli.common import (
-    Commands,
-    Options,
-    command,
-    emit,
-    load,
-    note,
-    progress_bar,
-    write_plot,
-)
-from crnlang.cli.options import (
-    add,
-    add_file,
-    add_output,
-    add_plot,
-    add_tolerances,
-    need,
-)
-from crnlang.cli.values import (
-    count,
-    setting,
-)
+from crnlang.cli.common import Commands, Options, command, emit, load, note, progress_bar, write_plot
+from crnlang.cli.options import add, add_file, add_output, add_plot, add_tolerances, need
+from crnlang.cli.values import count, setting
 from crnlang.diagnostics import CrnError, counted
 
 if TYPE_CHECKING:

@@ -5,18 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from crnlang.cli.common import (
-    Commands,
-    Options,
-    command,
-    emit,
-    load,
-)
-from crnlang.cli.options import (
-    add,
-    add_file,
-    add_output,
-)
+from crnlang.cli.common import Commands, Options, command, emit, load
+from crnlang.cli.options import add, add_file, add_output
 from crnlang.diagnostics import CrnError
 
 
