@@ -78,7 +78,9 @@ def apply(operator: str, operands: Sequence[Column]) -> Column:
 def with_explicit_truth(expr: Expr, wants_truth: bool = False) -> Expr:
     """The expression with conversions between truths and numbers spelt out, for targets that keep the two apart."""
     is_truth = isinstance(expr, Call) and expr.operator in LOGICAL
-    if isinstance(expr, Sum):
+    if isinstance(expr, Call) and not is_truth and expr.operator != "if":
+        expr = Call(expr.operator, tuple(map(with_explicit_truth, expr.operands)))
+    elif isinstance(expr, Sum):
         expr = replace(expr, term=with_explicit_truth(expr.term))
     elif isinstance(expr, Call):
         operator, operands = expr.operator, list(expr.operands)

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from crnlang.ir.columns import Bools, Column, Ints, first_row, flat, varies
+from crnlang.ir.columns import Bools, Column, Ints, all_hold, first_row, flat, varies
 from crnlang.ir.expr import Expr, Kind, Ref, map_columns, power, product
 from crnlang.ir.network import Block, Network
 
@@ -95,13 +95,11 @@ def split(block: Block) -> list[Batch]:
         species[..., j] = term.species.slots
     species = species.reshape(size, len(terms))
     counts = [[term.left.value for term in terms], [term.right.value for term in terms]]
-    # Among many terms, sorting shows that none repeats sooner than comparing all pairs does.
-    may_repeat = len(terms) <= _FEW_TERMS or not np.diff(np.sort(species)).all()
+    # Flat reactions are merged already. Among many terms, sorting shows that none repeats sooner than all pairs do.
+    may_repeat = block.passage is None and (len(terms) <= _FEW_TERMS or not np.diff(np.sort(species)).all())
     for a, b in combinations(range(len(terms)), 2) if may_repeat else ():
         first, second = terms[a].species, terms[b].species
-        if (block.passage is None and first.family == second.family) and np.count_nonzero(
-            same := first.slots == second.slots
-        ):
+        if first.family == second.family and np.count_nonzero(same := first.slots == second.slots):
             for side in counts:
                 side[a], side[b] = side[a] + side[b] * same, side[b] * np.logical_not(same)
     columns = [*counts[0], *counts[1]]
@@ -178,10 +176,11 @@ def changed_species(network: Network) -> Bools:
 
 
 def may_change(blocks: Iterable[Block], n_species: int) -> Bools:
+    """For each species, whether its counts differ between the two sides of some reaction in these blocks."""
     changed = np.zeros(n_species, bool)
     for block in blocks:
         for term in block.terms:
-            if np.count_nonzero(term.left.value != term.right.value):
+            if not all_hold(term.left.value == term.right.value):
                 changed[term.species.slots] = True
     return changed
 

@@ -23,7 +23,7 @@ class Usage:
         for expr in exprs:
             self._add(expr)
         for family in reversed(network.of_kind(Kind.PARAM) + network.of_kind(Kind.DERIVED)):
-            if family.definition and self.slots[family.kind][family.slots].any():
+            if family.definition and np.count_nonzero(self.slots[family.kind][family.slots]):
                 self._add(family.definition)
 
     def _add(self, expr: Expr) -> None:
