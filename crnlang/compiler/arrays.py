@@ -38,6 +38,7 @@ class Array(NamedTuple):
 
 
 def is_array(scope: Scope, node: tree.Expression) -> bool:
+    """Whether the node is an array literal or reads a table."""
     return (isinstance(node, tree.Operation) and node.operator == "array") or bool(table_files.call(scope, node))
 
 

@@ -49,6 +49,7 @@ def following_array(scope: Scope, node: tree.Expression) -> tuple[Any, list[Expr
 
 
 def set_of(symbols: Symbols, name: str, data: Any, place: Span) -> IndexSet:
+    """The set whose members are given as Python data: numbers, labels or tuples of them."""
     if isinstance(data, str) or not isinstance(data, Iterable):
         raise CrnError(f"`{name}` is a set, but the value given for it is {data!r}", place, "give a list or a range")
     if isinstance(data, range):
@@ -95,16 +96,19 @@ def values_of(symbols: Symbols, name: str, members: IndexSet, data: Any, place: 
 
 
 def single(symbols: Symbols, name: str, data: Any, place: Span) -> Number:
+    """One number or label."""
     value = column(symbols, name, [data], place)
     return symbols.label(data) if isinstance(value, Label) else Number(float(value.value[0]))
 
 
 def left_out(name: str, members: IndexSet, found: Container[int], place: Span | str) -> CrnError:
+    """The error for the first member whose position is not in `found`."""
     missing = next(texts for position, texts in enumerate(members.texts()) if position not in found)
     return CrnError(f"no value is given for `{member_name(name, missing)}`", place)
 
 
 def is_nested(data: Any) -> bool:
+    """Whether the data is a list of lists."""
     return _is_list(data) and len(data) > 0 and _is_list(data[0])
 
 
@@ -135,6 +139,7 @@ def _size(shape: tuple[int, ...] | None) -> str:
 
 
 def column(symbols: Symbols, name: str, values: Any, place: Span) -> Number:
+    """A flat column of numbers, or of labels if any value is text."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return Number(values.astype(float))
     items = values.tolist() if isinstance(values, np.ndarray) else [np.asarray(value).tolist() for value in values]

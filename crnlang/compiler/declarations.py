@@ -166,6 +166,7 @@ def is_single(scope: Scope, value: Any) -> bool:
 
 
 def formula(scope: Scope, declaration: tree.Declaration, name: str, node: tree.Expression) -> Expr:
+    """The value of a declaration, which may read only what its keyword allows."""
     if declaration.keyword == "let":
         return expressions.expression(scope, node)
     if declaration.keyword in SPECIES_KEYWORDS:

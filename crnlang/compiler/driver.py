@@ -27,10 +27,12 @@ Overrides = Mapping[str, Any]
 
 
 def compile_file(path: Path, overrides: Overrides | None = None) -> Network:
+    """The network of a `.crn` file. The tree of a bundled one is kept for the next call."""
     return compile_tree(*sources.read(path), overrides or {})
 
 
 def compile_source(source: Source, overrides: Overrides | None = None, reader: sources.Reader = read_source) -> Network:
+    """The network of `.crn` text. `reader` opens the files that it uses."""
     return compile_tree(source, flat.parse(source), overrides or {}, reader)
 
 
@@ -46,6 +48,7 @@ def written_value(text: str, origin: str) -> Written:
 def compile_tree(
     source: Source, statements: Sequence[tree.Statement], overrides: Overrides, reader: sources.Reader = read_source
 ) -> Network:
+    """The network of statements that are parsed already. A `CrnError` holds all the errors that were found."""
     report = Report()
     plan = Outline(overrides, report, reader)
     with collector_paused():

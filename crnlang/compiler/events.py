@@ -51,6 +51,7 @@ def targets(body: Sequence[tree.Statement]) -> Iterator[tree.Name]:
 
 
 def stray_assignment(scope: Scope, node: tree.Assignment) -> CrnError:
+    """The error for `name = value` outside an event."""
     name = scope.text(node.target)
     hint = f"write `param {name} = ...` for a number, or `{name} @initial ...` for a start value"
     if isinstance(node.value, tree.Apply) and (module := node.value.function.text) not in BUILT_IN:

@@ -62,6 +62,7 @@ def expression(scope: Scope, node: tree.Expression, label: bool = False) -> Expr
 
 
 def grow(scope: Scope, node: tree.Node, terms: int = 1) -> None:
+    """Counts terms towards the limit on an expression's size."""
     scope.symbols.expression_size += terms
     if scope.symbols.expression_size > MAX_EXPRESSION:
         check_limit(scope.symbols.expression_size, MAX_EXPRESSION, "terms in one expression", scope.span(node))
@@ -74,6 +75,7 @@ def number(scope: Scope, node: tree.Expression) -> Expr:
 
 
 def not_label(scope: Scope, node: tree.Expression, expr: Expr) -> Expr:
+    """The expression, after refusing it if it is a label."""
     if isinstance(expr, Label):
         raise scope.error(node, "expected a number, found a label", "labels can be compared and used as indices")
     return expr
@@ -119,6 +121,7 @@ def _described(scope: Scope, changing: Ref | Time) -> str:
 
 
 def constant_number(scope: Scope, node: tree.Expression, what: str, hint: str | None = None) -> Expr:
+    """As `constant`, where a label would be an error."""
     return not_label(scope, node, constant(scope, node, what, hint))
 
 
@@ -129,6 +132,7 @@ def known(scope: Scope, node: tree.Expression, what: str, hint: str | None = Non
 
 
 def known_number(scope: Scope, node: tree.Expression, what: str, hint: str | None = None) -> Number:
+    """As `known`, where a label would be an error."""
     value = known(scope, node, what, hint)
     not_label(scope, node, value)
     return value
@@ -192,6 +196,7 @@ def _name(scope: Scope, node: tree.Name, label: bool) -> Expr:
 
 
 def reference(scope: Scope, node: tree.Name, family: Family) -> Ref:
+    """The members of a family that a name picks, row by row."""
     if not node.indices and not family.index_set.axes:
         return Ref(family.kind, family.offset, family.name)
     positions, forms = locate(scope, node, family.index_set, family.path)
@@ -228,6 +233,7 @@ def locate(scope: Scope, node: tree.Name, members: IndexSet, path: Path = ()) ->
 
 
 def not_a_family(scope: Scope, node: tree.Name) -> CrnError:
+    """The error for an index on a name that takes none."""
     if isinstance(node, Resolved) or node.path:
         hint = (
             f"declare it with its indices, as in `species {node.text.rpartition('.')[2]}[1..N]`, or leave the index out"

@@ -26,6 +26,7 @@ def with_derivatives(network: Network, places: Mapping[str, Span]) -> Network:
 
 
 def with_fluxes(network: Network) -> Network:
+    """The network with each `flux(name)` replaced by the rates of the reactions of that name."""
     return _in_order_of_reading(rewritten(network, Fluxes(network).filled_in), "a flux")
 
 

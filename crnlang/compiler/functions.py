@@ -32,6 +32,7 @@ _OPERATOR = {"ln": "log", "pow": "^"}
 
 
 def call(scope: Scope, node: tree.Apply, label: bool) -> Expr:
+    """The value of `name(arguments)`. `label` says that a label is expected."""
     given = scope.unwrapped(node.function)[1]  # a module may be given a function
     name, arguments = given.text if isinstance(given, tree.Name) else node.function.text, node.arguments
     own = scope.symbols.get(name) if scope.symbols.keyword(name) == "function" else None

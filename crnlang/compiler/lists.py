@@ -40,6 +40,7 @@ def looped(scope: Scope, node: tree.Node, clauses: Sequence[tree.Clause]) -> tup
 
 
 def holding(lists: Sum, inner: Scope, term: Expr) -> Sum:
+    """The lists with this term, given for the rows of `inner`, as their items."""
     return replace(lists, term=map_columns(term, lambda column: flat(column, inner.shape)))
 
 
@@ -51,6 +52,7 @@ def reduction(scope: Scope, node: tree.Comprehension) -> Expr:
 
 
 def reduced(scope: Scope, node: tree.Node, function: str, lists: Sum) -> Expr:
+    """The `sum` or the `prod` of each list."""
     if function == "prod":
         return _product(scope, node, lists)
     if not len(lists.owners) and lists.clauses:
@@ -76,10 +78,12 @@ def _product(scope: Scope, node: tree.Node, lists: Sum) -> Expr:
 
 
 def lengths(lists: Sum) -> Column:
+    """How many items each list has."""
     return np.bincount(lists.owners, minlength=lists.count)
 
 
 def starts(lists: Sum) -> Column:
+    """The row of the first item of each list."""
     return np.searchsorted(lists.owners, np.arange(lists.count))
 
 

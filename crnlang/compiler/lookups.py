@@ -16,6 +16,7 @@ from crnlang.syntax import tree
 
 
 def lookup(scope: Scope, node: tree.Apply, name: str) -> Expr:
+    """A call of `name`, which is one of the two, after checking its knots."""
     place, first, second = node.arguments
     if arrays.shape(scope, place):
         raise scope.error(place, "expected a single value, found an array", f"write `{name}(time, times, levels)`")

@@ -34,11 +34,13 @@ def bind(scope: Scope, clauses: Sequence[tree.Clause], in_order: bool = False) -
 
 
 def decided(scope: Scope, node: tree.Expression) -> Number:
+    """The value of a condition that must be known at compile time."""
     hint = "this one is decided when the file is compiled; during a run, use `when`, or `a if condition else b`"
     return expressions.known_number(scope, node, "a condition", hint)
 
 
 def guard(scope: Scope, node: tree.Expression, in_order: bool = False) -> Scope:
+    """The rows of the scope in which the condition holds."""
     # Each side of an `and` filters on its own, so it merges only the factors that it mentions.
     for part in node.operands if isinstance(node, tree.Operation) and node.operator == "and" else [node]:
         condition = decided(scope, part)

@@ -23,6 +23,7 @@ _OUTSIDE = {
 
 
 def define(scope: Scope, node: tree.Module) -> None:
+    """Enters a module in the symbol table."""
     modules, name = scope.symbols.modules, node.name.text
     if earlier := modules.get(name):
         where = scope.but(source=earlier.source).span(earlier.node).where
@@ -65,6 +66,7 @@ def _private_names(
 
 
 def declaration_in_loop(scope: Scope, node: tree.Node) -> CrnError:
+    """The error for a declaration inside a loop."""
     hint = "define it once, outside" if isinstance(node, tree.Module) else "declare a family: `P[n in 1..N]`"
     return scope.error(node, "a declaration cannot stand in a loop", hint)
 

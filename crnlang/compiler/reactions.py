@@ -108,6 +108,7 @@ def with_index_as_rate(node: tree.Reaction) -> tree.Reaction | None:
 
 
 def species(scope: Scope, node: tree.Name, or_compartment: bool = False) -> Ref:
+    """The species that a name stands for, row by row."""
     key = None if scope.shape or scope.names else _flat_key(node)
     if key and (known := scope.symbols.flat_refs.get(key)):
         return known

@@ -69,6 +69,7 @@ class Resolved(tree.Name):
 
 
 def flux_key(name: str) -> str:
+    """The key in `Scope.names` for a reaction's name."""
     return f"flux({name})"
 
 

@@ -66,6 +66,7 @@ def _how_to_write(scope: Scope, node: tree.Expression) -> str:
 
 
 def bounds(scope: Scope, node: tree.Operation) -> list[Number]:
+    """The two ends of a range, which must be whole numbers."""
     ends = [expressions.known_number(scope, end, "a range") for end in node.operands]
     for end, written in zip(ends, node.operands):
         if all_hold((end.value == np.floor(end.value)) & (abs(end.value) <= _LARGEST_INDEX)):
@@ -177,6 +178,7 @@ def index_for(scope: Scope, node: tree.Expression, axis: Axis) -> Number:
 
 
 def membership(scope: Scope, node: tree.Operation) -> Expr:
+    """The truth of `element in set`, row by row."""
     element, within = node.operands
     home, given = scope.unwrapped(within)
     if isinstance(given, tree.Operation) and given.operator == "..":
@@ -223,8 +225,10 @@ def _mentions_variable(scope: Scope, node: tree.Expression) -> bool:
 
 
 def pattern(parts: Sequence[Expr]) -> Expr:
+    """The form of one index, or of a tuple of them."""
     return parts[0] if len(parts) == 1 else Call("tuple", tuple(parts))
 
 
 def depends_on_rows(number: Number) -> bool:
+    """Whether the value may differ from row to row."""
     return varies(number.value) and number.value.size != 1

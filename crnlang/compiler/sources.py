@@ -41,6 +41,7 @@ class Used(NamedTuple):
 
 
 def bundled_networks() -> dict[str, Path]:
+    """The networks that come with crnlang, by name."""
     return {path.stem: path for path in sorted(bundled("networks").glob("*.crn"))}
 
 
@@ -60,6 +61,7 @@ def libraries() -> dict[str, Path]:
 
 
 def library_with(module: str) -> str | None:
+    """The bundled library that defines this module, if any."""
     for name, path in libraries().items():
         if any(isinstance(node, tree.Module) and node.name.text == module for node in read(path)[1]):
             return name
@@ -85,6 +87,7 @@ def used_path(name: str, use: Span) -> Path:
 
 
 def read_used(path: Path, use: Span, reader: Reader) -> Used:
+    """The statements of the file that a `use` names."""
     if path.is_relative_to(bundled("networks")):
         return Used(*read(path))
     found = reader(path)
@@ -98,6 +101,7 @@ def read_used(path: Path, use: Span, reader: Reader) -> Used:
 
 
 def read(path: Path) -> tuple[Source, list[tree.Statement]]:
+    """A `.crn` file and its statements."""
     return _read_bundled(path) if path.is_relative_to(bundled("networks")) else _read(path)
 
 

@@ -48,6 +48,7 @@ class Identifiers:
 
 
 def plain_identifier(name: str) -> str:
+    """ASCII letters, digits and underscores that spell the name, as `theta_H1_H2` does `theta[H1,H2]`."""
     text = name.translate(_PUNCTUATION)
     if not _VALID.fullmatch(text):
         text = re.sub(r"[^A-Za-z0-9_]", lambda match: _spelt(match[0]), text)

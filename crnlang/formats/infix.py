@@ -27,6 +27,7 @@ class Phrase:
 
 
 def literal(value: float) -> Phrase:
+    """A number, in text that reads back exactly."""
     # `inf` and `nan` are not spelt by name, since a file may declare those names.
     if math.isnan(value):
         return Phrase("0 / 0", PRODUCT)
@@ -36,6 +37,7 @@ def literal(value: float) -> Phrase:
 
 
 def combine(operator: str, operands: list[Phrase]) -> Phrase:
+    """An operator's use, with brackets around the operands that need them."""
     first, *rest = operands
     if operator == "if":
         return Phrase(f"{rest[0].at(OR)} if {first.at(OR)} else {rest[1].text}", CHOICE)

@@ -22,6 +22,7 @@ _TEX_LINE = 160  # characters of LaTeX that fill about one printed line
 
 
 def text(network: Network, indexed: bool = False) -> Iterator[str]:
+    """The ODEs as plain text."""
     show = TextPrinter().doprint
     for species, derivative in _derivatives(network, indexed).items():
         joint = "\n    " if indexed else " "
@@ -35,6 +36,7 @@ def text(network: Network, indexed: bool = False) -> Iterator[str]:
 
 
 def latex(network: Network, indexed: bool = False) -> Iterator[str]:
+    """The ODEs as LaTeX."""
     show = TexPrinter().doprint
     yield "\\documentclass{article}\n\\usepackage{amsmath}\n\\usepackage[margin=2cm]{geometry}\n"
     yield "\\allowdisplaybreaks\n\\begin{document}\n"

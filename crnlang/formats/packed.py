@@ -37,6 +37,7 @@ class ModelFile:
 
 
 def read_model_file(path: Path) -> ModelFile:
+    """The text of a model, unpacked if its extension says so."""
     name = (
         Path(path.stem).stem if path.stem.lower().endswith(_MODELS) and not path.name.endswith(_MODELS) else path.stem
     )

@@ -88,6 +88,7 @@ def jacobian(t, x):
 
 
 def python(network: Network) -> Iterator[str]:
+    """The network as the text of a Python module."""
     refuse_events(network, "a stand-alone right-hand side", "write SBML or `.crn`, which keep them")
     stages = _Stages(network)
     yield _HEAD

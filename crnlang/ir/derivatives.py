@@ -192,6 +192,7 @@ def _choice(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 
 def without_forms(expr: Expr) -> Expr:
+    """The expression without the record of how it was written."""
     return substituted(expr, _without_form)
 
 

@@ -124,6 +124,7 @@ def leaves(expr: Expr) -> Iterator[Expr]:
 
 
 def operators(expr: Expr) -> Iterator[str]:
+    """Every operator in the expression, also inside sums."""
     if isinstance(expr, Call):
         yield expr.operator
     for part in expr.operands if isinstance(expr, Call) else (expr.term,) if isinstance(expr, Sum) else ():
@@ -154,15 +155,18 @@ def shape_of(*exprs: Expr) -> Shape:
 
 
 def product(*factors: Expr) -> Expr:
+    """The product, without the factors that are 1."""
     kept = tuple(factor for factor in factors if not is_number(factor, 1))
     return Call("*", kept) if len(kept) > 1 else kept[0] if kept else ONE
 
 
 def power(base: Expr, exponent: float) -> Expr:
+    """The power, or the base alone if the exponent is 1."""
     return base if exponent == 1 else Call("^", (base, Number(exponent)))
 
 
 def is_number(expr: Expr, value: float) -> bool:
+    """Whether the expression is this number in every row."""
     return isinstance(expr, Number) and not varies(expr.value) and expr.value == value
 
 

@@ -29,6 +29,7 @@ def show_number(value: float) -> str:
 
 
 def show_index(index: Number, value: float) -> str:
+    """The text of one value of an index: its label, or else its number."""
     return index.table[int(value)] if isinstance(index, Label) else show_number(value)
 
 
@@ -267,6 +268,7 @@ def part_in_instance(families: Mapping[str, Family], name: str) -> Family | None
 
 
 def member_name(family: str, indices: Sequence[str], path: Path = (), comma: str = ",") -> str:
+    """A name such as `P[3]` or, with a path, `stage[2].X[3]`."""
     if not path:
         return f"{family}[{comma.join(indices)}]" if indices else family
     return ".".join(member_name(*part, comma=comma) for part in parts_of(family, indices, path))

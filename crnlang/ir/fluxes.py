@@ -26,6 +26,7 @@ def reaction_names(network: Network) -> Column:
 
 
 def family_of(network: Network, slot: int) -> Family:
+    """The family of reactions' names that holds this slot."""
     return next(family for family in network.reaction_names.values() if slot < family.slots.stop)
 
 

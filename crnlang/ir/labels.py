@@ -21,6 +21,7 @@ class Reached(NamedTuple):
 
 
 def is_labelled(data: Any) -> bool:
+    """Whether it is a mapping or a pandas object."""
     return isinstance(data, (dict, Mapping)) or hasattr(data, "iloc")
 
 

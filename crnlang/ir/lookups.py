@@ -18,14 +18,17 @@ LOOKUPS = ("interpolate", "stepwise")
 
 
 def length(lists: Sum) -> int:
+    """How many items each of the lists has."""
     return len(lists.owners) // lists.count
 
 
 def entry(lists: Sum, place: Column) -> Expr:
+    """For each row, the item at this place in its list."""
     return map_columns(lists.term, itemgetter(lists.slots * length(lists) + place))
 
 
 def knot_values(knots: Sum) -> Floats:
+    """All the knots, list after list."""
     assert isinstance(knots.term, Number)
     return np.broadcast_to(knots.term.value, knots.owners.shape)
 

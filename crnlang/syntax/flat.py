@@ -20,12 +20,12 @@ from crnlang.syntax.shapes import Shapes
 from crnlang.syntax.words import is_plain
 
 LONG_FILE = 300  # lines
-LONG_RUN = 100  # reactions or addends
+LONG_RUN = 100  # reactions
 
 # Lines whose first `>` ends an arrow, and that neither open nor close a block
 _REACTIONS = re.compile(r"(?m)^(?:[^\n>#;{}]*+(?<=[-=])>[^\n#;{}]*+(?:#.*+)?\n)++")
 _FACTORS = r"[\w.]++(?: ?\* ?[\w.]++)*+"
-_LONG_SUM = re.compile(rf"let \w+ = {_FACTORS}(?: \+ {_FACTORS}){{{LONG_RUN},}}+")
+_LONG_SUM = re.compile(rf"let \w+ = {_FACTORS}(?: \+ {_FACTORS}){{8,}}+")
 _GOES_ON = re.compile(r",\s*(#|$)")
 _NOTHING = ("", "0", "∅")
 ARROW, BY, END = "\1", "\2", "\n"  # stand between the sides of reactions, as if they were terms
@@ -160,7 +160,7 @@ def _lines(shapes: Shapes, text: str, start: int) -> Iterator[_Piece]:
     for line in text.removesuffix("\n").split("\n") if text else ():
         if goes_on:
             statements = None
-        elif len(line) > LONG_RUN and _LONG_SUM.fullmatch(line):
+        elif _LONG_SUM.fullmatch(line):
             statements = _long_sum(shapes, line, start, addends)
         else:
             statements = shapes.parse(line, start)
@@ -169,7 +169,7 @@ def _lines(shapes: Shapes, text: str, start: int) -> Iterator[_Piece]:
 
 
 def _long_sum(shapes: Shapes, line: str, start: int, known: dict[str, tree.Expression]) -> list[tree.Statement] | None:
-    """A total over thousands of species has a shape of its own, but shares its addends with others."""
+    """A total over many species has a shape of its own, but shares its addends with others."""
     first, *addends = line.split(" + ")
     match shapes.parse(first, start):
         case [

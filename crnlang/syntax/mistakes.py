@@ -48,6 +48,7 @@ _EXPECTED = {
 
 
 def offset_of(source: Source, error: UnexpectedInput) -> int:
+    """Where in the text the parser stopped."""
     if isinstance(error, UnexpectedToken) and error.token.type == "$END":
         return len(source.text)
     return error.pos_in_stream or 0

@@ -17,12 +17,15 @@ _NAME = re.compile(NAME)
 
 
 def is_plain(text: str) -> bool:
+    """Whether it is a name that needs no backticks."""
     return _NAME.fullmatch(text) is not None and text not in KEYWORDS
 
 
 def spell_name(name: str) -> str:
+    """The name, in backticks if it needs them."""
     return name if is_plain(name) else f"`{name}`"
 
 
 def quote(text: str) -> str:
+    """The text as a string of the language."""
     return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", "\\n") + '"'

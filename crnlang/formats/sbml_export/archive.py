@@ -36,6 +36,7 @@ def omex(
     atol: float = 1e-12,
     select: Sequence[str] | None = None,
 ) -> None:
+    """Writes a COMBINE archive: the SBML, and a time course that plots the names in `select`."""
     usual_until, usual = _usual_experiment(network)
     until = usual_until if until is None else until
     require_positive("until", until)

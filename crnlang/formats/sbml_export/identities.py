@@ -59,5 +59,6 @@ class Identities:
 
 
 def attributes(identity: Identity) -> str:
+    """The id, the name and the units, as XML attributes."""
     given = {"id": identity.id, "name": identity.name, **identity.attributes}
     return " ".join(f'{key}="{escape(value)}"' for key, value in given.items() if value)

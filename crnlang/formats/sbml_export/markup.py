@@ -16,6 +16,7 @@ _SPECIAL = re.compile('[&<>"\x00-\x1f\ud800-\udfff\ufffe\uffff]')
 
 
 def escape(text: str) -> str:
+    """Text for an attribute or an element, with a mark for each character that XML cannot hold."""
     return _SPECIAL.sub(lambda match: _ESCAPES.get(match[0], "\ufffd"), text)
 
 
@@ -27,12 +28,15 @@ def listed(kind: str, elements: Iterable[str], newline: str = "\n") -> Iterator[
 
 
 def inline_list(kind: str, elements: Iterable[str]) -> str:
+    """As `listed`, on one line."""
     return "".join(listed(kind, elements, ""))
 
 
 def real(value: float) -> str:
+    """A number as XML Schema spells it."""
     return show_number(value).replace("inf", "INF").replace("nan", "NaN")
 
 
 def truth(value: bool) -> str:
+    """A boolean as XML Schema spells it."""
     return "true" if value else "false"

@@ -24,6 +24,7 @@ from crnlang.ir.usage import event_exprs, exported_params, follows_events
 
 
 def sbml(network: Network, compact: bool = False) -> Iterator[str]:
+    """The network as SBML Level 3 Version 2, in pieces."""
     return Writer(network, compact).document()
 
 

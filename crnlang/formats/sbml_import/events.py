@@ -13,6 +13,7 @@ from crnlang.ir.expr import ZERO
 
 
 def statements(model: SbmlModel) -> Iterator[Event]:
+    """The model's events, as the language would write them."""
     priorities = [event.priority for event in model.events]
     numbers = [one.value for one in priorities if isinstance(one, Number)]
     says_file_order = len(numbers) == len(priorities) and all(a > b for a, b in pairwise(numbers))

@@ -24,6 +24,7 @@ class Unsupported(Exception):
 
 
 def call(operator: str, *operands: Expr) -> Call:
+    """An operator's use."""
     return Call(operator, operands)
 
 
@@ -40,6 +41,7 @@ def ids_in(expr: Expr) -> list[str]:
 
 
 def substituted(expr: Expr, change: Callable[[Name | Time], Expr]) -> Expr:
+    """The expression with each id and each use of time changed."""
     if isinstance(expr, Call):
         function = expr.operands[:1] if expr.operator == CALL else ()
         return Call(expr.operator, (*function, *(substituted(one, change) for one in arguments_of(expr))))
@@ -150,6 +152,7 @@ _CI, _APPLY = f"{{{MATHML}}}ci", f"{{{MATHML}}}apply"
 
 
 def tag_of(node: Element) -> str:
+    """The tag without its namespace."""
     return node.tag.rpartition("}")[2]
 
 
@@ -167,6 +170,7 @@ def content(node: Element) -> Element:
 
 
 def name_in(node: Element) -> str:
+    """The text of a `ci` or a `cn`."""
     return (node.text or "").strip()
 
 

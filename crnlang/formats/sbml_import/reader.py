@@ -25,6 +25,7 @@ _RATE_OF = "wikipedia.org/wiki/Derivative"
 
 
 def read_model(document: Document) -> SbmlModel:
+    """What a flat document says. Raises a `CrnError` for what is at fault or not supported."""
     return _Reader(document).read()
 
 
