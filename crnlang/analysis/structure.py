@@ -34,6 +34,7 @@ class Analysis:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that was found, as plain data for JSON."""
+
         def fields(part: Law | Group) -> dict[str, Any]:
             left_out = ("slots",) if self.network.events else ("slots", "only_between_events")
             return {name: value for name, value in vars(part).items() if name not in left_out}
