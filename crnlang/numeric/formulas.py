@@ -164,7 +164,7 @@ def collect(recorder: Recorder, laws: Sequence[Law], constants: Sequence[Column]
         flags[column] |= stages.NEEDED
     if len(tape):
         sources = np.where(flags & stages.MOVES, np.arange(cells.size, dtype=np.int32), np.int32(-1))
-        stages.classify(tape, flags, sources, sources.copy(), frozen)
+        stages.classify(tape, flags, sources, sources.copy(), np.zeros(cells.size, np.int64), frozen)
 
     own = flags[tape[:, 1]]
     is_flowing = (own & stages.FLOWING != 0) & (own & stages.MOVES != 0)

@@ -12,6 +12,7 @@ from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.tape import (
     ABS,
     ADD,
+    ATAN,
     CEIL,
     COS,
     COSH,
@@ -29,8 +30,9 @@ from crnlang.numeric.tape import (
     SIN,
     SQRT,
     TAN,
+    TANH,
 )
-from crnlang.numeric.types import I32, U32
+from crnlang.numeric.types import I32, I64, U32
 
 # What a cell moves with.
 STATE, TIME = 1, 2
@@ -49,11 +51,12 @@ _INHERITED = MOVES | SIGNED | _CURVED | _TURNS
 
 
 @hot_kernel
-def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> None:
+def classify(tape: U32, flags: I32, sources: I32, bases: I32, curves: I64, frozen: int) -> None:
     """Spreads the inputs' flags forwards through the rows of the tape, and the results' flags backwards.
 
     `sources` and `bases` start as each moving input's own cell, and -1 elsewhere. They become the cell's source, and
-    the cell that it is a linear function of. Only jumps in what moves with `frozen` become switches.
+    the cell that it is a linear function of. `curves` gets a bit for each source in which some factor of the cell is
+    curved. Only jumps in what moves with `frozen` become switches.
     """
     for row in range(len(tape)):
         code, result, a, b = tape[row, 0], tape[row, 1], tape[row, 2], tape[row, 3]
@@ -68,6 +71,7 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
             # Whether one thing pulls both operands. Formulas of several species share one too often for that to count.
             is_shared = first == second and (bases[a] == bases[b] or not flags[first] & JOINS)
             is_shared |= flags[a] & flags[b] & TIME != 0
+            is_shared |= curves[a] & curves[b] != 0  # as the edges of a window are in `E * on * off`
             sources[result] = result if joins else max(first, second)
             is_scaled = (second == -1 and code in (ADD, MUL, DIV, NEG)) or (first == -1 and code in (ADD, MUL))
             is_linear = is_scaled or (code == ADD and bases[a] == bases[b])
@@ -76,6 +80,9 @@ def classify(tape: U32, flags: I32, sources: I32, bases: I32, frozen: int) -> No
             own |= JOINS * joins | MONOTONE * is_monotone | KINK * (code in (ABS, MIN, MAX))
             own |= BENDS * (not is_linear and not (joins and code in (ADD, MUL, DIV, IF)))
             flags[result] |= own | _shape(code, flags[a], flags[b], is_shared and not (is_monotone and code == DIV))
+            curves[result] = curves[a] | curves[b] if code in (MUL, DIV, NEG) else 0
+            if flags[result] & _CURVED and not joins:
+                curves[result] |= 1 << sources[result] % 63
     for row in range(len(tape) - 1, -1, -1):
         own = flags[tape[row, 1]]
         if (own & SWITCH and own & NEEDED) or (own & PULSE and own & FLOWING):
@@ -90,7 +97,7 @@ def _shape(code: int, a: int, b: int, is_shared: bool) -> int:
     """The flags that an operator adds to those of its operands.
 
     Error control notices a polynomial from afar, and a monotone function at the end of a step. Only what is neither
-    can rise and fall unseen.
+    can rise and fall unseen. So can a step as steep as an exponential makes, if a species turns just at its edge.
     """
     is_polynomial = code in (ADD, MUL, NEG, IF) or (not b & MOVES and (code == DIV or (code == POW and not a & _TURNS)))
     may_fall = SIGNED | _CURVED
@@ -99,4 +106,5 @@ def _shape(code: int, a: int, b: int, is_shared: bool) -> int:
     is_signed = not is_polynomial and code not in (DIV, POW, EXP, SQRT, ABS, MIN, MAX)
     added = (0 if is_polynomial else _CURVED) | (_TURNS if turns else 0) | (SIGNED if is_signed else 0)
     is_pulse = (a | b | added) & (_CURVED | _TURNS) == _CURVED | _TURNS and (turns or not is_polynomial)
+    is_pulse |= code in (EXP, TANH, ATAN) and a & STATE != 0
     return added | (PULSE if is_pulse else 0)

@@ -63,7 +63,7 @@ class Cvode:
         self.work = entries * (1 + directions // 4)  # in a step, roughly
         tangents, room = new_tangents(directions, readable[size:], n), np.zeros(LANES * rows if directions else 0)
         watched = range(lanes if len(formulas.watch.tape) else 0)
-        searches = [new_search(formulas.watch, formulas.cells.size, lane, lanes) for lane in watched]
+        self.searches = [new_search(formulas.watch, formulas.cells.size, lane, lanes) for lane in watched]
         # Memory that a run never touches, such as the probe's under a given atol, costs nothing.
         self.workspace = Workspace(
             np.frombuffer(status, STATUS),  # type: ignore[call-overload]
@@ -75,7 +75,7 @@ class Cvode:
             Probe(self._new_linear(plan), np.zeros(3 * n)),
             Extras(formulas.whole, lowered.law_terms, np.zeros(size), readable),
             formulas.watch,
-            np.array([self._store(one) for one in searches], np.int64),
+            np.array([self._store(one) for one in self.searches], np.int64),
             Sensitivity(tangents, np.zeros(directions), np.zeros(length - n), room),
         )
         self.run = self._store(self.workspace)

@@ -47,13 +47,20 @@ def test_the_time_that_a_random_formula_spends_near_its_top(seed):
     assert run["A"][-1] == pytest.approx(5 * np.mean(course > level), abs=3e-4), formula
 
 
+SMOOTH_WINDOWS = [
+    "E / (1 + exp((50 - time) / 0.1)) / (1 + exp((time - 52) / 0.1))",
+    "E * (1 + tanh((time - 50) / 0.1)) * (1 - tanh((time - 52) / 0.1))",
+    "E * tanh((time - 50) / 0.1) - E * tanh((time - 52) / 0.1)",
+]
+
+
 @pytest.mark.parametrize(
     "law",
     [
+        *SMOOTH_WINDOWS,
+        *(law.replace("time", "T") for law in SMOOTH_WINDOWS),
         "E * time^80 / (50^80 + time^80) * 52^80 / (52^80 + time^80)",
-        "E / (1 + exp((50 - time) / 0.1)) / (1 + exp((time - 52) / 0.1))",
-        "E * (1 + tanh((time - 50) / 0.1)) * (1 - tanh((time - 52) / 0.1))",
-        "E * tanh((time - 50) / 0.1) - E * tanh((time - 52) / 0.1)",
+        "E * (T^80 / (50^80 + T^80)) * (52^80 / (52^80 + T^80))",
         "exp(-(T - 50 * E) * (T - 50 * E))",
         "1 / (1 + (T - 50) * (T - 50))^4",
     ],
@@ -73,9 +80,17 @@ def test_a_species_that_peaks_just_past_a_threshold(depth):
     assert crnlang.simulate(network, 10, rtol=1e-10)["A"][-1] == pytest.approx(down - up, rel=2e-3)
 
 
-def test_a_species_that_peaks_on_the_flank_of_a_pulse():
-    """The law only ever rises with B, which turns back short of the pulse's middle."""
-    law, t = "exp(-((B - 2500.02) / 0.01)^2)", np.linspace(49, 51, 20_001)
+@pytest.mark.parametrize(
+    "law",
+    [
+        "exp(-((B - 2500.02) / 0.01)^2)",
+        "(1 + tanh((B - 2500.005) / 0.01))",
+        "1 / (1 + exp(min(2500.04 - B, 7) / 0.01))",
+    ],
+)
+def test_a_species_that_peaks_on_the_flank_of_a_pulse(law):
+    """The law only ever rises with B, which turns back short of the law's middle."""
+    t = np.linspace(49, 51, 20_001)
     right = 1e-4 * values(law, B=t * (100 - t)).sum()
     text = f"species T, A = 1; -> T; variable B; d/dt B = 100 - 2 * T; -> A [rate = 1e3 * {law}]"
     run = crnlang.simulate(crnlang.loads(text), 100, rtol=1e-10)
@@ -106,5 +121,5 @@ def test_one_box_comes_to_hold_a_whole_oscillation(law):
     network = crnlang.loads(f"X -> 2X; X + Y -> 2Y; Y ->; X @i 3; Y @i 1; -> A [rate = {law}]")
     with Integrator(network, 100) as integrator:
         (x,) = integrator.record(np.linspace(0, 100, 1001), np.array([0]))[0].T
-        watched = integrator._course.solver.workspace.search.inputs[0]
+        watched = integrator._course.solver.searches[0].inputs[0]
     assert watched["box_low"] < x.min() < 0.2 and 2.9 < x.max() < watched["box_high"]

@@ -162,7 +162,7 @@ import crnlang
 from crnlang.numeric.sharing import shared
 from crnlang.solver.system import System
 text = "param N; species P[1..N] = 1; for i in 1..N, j in i..N - i { P[i] + P[j] -> P[i + j] }"
-crnlang.simulate(crnlang.loads(text, {"N": 5}), 1)
+crnlang.simulate(crnlang.loads(text, {"N": 450}), 1e-6)  # so that the kernels are ready
 network = crnlang.loads(text, {"N": 2000})
 shared(network, System)
 print(flush=True)
