@@ -168,7 +168,8 @@ def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | Non
     def attempt_both(start: Gaussians) -> None:
         model = learn(excerpt, Model(*start, topology, _OUTLIERS), floor, _TRIAL_ITERATIONS, shared=True).model
         if keep(model, shared=True):
-            attempt_own(model)
+            # Under one variance, flickers to its neighbours imitate a noisy level. So the transitions start afresh.
+            attempt_own(replace(model, topology=topology))
 
     if means is not None:
         attempt_both((means, np.full(levels, max(np.diff(np.sort(means)).min() ** 2 / 16, floor))))

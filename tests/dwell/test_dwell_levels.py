@@ -54,6 +54,13 @@ def test_levels_whose_noise_differs_keep_their_own_variances(noise):
     np.testing.assert_allclose(dwell.fit(telegraph(8000, noise)[0], 2).variances, np.square(noise), rtol=0.08)
 
 
+def test_a_noisy_level_keeps_its_tails_from_its_quiet_neighbours():
+    signal, truth = bench.four_levels().sample(60_000, 101)
+    profile, own = dwell.fit(signal, 4, chain=1), signal[truth == 2]
+    assert profile.means[2] == pytest.approx(own.mean(), abs=0.05)
+    assert profile.variances[2] == pytest.approx(own.var(), rel=0.015)
+
+
 def test_means_are_a_start_and_are_not_frozen():
     signal = Model([0, 1, 2], [0.01] * 3, dwell.chains([[Branch(1, [d])] for d in (50, 3, 3)])).sample(4000, 0)[0]
     np.testing.assert_allclose(dwell.fit(signal, 3, means=[2.3, -0.2, 0.8]).means, [0, 1, 2], atol=0.03)
