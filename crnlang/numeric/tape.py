@@ -46,26 +46,28 @@ def execute(code: int, a: Any, b: Any, c: Any) -> tuple[Any, Any, Any]:
         return a / b, 1 / b, -(a / b) * (1 / b)
     if code == NEG:
         return -a, -1.0, 0.0
+    if code == IF:
+        return where(c == 0, b, a), where(c == 0, 0.0, 1.0), where(c == 0, 1.0, 0.0)
     value = first = second = a
     for i in range(width(a)):
-        own = _execute_function(np.int64(code), lane(a, i), lane(b, i), lane(c, i))
+        own = _execute_function(np.int64(code), lane(a, i), lane(b, i))
         value, first, second = with_lane(value, i, own[0]), with_lane(first, i, own[1]), with_lane(second, i, own[2])
     return value, first, second
 
 
 @inline
-def _execute_function(code: Any, a: float, b: float, c: float) -> tuple[float, float, float]:
+def _execute_function(code: Any, a: float, b: float) -> tuple[float, float, float]:
     if code == POW:
         return _power(a, b), b * _power(a, b - 1), _power(a, b) * math.log(a)
     if code == EXP:
         return math.exp(a), math.exp(a), 0.0
-    return _execute_rare(code, a, b, c)
+    return _execute_rare(code, a, b)
 
 
 @hot_kernel
-def _execute_rare(code: int, a: float, b: float, c: float) -> tuple[float, float, float]:
-    if code in (IF, MIN, MAX):
-        first = c != 0 if code == IF else (a <= b) == (code == MIN) or a != a
+def _execute_rare(code: int, a: float, b: float) -> tuple[float, float, float]:
+    if code in (MIN, MAX):
+        first = (a <= b) == (code == MIN) or a != a
         return (a, 1.0, 0.0) if first else (b, 0.0, 1.0)
     if code in (LT, LE, GT, GE, EQ, NE):
         less, equal, greater = (
@@ -132,6 +134,7 @@ def run_tape(tape: U32, w: F64) -> None:
         i = _run_alike(ADD, tape, w, i)
         i = _run_alike(MUL, tape, w, i)
         i = _run_alike(DIV, tape, w, i)
+        i = _run_alike(IF, tape, w, i)
         if i < end:
             i = _run_alike(np.int64(instructions(tape)[i][0]), tape, w, i)
 
