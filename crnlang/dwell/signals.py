@@ -25,6 +25,7 @@ class Sweep(np.ndarray[Any, np.dtype[np.float64]]):
 
     @classmethod
     def of(cls, values: Floats, rate: float | None, unit: str | None) -> Sweep:
+        """These samples as a sweep, with their rate in samples a second and their unit."""
         sweep = values.view(cls)
         sweep.rate, sweep.unit = rate, unit
         return sweep

@@ -50,6 +50,7 @@ class Topology:
 
     @property
     def n_levels(self) -> int:
+        """The number of levels."""
         return int(self.levels.max()) + 1
 
     @property

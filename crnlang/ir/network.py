@@ -142,18 +142,22 @@ class Network:
 
     @property
     def n_species(self) -> int:
+        """The number of species, with every member of a family counted."""
         return len(self.constant)
 
     @property
     def n_reactions(self) -> int:
+        """The number of reactions. `<=>` is two, and a rate rule is none."""
         return sum(block.size for block in self.blocks if not block.is_rule)
 
     @property
     def species(self) -> list[str]:
+        """The name of every species, such as `P[3]`, in state order."""
         return self.names(Kind.SPECIES).tolist()
 
     @cached_property
     def x0(self) -> Floats:
+        """The start values, in the order of `species`. The array is read-only; `with_values` changes them."""
         x0 = np.zeros(self.n_species)
         for start in self.starts:
             x0[start.slots] = self.value_of(start.value)
@@ -162,6 +166,7 @@ class Network:
 
     @cached_property
     def param_values(self) -> Floats:
+        """The value of every param at the start, by slot. `locate("k")` finds a name's slots."""
         table = np.zeros(self.count(Kind.PARAM))
         evaluate = Values({Kind.PARAM: table})
         for family in self.of_kind(Kind.PARAM):
@@ -224,9 +229,11 @@ class Network:
         return compartment.kind is not Kind.PARAM or bool(self.changing_params[compartment.slots].any())
 
     def of_kind(self, kind: Kind) -> list[Family]:
+        """The families of species, of params or of derived quantities, in the order of their slots."""
         return self._by_kind[kind]
 
     def count(self, kind: Kind) -> int:
+        """The number of species, of params or of derived quantities, which is that of their slots."""
         families = self.of_kind(kind)
         return families[-1].slots.stop if families else 0
 
@@ -238,10 +245,12 @@ class Network:
         return names[kind]
 
     def family_at(self, kind: Kind, slot: int) -> Family:
+        """The family that holds this slot."""
         families = self.of_kind(kind)
         return families[bisect_right(families, slot, key=lambda family: family.offset) - 1]
 
     def species_name(self, slot: int) -> str:
+        """The name of the species at this place in the state."""
         return self.family_at(Kind.SPECIES, slot).name_of(slot)
 
     def locate(self, name: str) -> tuple[Family, int | None]:
@@ -250,9 +259,11 @@ class Network:
         return find_member(self.families, self.aliases.get(name, name), what)
 
     def describe_size(self) -> str:
+        """Such as `3 species, 2 reactions`."""
         return f"{counted(self.n_species, 'species')}, {counted(self.n_reactions, 'reaction')}"
 
     def subnetwork_sizes(self) -> dict[str, int]:
+        """The number of reactions in each subnetwork, by its name."""
         sizes = dict.fromkeys(self.subnetworks, 0)
         for block in self.blocks:
             for name in {name for name, _ in block.subnetworks}:
