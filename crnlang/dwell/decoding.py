@@ -24,11 +24,15 @@ DECODERS = ("hybrid", "posterior", "chains")
 
 
 class Windows(NamedTuple):
-    """The result of `classify`."""
+    """The result of `classify`.
 
-    bounds: NDArray[np.int64]  # window w is samples bounds[w]:bounds[w + 1], all signals end to end
-    log_likelihoods: Floats  # windows by profiles
-    best: NDArray[np.intp]  # for each window, the index of its likeliest profile
+    Window w is the samples `bounds[w]:bounds[w + 1]`. `log_likelihoods[w]` has its score under each profile, and
+    `best[w]` is the index of the likeliest.
+    """
+
+    bounds: NDArray[np.int64]  # with all signals end to end
+    log_likelihoods: Floats
+    best: NDArray[np.intp]
     hum: float  # the root mean square of what was removed
     hum_frequency: float  # of its strongest line, in cycles a sample
 

@@ -25,7 +25,7 @@ _NET = re.compile(r"(?:\s|#.*|(?:substanceUnits|setOption|version)\(\".*)*+begin
 def load(file: FilePath, params: Mapping[str, Any] | None = None) -> Network:
     """Compiles a `.crn`, SBML or `.net` file, which may be compressed or in an archive, or a bundled network.
 
-    `params` overrides params, sets and start values.
+    `params` overrides params, sets and start values, by family or by member, as in `{"N": 20, "P[1]": 2}`.
     """
     path, params = sources.find(file), None if params is None else by_name(params)
     is_bundled = path.parent == bundled("networks")

@@ -90,7 +90,7 @@ def decode(sequences: Sequences, model: HMM) -> list[list[Symbol]]:
 def sample(
     model: HMM, length: int, count: int = 1, seed: int = DEFAULT_SEED
 ) -> tuple[list[list[Symbol]], list[list[Symbol]]]:
-    """`count` random sequences of symbols, and the hidden states that emitted them."""
+    """`count` random sequences of `length` symbols, and the states that emitted them. They depend only on `seed`."""
     require_count("length", length)
     require_count("count", count)
     check_limit(length * count, MAX_SAMPLED, "symbols to sample")

@@ -60,8 +60,10 @@ def learn(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Fit:
-    """Learns a model of the sequences, starting at `model`.
+    """Learns a model of the sequences, starting at `model`, and returns a `Fit`.
 
+    The `method` is one of the networks `bw3`, `bw2`, `bw1` and `stream`, or the `classical` algorithm. The `wiring` of
+    a Baum-Welch network is `leaderless` or `paper`.
     `bw3` and `stream` run to the time `until`, and the other methods for `iterations`. With no limit, a run goes on
     until it has converged or stalled, or its stream has ended.
     `restarts` counts the starts: this model, and then random ones from `seed`, of which the best
