@@ -1,21 +1,29 @@
 """Damaged files give a result or an error that says where. CRNLANG_SEEDS=3000 runs more of them."""
 
+import bz2
+import gzip
 import json
+import lzma
 import os
 import random
 import re
 import signal
+import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from programs import generate
+from pyabf.abfWriter import writeABF1
 
-from crnlang import dwell
+import crnlang
+from crnlang import dwell, hmm
 from crnlang.compiler.sources import bundled_networks
 from crnlang.diagnostics import Source
 from crnlang.lsp import queries
 from crnlang.lsp.analysis import analyze
+from networks import DATA
 
 PATIENCE = 120  # seconds of CPU, with room to compile the kernels
 
@@ -43,7 +51,17 @@ IN_CRN += ["set", "param", "species", "let", "constant", "(1, 2)", '""', "1..0",
 IN_CRN += ["at", "every", "when", ":"]
 IN_JSON = [*"[]{}:", "null", "true", "NaN", "Infinity", "[]", "{}", '""', '"x"', "[[]]", "2", "9" * 30]
 IN_DATA = [">", "|", ".", "NA", "1,5", "inf", "1e300", "1e-320", "text", "\n\n", '""', "²"]
+IN_XML = [*"<>/=&", '""', '"x"', '"0"', '"-1"', '"1e999"', '"NaN"', '"true"', "<ci>", "<ci>x</ci>", "<apply/>", "<cn/>"]
+IN_XML += ["<plus/>", "<not/>", "<piecewise/>", "<lambda/>", "<!--", "&amp;", "time"]
+IN_NET = [*"()*/^$@", "begin", "end", "if", "Sat", "MM", "Hill", "99", "1,1,1", "time()", "S1"]
+IN_PETAB = [*":-[]{}()*/", "inf", "null", "true", "log10", "x", "A", "k", "\t\t", "1;2", "model.xml"]
 TOKEN = re.compile(r'"[^"\n]*"|[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?|\w+|->|<=>|\.\.|[^ ]')
+XML_PARTS = {
+    "value": r'((?<==")[^"]*|(?<=>)[^<\s]+)',
+    "attribute": r'( \w+="[^"]*")',
+    "empty element": r"(<[^<>]*/>)",
+    "element": r"(?s)(?=(<(\w+)[ >](?:(?!<\2[ >]).)*?</\2>))",
+}
 
 EVERY_STATEMENT = """\
 use "oscillator" with N = 2
@@ -77,6 +95,67 @@ SIGNALS = [
     ("time,current\n" + "".join(f"{n / 10},{value}\n" for n, value in enumerate(SIGNAL)), ["--column", "current"]),
     ("".join(f"{n};{value}\n".replace(".", ",") for n, value in enumerate(SIGNAL)), ["--column", "2"]),
 ]
+
+NET = """\
+begin parameters
+    1 k 3  # Constant
+    2 half k/6
+end parameters
+begin functions
+    1 law() if(total>2,half*ln(total),exp(-k))
+end functions
+begin species
+    1 A(x) 2
+    2 $B() half
+    3 A(x!1).A(x!1) 1
+end species
+begin reactions
+    1 1,1 3 0.5*k #_R1
+    2 0 1 half
+    3 2,3 0 law
+    4 1 3 Sat k half
+end reactions
+begin groups
+    1 total 1,2*3
+end groups
+"""
+TABLES = [
+    ('param W[Row, Column] = table("t.csv")', ",x,y\nhigh,0.9,0.1\nlow,0.2,0.8\n"),
+    ('param W[Row, Column] = table("t.csv")', "row;column;w\nlow;x;1,5\nlow;y;2\nhigh;x;3\nhigh;y;4\n"),
+    ('param W = table("t.csv")', "1 2 3\n4 5 6\n"),
+    ('set Edge = table("t.csv", "from", "to"); param W[Edge] = 1', 'from,to\na,b\nb,"c d"\n'),
+    (
+        'param W = table("t.csv", "u"), T = table("t.csv", "time"); let u = interpolate(time, T, W)',
+        "Feeding\ntime\tu\n0\t1\n5\t8\n20\t2\n",
+    ),
+]
+MEASUREMENTS = [
+    "time,A,B,sd(A)\n1,0.61,0.4,0.1\n2,0.35,,0.1\n4,NA,0.85,0.2\n",
+    "start(A);Time (s);B\n1;1;0,41\n1;2;0,62\n2;1;0,8\n2;inf;2,01\n",
+]
+DECAY = "param k = 0.5; species A = 1, B; A -> B [k]"
+PETAB = {
+    "parameters.tsv": "parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate\n"
+    "k|log10|0.01|10|0.5|1\ngain|lin|0|5|2|1\n",
+    "conditions.tsv": "conditionId|A\nlow|1\nhigh|2\n",
+    "observables.tsv": "observableId|observableFormula|noiseFormula\nseen|observableParameter1_seen * B|0.1\n",
+    "measurements.tsv": "observableId|simulationConditionId|time|measurement|observableParameters\n"
+    "seen|low|1|0.8|gain\nseen|high|2|2.5|gain\nseen|high|inf|4|2\n",
+    "problem.yaml": "format_version: 1\nparameter_file: parameters.tsv\nproblems:\n- sbml_files: [model.xml]\n"
+    "  condition_files: [conditions.tsv]\n  observable_files: [observables.tsv]\n"
+    "  measurement_files: [measurements.tsv]\n",
+}
+PETAB_2 = {
+    "parameters.tsv": "parameterId|lowerBound|upperBound|nominalValue|estimate|priorDistribution|priorParameters\n"
+    "k|0.01|10|0.5|true|log-normal|0;1\n",
+    "conditions.tsv": "conditionId|targetId|targetValue\nfed|A|A + 1\n",
+    "experiments.tsv": "experimentId|time|conditionId\nonce|0|\nonce|1|fed\n",
+    "observables.tsv": "observableId|observableFormula|noiseFormula\nseen|2 * B|0.1\n",
+    "measurements.tsv": "observableId|experimentId|time|measurement\nseen|once|1|0.8\nseen|once|2|2\n",
+    "problem.yaml": "format_version: 2.0.0\nmodel_files:\n  m: {location: model.xml, language: sbml}\n"
+    "parameter_files: [parameters.tsv]\ncondition_files: [conditions.tsv]\nexperiment_files: [experiments.tsv]\n"
+    "observable_files: [observables.tsv]\nmeasurement_files: [measurements.tsv]\n",
+}
 
 
 def seeds(quick):
@@ -112,6 +191,15 @@ def mutated(text, seed, vocabulary):
 
 def _kind(token):
     return token[0].isdigit(), token[0].isalpha()
+
+
+def corrupted(content, seed, within=None):
+    """One to three bytes changed or lost among the first `within`, or the end cut off."""
+    generator, content = random.Random(seed), bytearray(content)
+    for _ in range(generator.choice([1, 1, 2, 3])):
+        place = generator.randrange(min(within or len(content), len(content)))
+        content[place : place + 1] = generator.choice([b"", b"\0", b"\x7f", b"\xff", *[generator.randbytes(1)] * 4])
+    return content[: generator.randrange(len(content))] if seed % 7 == 0 else content
 
 
 def write(path, text):
@@ -155,6 +243,116 @@ def test_networks(seed, attempt):
         assert span is None or 0 <= span.start <= span.end <= len(span.source.text)
 
 
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    """A COMBINE archive of every statement."""
+    crnlang.save(crnlang.loads(EVERY_STATEMENT), path := tmp_path_factory.mktemp("archive") / "model.omex")
+    return path
+
+
+@pytest.fixture(scope="module")
+def members(archive):
+    with zipfile.ZipFile(archive) as zipped:
+        return {name: zipped.read(name).decode() for name in zipped.namelist()}
+
+
+@pytest.fixture(scope="module")
+def sbml(members):
+    ours = next(text for text in members.values() if "<sbml" in text)
+    return [ours, *(path.read_text(encoding="utf-8") for path in sorted((DATA / "sbml").glob("*.xml")))]
+
+
+def use_model(name, attempt):
+    if attempt("check", name, place=re.escape(name)):
+        assert attempt("compile", name, "-o", "out.crn") and attempt("check", "out.crn")
+        attempt("compile", name, "-o", "out.xml")
+        attempt("simulate", name, "--until", "0.01", "--points", "2")
+
+
+@seeds(80)
+def test_sbml(seed, attempt, sbml):
+    write("model.xml", slipped_xml(sbml[0 if seed % 4 else seed // 4 % len(sbml)], seed))
+    use_model("model.xml", attempt)
+
+
+def slipped_xml(text, seed):
+    """Most damage to XML stops at its parser, so two seeds in three leave it well-formed."""
+    if seed % 3 == 0:
+        return mutated(text, seed, IN_XML)
+    pick = random.Random(seed).choice
+    kind = pick(list(XML_PARTS))
+    spans = [match.span(1) for match in re.finditer(XML_PARTS[kind], text)]
+    (start, end), other = pick(spans), text[slice(*pick(spans))]
+    odd = {"value": pick(ANYWHERE[:6]), "attribute": ""}.get(kind, text[start:end] * 2)
+    return text[:start] + pick(["", other, other, odd]) + text[end:]
+
+
+@seeds(60)
+def test_bionetgen_networks(seed, attempt):
+    write("model.net", mutated(NET, seed, IN_NET))
+    use_model("model.net", attempt)
+
+
+@seeds(60)
+def test_packed_files(seed, attempt, archive):
+    packers = {"m.net.gz": partial(gzip.compress, mtime=0), "m.net.bz2": bz2.compress, "m.net.xz": lzma.compress}
+    name = [*packers, "m.omex", "m.omex"][seed % 5]
+    content = packers[name](NET.encode()) if name in packers else archive.read_bytes()
+    # A zip file is read from the directory at its end.
+    Path(name).write_bytes(corrupted(content[::-1], seed, 250)[::-1] if seed % 5 == 4 else corrupted(content, seed))
+    attempt("check", name, place=re.escape(name))
+
+
+@seeds(20)
+def test_manifests(seed, attempt, members):
+    with zipfile.ZipFile("m.omex", "w") as zipped:
+        for name, text in members.items():
+            text = slipped_xml(text, seed) if name == "manifest.xml" else text
+            zipped.writestr(name, text.encode("utf-8", "surrogateescape"))
+    attempt("check", "m.omex", place=r"m\.omex")
+
+
+@seeds(100)
+def test_tables(seed, attempt):
+    declaration, table = TABLES[seed % len(TABLES)]
+    write("net.crn", f"set Row = {{low, high}}, Column = {{x, y}}\n{declaration}\nspecies A = sum(W)")
+    write("t.csv", table)
+    assert seed >= len(TABLES) or attempt("check", "net.crn")
+    write("t.csv", mutated(table, seed, IN_DATA))
+    attempt("simulate", "net.crn", "--until", "1", place=r"(t\.csv|net\.crn:\d+)")
+
+
+@seeds(40)
+def test_measurements(seed, attempt):
+    write("net.crn", DECAY)
+    write("data.csv", mutated(MEASUREMENTS[seed % len(MEASUREMENTS)], seed, IN_DATA))
+    attempt("fit", "net.crn", "data.csv", "--estimate", "k=0.01:10", "--starts", "1", place=r"(data\.csv|net)")
+
+
+def write_petab(files):
+    crnlang.save(crnlang.loads(DECAY), "model.xml")
+    for name, text in files.items():
+        write(name, text.replace("|", "\t"))
+
+
+@seeds(22)
+def test_petab_problems(seed, attempt):
+    files, name = [(files, name) for files in (PETAB, PETAB_2) for name in files][seed % 11]
+    write_petab({**files, name: mutated(files[name], seed, IN_PETAB)})
+    attempt("fit", "problem.yaml", "--starts", "1", place=r"(problem|model|parameters|conditions|experiments|observables|measurements)\.")
+
+
+@seeds(40)
+def test_time_courses_that_hold_a_model(seed, tmp_path):
+    start = hmm.HMM([1], [[1]], [[0.5, 0.5]], ["a", "b"])
+    course = 'time,"theta[H1,H1]","psi[H1,a]","psi[H1,b]"\n0,1,0.5,0.5\n10,1,0.25,0.75\n'
+    write(path := tmp_path / "run.csv", mutated(course, seed, IN_DATA))
+    try:
+        assert hmm.model_from(path, start).psi.sum() == pytest.approx(1)
+    except crnlang.CrnError as error:
+        assert str(error).startswith(str(path))
+
+
 @seeds(100)
 def test_sequences(seed, attempt):
     write("data.txt", mutated(SEQUENCES[seed % len(SEQUENCES)], seed, IN_DATA))
@@ -184,6 +382,19 @@ def test_signals(seed, attempt, profile):
     attempt("dwell", "fit", "signal.csv", "--levels", "2", "--chain", "1", *options)
 
 
+@seeds(40)
+def test_binary_signals(seed, attempt, profile):
+    name = ["signal.npy", "signal.abf"][seed % 2]
+    if seed % 2:
+        writeABF1(np.tile(SIGNAL, (2, 50)), name, 10_000)
+    else:
+        np.save(name, SIGNAL)
+    # The first bytes of each say how to read the rest.
+    Path(name).write_bytes(corrupted(Path(name).read_bytes(), seed, 128 if seed % 4 < 2 else 1200))
+    write("profile.json", profile)
+    attempt("dwell", "decode", name, "--profile", "profile.json", place=re.escape(name))
+
+
 @seeds(100)
 def test_profiles(seed, attempt, profile):
     write("profile.json", mutated(profile, seed, IN_JSON))
@@ -191,6 +402,14 @@ def test_profiles(seed, attempt, profile):
         attempt("dwell", "decode", "s.csv", "--column", "value", "--profile", "profile.json")
 
 
-def test_the_original_of_every_statement_is_valid(attempt):
-    write("net.crn", EVERY_STATEMENT)
-    assert attempt("simulate", "net.crn", "--until", "1")
+def test_the_undamaged_files_are_valid(attempt, archive):
+    for name, text in {"every.crn": EVERY_STATEMENT, "model.net": NET, "decay.crn": DECAY}.items():
+        write(name, text)
+        assert attempt("simulate", name, "--until", "1")
+    assert attempt("simulate", archive, "--until", "1")
+    for text in MEASUREMENTS:
+        write("data.csv", text)
+        assert attempt("fit", "decay.crn", "data.csv", "--estimate", "k=0.01:10", "--starts", "1")
+    for files in (PETAB, PETAB_2):
+        write_petab(files)
+        assert attempt("fit", "problem.yaml", "--starts", "1")
