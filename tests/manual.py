@@ -7,8 +7,9 @@
 | `python` | It runs, in one namespace for the page. An `output` block after it shows what it prints. |
 | `console` | Each `$ ` line runs, and the lines below show what it prints. It must fail if they show `error:`. |
 
-In what is shown, `...` stands for any text, also for a number's further digits, and spacing does not count. Whole
-numbers must be equal. Others must agree to one unit of the last digit shown, plus the solver's accuracy.
+All that an example prints must be shown. There, `...` stands for any text, also for a number's further digits,
+and spacing does not count. Whole numbers must be equal. Others must agree to one unit of the last digit shown, plus
+the solver's accuracy.
 """
 
 import io
@@ -62,13 +63,13 @@ def run_page(page):
             with redirect_stdout(io.StringIO()) as printed:
                 exec(compile(placed, str(page), "exec"), namespace)
             shown = following.text if following and following.language == "output" else ""
-            if shown and not agrees(shown, printed.getvalue()):
+            if not agrees(shown, printed.getvalue()):
                 faults.append(f"{page.name}:{line}: the block prints\n{printed.getvalue()}")
         elif language == "console":
             parts = _COMMAND.split(text)
             for command, shown in zip(parts[1::2], parts[2::2]):
                 status, printed = run_command(command)
-                if bool(status) != ("error:" in shown) or (shown.strip() and not agrees(shown, printed)):
+                if bool(status) != ("error:" in shown) or not agrees(shown, printed):
                     faults.append(f"{page.name}:{line}: `{command}` exits with {status}, and prints\n{printed[:3000]}")
     return faults
 

@@ -76,7 +76,9 @@ def test_a_broken_example_fails(block, error, empty_folder):
         ["console\n$ crnlang check missing.crn"],
         ["console\n$ crnlang check futile-cycle\nfutile-cycle: 6 species, 7 reactions"],
         ["console\n$ echo error: none\nerror: none"],
+        ["console\n$ echo not shown"],
         ["python\nprint(1)", "output\n2"],
+        ["python\nprint(1)"],
     ],
 )
 def test_an_example_that_differs_from_its_page_is_reported(blocks, empty_folder):

@@ -339,7 +339,7 @@ def write_petab(files):
 def test_petab_problems(seed, attempt):
     files, name = [(files, name) for files in (PETAB, PETAB_2) for name in files][seed % 11]
     write_petab({**files, name: mutated(files[name], seed, IN_PETAB)})
-    attempt("fit", "problem.yaml", "--starts", "1", place=r"(problem|model|parameters|conditions|experiments|observables|measurements)\.")
+    attempt("fit", "problem.yaml", "--starts", "1", place=r"\w+\.\w*:")
 
 
 @seeds(40)
