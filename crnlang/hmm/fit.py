@@ -8,6 +8,7 @@ from typing import Any
 
 from crnlang.arrays import Floats
 from crnlang.hmm.model import HMM
+from crnlang.lazy import lazy_method
 
 TIMED_METHODS = ("bw3", "stream")  # the others count iterations
 
@@ -58,10 +59,7 @@ class Fit:
         when = f"at t = {self.clock:.4g}" if self.method in TIMED_METHODS else f"at iteration {int(self.clock):,}"
         return f"{method}: {self.status} {when}, log-likelihood {self.log_likelihood:.4f}, residual {self.residual:.1e}"
 
-    def _repr_html_(self) -> str:
-        from crnlang.display import fit_html
-
-        return fit_html(self)
+    _repr_html_ = lazy_method("crnlang.display", "fit_html")
 
     def __repr__(self) -> str:
         return f"<Fit {self.summary()}>"

@@ -17,6 +17,7 @@ from crnlang.ir.family import find_member, part_in_instance
 from crnlang.ir.fluxes import Fluxes
 from crnlang.ir.labels import Reached
 from crnlang.ir.usage import Usage
+from crnlang.lazy import lazy_method
 from crnlang.simulation.history import History, Sensitivities
 
 if TYPE_CHECKING:
@@ -304,10 +305,7 @@ class Run:
         slopes[~np.isfinite(values)] = np.nan
         return slopes
 
-    def _repr_html_(self) -> str:
-        from crnlang.display import run_html
-
-        return run_html(self)
+    _repr_html_ = lazy_method("crnlang.display", "run_html")
 
     def __repr__(self) -> str:
         runs = f"{counted(len(self.states), 'run')} of " if self.states.ndim == 3 else ""
