@@ -62,9 +62,10 @@ def _spectrum_at(balance: Balance, x: Floats) -> Spectrum:
         free, bound, link = _reduction(balance, x)
         jacobian = jacobian[free][:, free] + jacobian[free][:, bound] @ link
         doubt = doubt[free][:, free] + doubt[free][:, bound] @ np.abs(link)
-    parts = [_eigenvalues(jacobian[block][:, block], doubt[block][:, block]) for block in _blocks(jacobian)]
-    values = np.concatenate([np.zeros(0, complex), *(values for values, _ in parts)])
-    errors = np.concatenate([np.zeros(0), *(errors for _, errors in parts)])
+    # An unknown that is a block of its own has its diagonal entry for an eigenvalue.
+    values, errors = jacobian.diagonal().astype(complex), doubt.diagonal().copy()
+    for block in _blocks(jacobian):
+        values[block], errors[block] = _eigenvalues(jacobian[block][:, block], doubt[block][:, block])
     order = np.lexsort((-values.imag, -values.real))
     return Spectrum(values[order], errors[order])
 
@@ -88,21 +89,18 @@ def _reduction(balance: Balance, x: Floats) -> tuple[Ints, Ints, Floats]:
 
 
 def _blocks(matrix: Floats) -> list[Ints]:
-    """The sets of unknowns that all act on each other. Each has eigenvalues of its own, on a scale of its own."""
-    from scipy.sparse import csgraph, csr_matrix
+    """The sets of several unknowns that all act on each other. Each has its own eigenvalues, on its own scale."""
+    from crnlang.numeric.graph import graph_of, strong_components
 
-    if matrix.all():
-        return [np.arange(len(matrix))] if len(matrix) else []
-    count, labels = csgraph.connected_components(csr_matrix(matrix != 0, dtype=float), connection="strong")
-    return [np.flatnonzero(labels == label) for label in range(count)]
+    rows, columns = np.array(np.nonzero(matrix), np.int32)
+    labels = strong_components(graph_of(rows, columns, len(matrix)), np.zeros(len(matrix), bool))
+    return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
 
 
 def _eigenvalues(matrix: Floats, doubt: Floats) -> tuple[Complexes, Floats]:
     """`doubt` bounds the entries' errors. Eigenvalues that the large ones drown are taken from the inverse."""
     from scipy.linalg.lapack import dgebal, dgesv
 
-    if len(matrix) == 1:
-        return matrix[0].astype(complex), doubt[0]
     matrix, _, _, scales, _ = dgebal(matrix, scale=1)
     doubt = doubt * scales / scales[:, None]
     values, error = np.linalg.eigvals(matrix).astype(complex), doubt.sum(axis=1).max()
