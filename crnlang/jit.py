@@ -27,11 +27,21 @@ POINTER, REAL = numba.int64, numba.float64  # the usual arguments of a callback
 
 _USUAL: dict[str, Any] = {"error_model": "numpy"}
 _UNCOUNTED: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}, **_USUAL}
-_SIGNS_OF_KERNELS = {"kernel", "hot_kernel", "brief_kernel", "inline", "c_callback", "intrinsic", "NamedTuple"}
+_SIGNS_OF_KERNELS = {
+    "kernel",
+    "hot_kernel",
+    "brief_kernel",
+    "inline",
+    "subroutine",
+    "c_callback",
+    "intrinsic",
+    "NamedTuple",
+}
 _COMPILING = threading.Lock()
 
 
 def kernel(function: F) -> F:
+    """A function that runs as machine code, without the GIL."""
     return _Kernel.of(function, _USUAL)
 
 
@@ -82,10 +92,8 @@ class _Kernel(partial[Any]):
 
     @classmethod
     def of(cls, function: Callable[..., Any], options: dict[str, Any], nogil: bool = True) -> Any:
-        whole = numba.njit(nogil=nogil, no_cfunc_wrapper=True, pipeline_class=WholeCompiler, **options)(
-            _stamped(function)
-        )
-        keep_on_disk(whole, function)
+        compile_whole = numba.njit(nogil=nogil, no_cfunc_wrapper=True, pipeline_class=WholeCompiler, **options)
+        keep_on_disk(whole := compile_whole(_stamped(function)), function)
         made = update_wrapper(cls(whole), function)
         vars(made)["part"] = cache(partial(_as_part, function, options))
         return made

@@ -41,5 +41,5 @@ def public():
 
 def test_nothing_public_lacks_a_docstring():
     found = dict(public())
-    assert {"crnlang.simulation.scan.Scan.to_csv", "crnlang.hmm.model.HMM.random"} <= found.keys()
+    assert {"crnlang.simulation.scan_result.Scan.to_csv", "crnlang.hmm.model.HMM.random"} <= found.keys()
     assert sorted(name for name, text in found.items() if not text) == []

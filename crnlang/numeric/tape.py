@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crnlang.ir.algebra import OPERATORS
-from crnlang.jit import hot_kernel, inline
+from crnlang.jit import hot_kernel, inline, subroutine
 from crnlang.numeric.types import F64, I32, U32
 from crnlang.vectors import in_tuples, lane, where, width, with_lane
 
@@ -64,7 +64,7 @@ def _execute_function(code: Any, a: float, b: float) -> tuple[float, float, floa
     return _execute_rare(code, a, b)
 
 
-@hot_kernel
+@subroutine
 def _execute_rare(code: int, a: float, b: float) -> tuple[float, float, float]:
     if code in (MIN, MAX):
         first = (a <= b) == (code == MIN) or a != a

@@ -22,7 +22,7 @@ from crnlang.plot.layout import most_telling
 from crnlang.plot.maps import draw_map
 from crnlang.plot.scales import Log, Scales, scale_values
 from crnlang.plot.tables import MOST_DOTS, Axis, Table, draw_table
-from crnlang.simulation.scan import Scan, describe
+from crnlang.simulation.scan_result import Scan, describe
 
 _MOST_PANELS = 8
 _MOST_LINES = 100

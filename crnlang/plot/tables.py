@@ -20,7 +20,7 @@ from crnlang.plot.labels import quantity_of
 from crnlang.plot.layout import Group, arrange, unwrapped
 from crnlang.plot.maps import MOST_NAMED_ROWS, draw_map, draw_snapshots, name_rows
 from crnlang.plot.scales import Scales, is_geometric, scale_values
-from crnlang.simulation.scan import show_value
+from crnlang.simulation.scan_result import show_value
 
 BANDS = ((5, 95), (25, 75))  # percentiles of the runs
 MOST_DOTS = 30  # up to so many places, a scan marks each

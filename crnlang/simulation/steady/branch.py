@@ -115,7 +115,9 @@ def branch(
 ) -> Branch:
     """Follows the steady states as a param or start value goes through the span, from each that a search finds.
 
-    `starts` and `seed` are as in `steady_states`. `progress` is told how many of the searches are done.
+    For example, `branch(network, "k", (0.1, 10))` gives the curves, their stability, and their folds and Hopf points.
+    `select` names what to report. `starts` and `seed` are as in `steady_states`. `progress` is told how many of the
+    searches are done.
     """
     select = [select] if isinstance(select, str) else select
     species_needed(network, select)

@@ -46,6 +46,7 @@ def steady_state(
 
     `atol` defaults as in `simulate`. `select` names what to report. `progress` is told the time reached.
     `sensitivities` names params and species, to whose values and start values `state.sensitivity` then gives slopes.
+    It gives up after `max_steps` of the solver.
     """
     select = [select] if isinstance(select, str) else select
     species_needed(network, select)  # refuses an unknown name before the run
