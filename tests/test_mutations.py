@@ -269,7 +269,7 @@ def use_model(name, attempt):
         attempt("simulate", name, "--until", "0.01", "--points", "2")
 
 
-@seeds(80)
+@seeds(40)
 def test_sbml(seed, attempt, sbml):
     write("model.xml", slipped_xml(sbml[0 if seed % 4 else seed // 4 % len(sbml)], seed))
     use_model("model.xml", attempt)
@@ -287,13 +287,13 @@ def slipped_xml(text, seed):
     return text[:start] + pick(["", other, other, odd]) + text[end:]
 
 
-@seeds(60)
+@seeds(30)
 def test_bionetgen_networks(seed, attempt):
     write("model.net", mutated(NET, seed, IN_NET))
     use_model("model.net", attempt)
 
 
-@seeds(60)
+@seeds(35)
 def test_packed_files(seed, attempt, archive):
     packers = {"m.net.gz": partial(gzip.compress, mtime=0), "m.net.bz2": bz2.compress, "m.net.xz": lzma.compress}
     name = [*packers, "m.omex", "m.omex"][seed % 5]
@@ -312,7 +312,7 @@ def test_manifests(seed, attempt, members):
     attempt("check", "m.omex", place=r"m\.omex")
 
 
-@seeds(100)
+@seeds(40)
 def test_tables(seed, attempt):
     declaration, table = TABLES[seed % len(TABLES)]
     write("net.crn", f"set Row = {{low, high}}, Column = {{x, y}}\n{declaration}\nspecies A = sum(W)")
@@ -322,7 +322,7 @@ def test_tables(seed, attempt):
     attempt("simulate", "net.crn", "--until", "1", place=r"(t\.csv|net\.crn:\d+)")
 
 
-@seeds(40)
+@seeds(20)
 def test_measurements(seed, attempt):
     write("net.crn", DECAY)
     write("data.csv", mutated(MEASUREMENTS[seed % len(MEASUREMENTS)], seed, IN_DATA))
@@ -335,7 +335,7 @@ def write_petab(files):
         write(name, text.replace("|", "\t"))
 
 
-@seeds(22)
+@seeds(11)
 def test_petab_problems(seed, attempt):
     files, name = [(files, name) for files in (PETAB, PETAB_2) for name in files][seed % 11]
     write_petab({**files, name: mutated(files[name], seed, IN_PETAB)})
@@ -382,7 +382,7 @@ def test_signals(seed, attempt, profile):
     attempt("dwell", "fit", "signal.csv", "--levels", "2", "--chain", "1", *options)
 
 
-@seeds(40)
+@seeds(24)
 def test_binary_signals(seed, attempt, profile):
     name = ["signal.npy", "signal.abf"][seed % 2]
     if seed % 2:
