@@ -285,13 +285,15 @@ def _positions(sequences: list[list[str]], paths: list[list[Any]], model: hmm.HM
 
 
 def _segments(paths: list[list[Any]], posteriors: list[Floats], model: hmm.HMM) -> Iterator[list[Any]]:
+    import numpy as np
+
     yield ["sequence", "first", "last", "state", *(f"P({state})" for state in model.hidden if posteriors)]
     for number, path in enumerate(paths, 1):
-        last = 0
-        for state, stretch in groupby(path):
-            first, last = last, last + len(list(stretch))
-            means = posteriors[number - 1][first:last].mean(axis=0).tolist() if posteriors else []
-            yield [number, first + 1, last, state, *means]
+        stretches = [(state, len(list(stretch))) for state, stretch in groupby(path)]
+        ends = np.cumsum([0, *(length for _, length in stretches)])
+        sums = np.add.reduceat(posteriors[number - 1], ends[:-1]) if posteriors else np.zeros((len(stretches), 0))
+        for (state, length), last, means in zip(stretches, ends[1:].tolist(), (sums.T / np.diff(ends)).T.tolist()):
+            yield [number, last - length + 1, last, state, *means]
 
 
 def sample(options: Options) -> None:

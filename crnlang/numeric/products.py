@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +11,7 @@ import numpy as np
 from crnlang.ir import Ints
 from crnlang.jit import hot_kernel, inline
 from crnlang.numeric.types import F64, I64, U32
-from crnlang.vectors import where
+from crnlang.vectors import largest_lane, where
 
 HEADER = 7
 _SHORT = 100  # rows
@@ -136,10 +135,9 @@ def _differentiate_rows(
             slope, cell = 1.0, cells[first + np.uint64(varied)]
             for j in range(arity):
                 slope *= 1.0 if j == varied else w[cells[first + np.uint64(j)]]
-            if restoring:
-                slope = where(w[cell] < 0, abs(slope), slope)
-            flat_at = 0.0 if (clipped[0] <= cell) & (cell < clipped[1]) else math.nan
-            slope = where(w[cell] == flat_at, 0.0, slope)
+            if largest_lane(-w[cell]) >= 0:
+                slope = where(w[cell] < 0, abs(slope) if restoring else slope, slope)
+                slope = where(w[cell] == 0, 0.0 if clipped[0] <= cell < clipped[1] else slope, slope)
             for j in range(width):
                 entries[slots[slot]] += weights[j] * slope
                 slot += np.uint64(1)
