@@ -4,11 +4,12 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 from crnlang.cli import main
 
-RECURSION_LIMIT = sys.getrecursionlimit()
+RECURSION_LIMIT, PRINT_OPTIONS = sys.getrecursionlimit(), np.get_printoptions()
 
 
 def pytest_addoption(parser):
@@ -22,9 +23,10 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(autouse=True)
-def usual_recursion_limit():
-    """Some peers raise it for the whole process."""
+def usual_settings():
+    """Some peers change these for the whole process."""
     sys.setrecursionlimit(RECURSION_LIMIT)
+    np.set_printoptions(**PRINT_OPTIONS)
 
 
 @pytest.fixture(scope="session")
