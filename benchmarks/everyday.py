@@ -36,8 +36,8 @@ class Ours:
         network = self.network.with_values(values) if values else self.network
         return crnlang.simulate(network, until, points, RTOL, ATOL)
 
-    def scan(self, name, values):
-        return crnlang.scan(self.network, {name: values}, UNTIL, rtol=RTOL, atol=ATOL, workers=1)
+    def scan(self, name, values, select=None):
+        return crnlang.scan(self.network, {name: values}, UNTIL, rtol=RTOL, atol=ATOL, select=select, workers=1)
 
     def course(self, result, ids):
         return np.array([result.concentration(one) for one in ids]).T
@@ -149,8 +149,9 @@ def compare(path):
                 if kind is Ours:
                     raise
     if name and courses and errors[RoadRunner] < AGREEMENT and RoadRunner in times["A scan of 200 values"]:
-        ours, theirs = loaded[Ours][0].scan(name, values), runner.run({name: values[-1]})
-        last, expected = np.array([ours[f"concentration({one})"][-1] for one in ids]), runner.course(theirs, ids)
+        select = [f"concentration({one})" for one in ids]
+        ours, theirs = loaded[Ours][0].scan(name, values[-8:], select), runner.run({name: values[-1]})
+        last, expected = np.array([ours[one][-1] for one in select]), runner.course(theirs, ids)
         errors["scan"] = np.max(np.abs(last - expected[-1]) / np.maximum(np.abs(expected).max(axis=0), 1e3 * ATOL))
     return times, errors
 
