@@ -143,8 +143,8 @@ def _allow_between_ends(search: Search, count: int, stretch: Stretch) -> None:
                 least, most = -math.inf, math.inf
             elif is_last and row.flags & KINK:
                 # An end that is barely past a kink shows nothing of that side.
-                least = -math.inf if row.least_allowed < 0 else min(least, 0.0) / UNSEEN_SHARE
-                most = math.inf if row.most_allowed > 0 else max(most, 0.0) / UNSEEN_SHARE
+                least = min(row.least_allowed, least, 0.0) / UNSEEN_SHARE
+                most = max(row.most_allowed, most, 0.0) / UNSEEN_SHARE
             elif is_last:
                 least, most = min(row.least_allowed, least), max(row.most_allowed, most)
                 slack = UNSEEN_SHARE * max(abs(least), abs(most))

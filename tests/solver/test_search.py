@@ -2,6 +2,7 @@
 
 import math
 
+import hard_networks
 import numpy as np
 import pytest
 from scipy.optimize import brentq
@@ -108,6 +109,11 @@ def test_a_pulse_at_the_peak_of_a_function_of_two_species():
 @pytest.mark.parametrize("law", ["max(1 - abs(time - 99), 0)", "max(0, 1 - abs(time - 99))", "max(0, 1 - abs(T - 99))"])
 def test_a_triangle_that_ends_with_the_run(law):
     assert final(f"-> T; -> A [rate = {law}]; A @i 1", 100) == pytest.approx(2, rel=1e-4)
+
+
+def test_a_kinked_pulse_in_which_a_step_barely_begins():
+    """A hundred and more brief days, of which one or another begins just before a long step ends."""
+    assert hard_networks.trial(23694)[2] < 0.005
 
 
 def test_a_quotient_that_passes_through_zero_over_zero():
