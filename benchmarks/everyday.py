@@ -123,7 +123,9 @@ def compare(path):
                 return {}, {}
     runner = loaded[RoadRunner][0]
     ids = [one[1:-1] for one in runner.runner.timeCourseSelections if one.startswith("[")]
-    courses = {kind: one.course(result, ids) for kind, (one, result) in loaded.items()} if ids else {}
+    courses = {kind: loaded[kind][0].course(loaded[kind][1], ids) for kind in (Ours, RoadRunner)} if ids else {}
+    if ids and Bngsim in loaded and set(ids) <= set(loaded[Bngsim][0].model.species_names):  # it renames some
+        courses[Bngsim] = loaded[Bngsim][0].course(loaded[Bngsim][1], ids)
     name, value = varied_param(loaded[Ours][0].network, runner.runner.model.getGlobalParameterIds())
     if courses:
         reference = Ours.course(None, crnlang.simulate(loaded[Ours][0].network, UNTIL, POINTS, 1e-11), ids)
