@@ -57,9 +57,11 @@ class RoadRunner(Peer):
         self.integrator = self.runner.integrator
         self.integrator.relative_tolerance, self.integrator.absolute_tolerance = RTOL, ATOL
         self.integrator.maximum_num_steps = 200_000
+        # `reset` leaves params as events have set them, so that the next run would be of another model.
+        self._reset = self.runner.resetAll if self.runner.model.getNumEvents() else self.runner.reset
 
     def run(self, values=None, until=UNTIL, points=POINTS):
-        self.runner.reset()
+        self._reset()
         for name, value in (values or {}).items():
             self.runner.model[name] = value
         return self.runner.simulate(0, until, points)
@@ -165,7 +167,7 @@ def summary(ratios):
 
 def report(corpus, every=1, verbose=False):
     """Prints the ratios. Returns whether the answers agree: the median error is no worse than a peer's by a quarter,
-    and at least 98% of the scans end where libRoadRunner does, which a chaotic model need not."""
+    and at least 98% of the scans end where libRoadRunner does, which leaves initial assignments as they were."""
     ratios, apart = defaultdict(list), []
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         paths = quarter(corpus, folder)
