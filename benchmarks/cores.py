@@ -7,7 +7,6 @@ import sys
 import time
 
 import numpy as np
-import pandas
 
 import crnlang
 from crnlang import fitting
@@ -24,19 +23,24 @@ M @i 0.5; P0 @i 0.5; P1 @i 0.5; P2 @i 0.5; PN @i 0.5
 """
 
 
+def problem(clock, until):
+    data = crnlang.simulate(clock, until, 37, select=["M", "PN"]).to_pandas()
+    data += np.random.default_rng(0).normal(0, 0.05, data.shape)
+    return fitting.Problem(clock, data.reset_index(), estimate=dict.fromkeys(["vs", "vm", "ks", "vd"], (0.2, 2)))
+
+
 def jobs():
     """Each takes the number of workers, and gives its answer."""
     clock, values = crnlang.loads(CLOCK), np.linspace(0.5, 1.5, 200)
-    data = crnlang.simulate(clock, 72, 37, select=["M", "PN"]).to_pandas()
-    data = pandas.DataFrame(data + np.random.default_rng(0).normal(0, 0.05, data.shape)).reset_index()
-    problem = fitting.Problem(clock, data, estimate=dict.fromkeys(["vs", "vm", "ks", "vd"], (0.2, 2)))
+    days, month = problem(clock, 72), problem(clock, 720)
     return {
         "A scan of 200 values to t = 100": lambda n: crnlang.scan(clock, {"vd": values}, 100, workers=n).values,
         "The same to t = 1,000": lambda n: crnlang.scan(clock, {"vd": values}, 1000, workers=n).values,
         "200 stochastic runs": lambda n: (
             crnlang.simulate(clock, 100, stochastic=True, volume=20, runs=200, seed=1, workers=n).states
         ),
-        "A fit from 8 starts": lambda n: fitting.fit(problem, starts=8, seed=0, workers=n).log_likelihood,
+        "A fit to 3 days, from 8 starts": lambda n: fitting.fit(days, starts=8, seed=0, workers=n).log_likelihood,
+        "The same to 30 days": lambda n: fitting.fit(month, starts=8, seed=0, workers=n).log_likelihood,
     }
 
 
