@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -118,8 +119,10 @@ def finish(figure: Figure, path: FilePath | None, title: str = "", notes: Iterab
     if caption := " ".join(filter(None, notes)):
         figure.supxlabel(literal(caption), fontsize="small", color="0.35", wrap=True)
     if path is not None:
+        # In memory first, because matplotlib leaves a PDF open if the disk fills up.
+        figure.savefig(picture := BytesIO(), format=picture_format(path))
         with replacing(path) as draft:
-            figure.savefig(draft, format=picture_format(path))
+            draft.write_bytes(picture.getvalue())
     return figure
 
 
