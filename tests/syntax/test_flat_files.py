@@ -106,3 +106,10 @@ def test_an_odd_line_among_many_is_read_or_refused_as_in_a_short_file(line, tmp_
     for head in ("", "species A, B, x[1..2]"):
         text = f"{head}\nparam k = 1\nA -> B [k]\n2 B -> [2]\n{line}\nB -> A\nA -> 0\n"
         assert outcome(flat.parse, text, tmp_path / "a.crn") == outcome(parser.parse, text, tmp_path / "a.crn")
+
+
+def test_names_that_look_like_python_stay_names():
+    """Lines of one shape are copied by generated code, which their words must never become part of."""
+    names = [f"{n}); raise SystemExit(1 / 0) or (x" for n in range(400)]
+    network = crnlang.loads("\n".join(f"species `{name}` = {n + 1}" for n, name in enumerate(names)))
+    assert network.species == names and network.x0.tolist() == list(range(1, 401))
