@@ -8,10 +8,11 @@ import numpy as np
 
 from crnlang.arguments import require_choice
 from crnlang.arrays import Floats
-from crnlang.dwell.baseline import CHOICES, STEADY, under
+from crnlang.dwell.baseline import CHOICES, STEADY
 from crnlang.dwell.hum import hum_in
 from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Signals, SignalsLike
+from crnlang.dwell.tracking import under
 
 
 class Cleaned(NamedTuple):
@@ -35,5 +36,7 @@ def clean(signals: SignalsLike, profile: Profile, hum: str = "auto", baseline: s
     # If the profile's Gaussians are only slices of one peak, a moving baseline would follow real events and hide them.
     drifts = baseline == "auto" and (profile.training.levels_shown != 1 or profile.training.drift > 0)
     drift = under(quiet, profile.chains, profile.training.drift) if drifts else STEADY
+    if profile.training.levels_shown != 1:
+        drift.warn_if_fast(profile.chains)
     waves, slow = (np.broadcast_to(part.values, given.values.shape) for part in (found, drift))
     return Cleaned(quiet.minus(drift.values), waves, found.frequency, slow)

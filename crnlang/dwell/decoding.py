@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from crnlang.arguments import require_choice, require_count
 from crnlang.arrays import Floats
 from crnlang.diagnostics import CrnError
-from crnlang.dwell.baseline import CHOICES, under
+from crnlang.dwell.baseline import CHOICES
 from crnlang.dwell.cleaning import clean
 from crnlang.dwell.hum import hum_in
 from crnlang.dwell.model import Path
 from crnlang.dwell.profile import Profile
 from crnlang.dwell.signals import Signals, SignalsLike
 from crnlang.dwell.topology import RAREST
+from crnlang.dwell.tracking import under
 
 DECODERS = ("hybrid", "posterior", "chains")
 

@@ -15,7 +15,7 @@ from crnlang.dwell.signals import Signals
 from crnlang.dwell.topology import geometric
 
 # In standard deviations. Gaussians that merely slice one peak are at most √12 apart, which a flat peak reaches.
-_APART = 4.0
+APART = 4.0
 _TOGETHER = 0.5  # standard deviations, within which two levels are one
 _TOLD = 2.0  # standard errors of the mean of a dwell, within which two levels are one
 _STEPS = 1.5  # of the converter, within which two levels are one
@@ -61,7 +61,7 @@ def distinct_levels(signals: Signals, model: Model, floor: float) -> list[list[i
             below, above = levels[: gaps.argmax() + 1], levels[gaps.argmax() + 1 :]
             low, high = (max(side, key=lambda level: sizes[level]) for side in (below, above))
             if (
-                gaps.max() >= _APART
+                gaps.max() >= APART
                 or (_dips(values, model, low, high) and _dips(values, model, high, low))
                 or _beat_one_level(values[np.isin(path, levels)], model, levels, floor, dwells[levels].min())
             ):
@@ -73,7 +73,7 @@ def distinct_levels(signals: Signals, model: Model, floor: float) -> list[list[i
 
 def noise_correlation(values: Floats, model: Model, path: Path) -> float:
     """The correlation of the noise between neighbouring samples at one level, kept between 0 and 1."""
-    noise = ((values - model.means[path]) / np.sqrt(model.variances)[path]).clip(-_APART, _APART)
+    noise = ((values - model.means[path]) / np.sqrt(model.variances)[path]).clip(-APART, APART)
     steady = (path[1:] == path[:-1]) & (path[1:] >= 0)
     before, after = noise[:-1][steady], noise[1:][steady]
     return float(np.clip(before @ after / max(before @ before, after @ after, 1e-300), 1e-9, 0.99))

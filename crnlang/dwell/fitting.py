@@ -86,7 +86,7 @@ def fit(
     else:
         learned = learn(signals, start, None, iterations)
         # Chains that explain the signal worse than the first model did would bend the levels to make up for it.
-        if emissions is None and learned.log_likelihood > first.log_likelihood:
+        if not first.frozen and learned.log_likelihood > first.log_likelihood:
             learned = learn(signals, learned.model, floor, iterations, first.shared)
     model = learned.model.in_order()
     progress("learning histograms")
@@ -105,6 +105,7 @@ def fit(
         removed.frequency,
         float(np.sqrt(np.mean(np.square(first.baseline.values)))),
         first.shown,
+        removed.clock_frequency,
     )
     return Profile(model, durations, bool(prefers_histograms), training, rate or signals.rate, signals.unit)
 
@@ -177,6 +178,8 @@ def _prepare(
         start = first.model.means if first and first.shared and first.shown == levels else start
         first = levels_of(given.minus(removed.values), start)
     first.model.warn_if_far(first.signals)
+    if first.shown > 1:
+        first.baseline.warn_if_fast(first.model)
     if first.shown < levels:
         found = f"the signal shows only {counted(first.shown, 'level')}, fewer than the {levels} that were asked for"
         hint = f"try --levels {first.shown}" if first.shown > 1 else "check the column, and look at the decoded trace"

@@ -41,6 +41,7 @@ class Hum(NamedTuple):
 
     values: Floats | float = 0.0
     frequency: float = 0.0  # of its strongest line, in cycles a sample
+    clock_frequency: float = 0.0  # of a wave that was left in, since no levels show beneath it
 
 
 def hum_in(signals: Signals, choice: str, levels: Sequence[Profile] | Callable[[Signals], Model]) -> Hum:
@@ -51,9 +52,10 @@ def hum_in(signals: Signals, choice: str, levels: Sequence[Profile] | Callable[[
     profiles, explain = ([], levels) if callable(levels) else (levels, partial(_best_of, levels))
     signals = _without_spikes(signals)
     best, is_doubtful = _likeliest(signals, profiles, explain)
-    if choice == "auto" and is_doubtful:
+    if choice == "auto" and best and is_doubtful:
         hint = "if it is hum, pass --hum remove, and otherwise --hum keep"
         warn("a periodic wave was taken for the levels, since no others show beneath it", hint=hint, stacklevel=3)
+        return Hum(clock_frequency=float(best.frequencies[0]))
     found = None if is_doubtful else best
     if choice == "remove":
         # Switching hides lines. So they are sought without the levels, which show once every plain line is gone.
@@ -84,14 +86,16 @@ def _without_spikes(signals: Signals) -> Signals:
 def _likeliest(
     signals: Signals, profiles: Sequence[Profile], explain: Callable[[Signals], Model]
 ) -> tuple[Lines | None, bool]:
-    """The best guess at the hum, and whether a likelier one leaves no levels."""
+    """The likeliest guess at the hum, and whether it leaves no levels."""
     first, lines = explain(signals), find_lines(signals)
     faint = FAINT * first.variances.min()
     if is_quiet(signals, first, lines):
         return None, False
 
     as_given, edges = likeliest_explanation(first, signals, lines), edge_frequencies(signals.minus(lines.values))
-    best, to_beat, doubtful, tried = None, as_given.log_likelihood, -np.inf, [np.zeros(len(signals.values))]
+    edges += [profile.training.clock_frequency for profile in profiles if profile.training.clock_frequency]
+    best, to_beat, tried = None, as_given.log_likelihood, [np.zeros(len(signals.values))]
+    doubtful, its_score = None, -np.inf
     for hum, family in _guesses(signals, lines, as_given):
         holds_a_clock = keeps_step(edges, hum, signals.longest) if family else bool(edges)
         if holds_a_clock or dwells_at(first.means - signals.values.mean(), hum):
@@ -108,13 +112,13 @@ def _likeliest(
                 expected = any(profile.training.hum or explanation.shares.max() > _RESTING for profile in profiles)
                 if expected or has_levels(rest, model, explanation):
                     best, to_beat = hum, score
-                else:
-                    doubtful = max(doubtful, score)
+                elif score > its_score:
+                    doubtful, its_score = hum, score
             if score < (as_given.log_likelihood + to_beat) / 2:
                 break
             # Without the levels, far weaker parts of the hum show.
             hum = find_lines(signals.minus(explanation.levels), family)
-    return best, doubtful > to_beat
+    return (doubtful, True) if its_score > to_beat else (best, False)
 
 
 def _best_of(profiles: Sequence[Profile], signals: Signals) -> Model:

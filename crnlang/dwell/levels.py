@@ -10,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from crnlang.arrays import Floats
-from crnlang.dwell.baseline import STEADY, Baseline, refined, tracked, under
+from crnlang.dwell.baseline import STEADY, Baseline, refined
 from crnlang.dwell.distinct import distinct_levels, noise_correlation
 from crnlang.dwell.em import learn
 from crnlang.dwell.mixtures import mixture, variance_floor
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals
+from crnlang.dwell.spares import with_spares, without_idle_levels
 from crnlang.dwell.topology import Branch, Topology, chains
+from crnlang.dwell.tracking import aligned, tracked, under
 
 _TRIAL_SAMPLES = 100_000
 _TRIAL_ITERATIONS = 12
 _ITERATIONS = 60
+_REALIGNMENTS = 2
 _AVERAGED = 8
 _OUTLIERS = 1e-3  # the share that EM starts from
 _ALIKE = 0.2  # standard deviations, within which two trials have found the same levels
@@ -37,6 +40,7 @@ class Levels(NamedTuple):
     log_likelihood: float
     shared: bool  # whether the levels have one variance
     shown: int  # how many of them the signals show
+    frozen: bool  # whether the Gaussians must stay as they are
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,13 @@ def search(signals: Signals, levels: int, floor: float, means: Floats | None, dr
         trials = [settled(steady)]
         if (track := tracked(signals)).moves:
             trials.append(settled(best_on(track)))
+            # Tracking can slip by a level and still show their spacing, which is enough to align the signal anew.
+            for _ in range(_REALIGNMENTS):
+                last = trials[-1]
+                track = aligned(signals, last.model, np.ptp(track.values) + np.ptp(last.model.means) / 2)
+                if np.var(track.values - last.baseline.values) < last.model.variances.min() / 4:
+                    break
+                trials.append(settled(best_on(Baseline(track.values - np.mean(track.values)))))
         elif trials[0].baseline.moves:
             trials.append(settled(best_on(trials[0].baseline)))  # drift blurred the first search
         trial, likeliest = _best(trials), max(trials, key=lambda trial: trial.score)
@@ -108,7 +119,11 @@ def search(signals: Signals, levels: int, floor: float, means: Floats | None, dr
         if trial.real == 1 == steady.real:
             trial = steady
     learned = learn(trial.signals, trial.model, floor, _ITERATIONS, trial.shared)
-    return Levels(trial.signals, trial.baseline, *learned[:2], trial.shared, len(trial.groups))
+    if spares := levels - len(trial.model.means):
+        # The Gaussians are frozen from here on, since EM would slide a spare level into its neighbour and split that.
+        start = Model(*with_spares(learned.model, spares), _topology(levels), learned.model.outliers)
+        learned = learn(trial.signals, start, None, _ITERATIONS)
+    return Levels(trial.signals, trial.baseline, *learned[:2], trial.shared, len(trial.groups), bool(spares))
 
 
 def frozen_levels(signals: Signals, gaussians: Gaussians, drifts: bool) -> Levels:
@@ -116,7 +131,7 @@ def frozen_levels(signals: Signals, gaussians: Gaussians, drifts: bool) -> Level
     start = Model(*gaussians, _topology(len(gaussians[0])), 1 / len(signals.values))
     baseline = under(signals, start) if drifts else STEADY
     learned = learn(signals := signals.minus(baseline.values), start, None, _ITERATIONS)
-    return Levels(signals, baseline, learned.model, learned.log_likelihood, False, len(start.means))
+    return Levels(signals, baseline, learned.model, learned.log_likelihood, False, len(start.means), True)
 
 
 def likeliest_model(signals: Signals, levels: int, floor: float, frozen: Gaussians | None) -> Model:
@@ -138,21 +153,25 @@ def _best(trials: list[_Trial]) -> _Trial:
     """The likeliest of those with the most real levels."""
     best, *others = sorted(trials, key=lambda trial: -trial.score)
     for trial in others:
-        if best.real < len(best.model.means) and trial.real > best.real:
+        if best.real < len(trial.model.means) and trial.real > best.real:
             best = trial
     return best
 
 
 def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | None) -> _Trial:
     """The best of short runs of EM from several starts, each with one variance and with one for each level."""
-    values, excerpt, topology = signals.values, signals.excerpt(_TRIAL_SAMPLES // 2), _topology(levels)
+    values, excerpt = signals.values, signals.excerpt(_TRIAL_SAMPLES // 2)
     trials: list[_Trial] = []
+    tried: list[tuple[Model, bool]] = []
 
     def keep(model: Model, shared: bool) -> bool:
         """Adds a trial, unless it has the levels of an earlier one."""
-        is_new = not any(trial.shared == shared and _alike(trial.model, model.in_order()) for trial in trials)
-        trials.extend([_Trial(signals, model.in_order(), shared, floor)] * is_new)
-        return is_new
+        model = model.in_order()
+        if any(its_kind == shared and _alike(earlier, model) for earlier, its_kind in tried):
+            return False
+        tried.append((model, shared))
+        trials.append(_Trial(signals, without_idle_levels(excerpt, model, floor, shared), shared, floor))
+        return True
 
     def attempt_own(start: Model) -> None:
         """Keeps a variance for each level if that gains twice the penalty of BIC, allowing for correlated noise."""
@@ -160,12 +179,13 @@ def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | Non
         pooled = learn(excerpt, own.model, floor, _TRIAL_ITERATIONS // 4, shared=True)
         correlation = noise_correlation(excerpt.values, own.model, own.model.viterbi(excerpt))
         gain = (own.log_likelihood - pooled.log_likelihood) * (1 - correlation) / (1 + correlation)
-        if gain > (levels - 1) * np.log(len(excerpt.values)):
+        if gain > (len(start.means) - 1) * np.log(len(excerpt.values)):
             keep(own.model, shared=False)
         else:
             keep(pooled.model, shared=True)
 
     def attempt_both(start: Gaussians) -> None:
+        topology = _topology(len(start[0]))
         model = learn(excerpt, Model(*start, topology, _OUTLIERS), floor, _TRIAL_ITERATIONS, shared=True).model
         if keep(model, shared=True):
             # Under one variance, flickers to its neighbours imitate a noisy level. So the transitions start afresh.
@@ -176,7 +196,7 @@ def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | Non
         return _best(trials)
     for start in [mixture(values, levels, floor, robust=True)[1:], *_starts_in_noise(values, levels, floor)]:
         attempt_both(start)
-    attempt_own(Model(*mixture(values, levels, floor)[1:], topology, _OUTLIERS))
+    attempt_own(Model(*mixture(values, levels, floor)[1:], _topology(levels), _OUTLIERS))
     if len(off_rails := values[~np.isin(values, _rails(values))]) not in (0, len(values)):
         attempt_both(mixture(off_rails, levels, floor, robust=True)[1:])
         attempt_both(_starts_in_noise(off_rails, levels, floor)[-1])
@@ -187,12 +207,14 @@ def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | Non
         if len(narrow.groups) == levels or (moved and len(narrow.groups) <= len(moved[-1].groups)):
             break
         moved.append(narrow)
-        for start in _moves(narrow):
+        for start in _moves(narrow, levels):
             attempt_both(start)
     return best
 
 
 def _alike(one: Model, other: Model) -> bool:
+    if len(one.means) != len(other.means):
+        return False
     deviations = np.sqrt([one.variances, other.variances])
     return bool(np.all(np.abs([one.means - other.means, deviations[0] - deviations[1]]) < _ALIKE * deviations.min(0)))
 
@@ -215,21 +237,23 @@ def _starts_in_noise(values: Floats, levels: int, floor: float) -> list[Gaussian
     return [(means, noise) for means in starts]
 
 
-def _moves(trial: _Trial) -> Iterator[Gaussians]:
+def _moves(trial: _Trial, levels: int) -> Iterator[Gaussians]:
     """The levels, with a spare one moved to where samples most exceed the model: below, among and above the others."""
     model, kept = trial.model, [group[0] for group in trial.groups]
     found, regular = model.attribution(trial.signals)
     sizes, values = regular @ found.emissions + 1e-9, np.sort(trial.signals.values)
-    spare = min(set(range(len(sizes))) - set(kept), key=lambda level: sizes[level])
+    others = np.ones(len(sizes), bool)
+    if len(sizes) == levels:
+        others[min(set(range(levels)) - set(kept), key=lambda level: sizes[level])] = False
     variance = np.average(model.variances, weights=sizes)
     ranks = np.geomspace(1, len(values) / 2, 100).astype(int)
     places = np.concatenate([values[ranks - 1], values[-ranks], np.linspace(model.means[0], model.means[-1], 100)])
     seen = np.searchsorted(values, places + variance**0.5) - np.searchsorted(values, places - variance**0.5) + 1e-9
-    others, blurred = np.arange(len(sizes)) != spare, model.variances + variance / 3
+    blurred = model.variances + variance / 3
     densities = np.exp(-((places[:, None] - model.means) ** 2) / (2 * blurred)) / np.sqrt(2 * np.pi * blurred)
     expected = 2 * variance**0.5 * densities @ (sizes * others) + 0.25
     excess = np.where(seen > expected, seen * np.log(seen / expected) - seen + expected, 0)
     regions = np.searchsorted(model.means[kept][[0, -1]], places)
     for region in np.unique(regions[excess > np.log(len(values)) / 2]):
         place = places[np.argmax(excess * (regions == region))]
-        yield np.where(others, model.means, place), np.full(len(sizes), variance)
+        yield np.append(model.means[others], place), np.full(others.sum() + 1, variance)

@@ -36,6 +36,7 @@ class Training(NamedTuple):
     hum_frequency: float = 0.0  # of the strongest line removed, in cycles a sample
     drift: float = 0.0  # the root mean square of the baseline
     levels_shown: int | None = None
+    clock_frequency: float = 0.0  # of a periodic wave that was taken for the levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,8 +195,11 @@ def _parse(fields: Any) -> Profile:
         raise CrnError("`means` must be in rising order")
     training = Training(*((Training._field_defaults | fields)[name] for name in Training._fields))
     rate, unit = fields.get("rate"), fields.get("unit")
-    if not (rate is None or 0 < rate < LARGEST) or not 0 <= training.drift < LARGEST:
-        raise CrnError("`rate` must be above 0 or null, and `drift` must be 0 or more")
+    if not (rate is None or 0 < rate < LARGEST):
+        raise CrnError("`rate` must be above 0 or null")
+    for name in ("samples", "hum", "glitches", "hum_frequency", "drift", "clock_frequency"):
+        if not (isinstance(size := getattr(training, name), int | float) and 0 <= size < LARGEST):
+            raise CrnError(f"`{name}` must be a number, 0 or more")
     if not isinstance(unit, str | None):
         raise CrnError("`unit` must be text or null")
     return Profile(model, durations, bool(fields["prefers_histograms"]), training, rate, unit)

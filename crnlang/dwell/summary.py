@@ -37,11 +37,13 @@ def summary(profile: Profile) -> Iterator[str]:
         yield f"{rate:,.6g} samples a second"
     rows = [["level", f"mean ({profile.unit})" if profile.unit else "mean", "variance", "mean dwell"]]
     rows[0] += ["in seconds"] * bool(rate) + ["states"]
-    following = ["next level"]
+    following, visits = ["next level"], profile.chains.topology.shares() * training.samples
     for level, (dwell, error) in enumerate(zip(profile.mean_dwells, profile.dwell_errors)):
         stays = [f"{dwell:.5g} ± {error:.2g}"] + ([f"{dwell / rate:.4g} ± {error / rate:.2g}"] if rate else [])
         if dwell >= 10 * training.samples:
             stays = ["never left"] * len(stays)
+        if visits[level] < 0.5:
+            stays = ["unused"] * len(stays)
         states = (profile.chains.topology.levels == level).sum()
         rows.append([str(level), f"{profile.means[level]:.5g}", f"{profile.variances[level]:.5g}", *stays, str(states)])
         jumps = (f"{other} ({share:.0%})" for other, share in enumerate(profile.jumps[level]) if share >= 0.005)

@@ -289,6 +289,8 @@ def test_the_first_format_opens(tmp_path):
         {"rate": "fast"},
         {"unit": 3},
         {"drift": -1},
+        {"clock_frequency": "fast"},
+        {"samples": None},
         {"jumps": [[1, 0], [0, 1]]},
     ],
     ids=str,

@@ -97,6 +97,16 @@ def test_a_clock_is_left_alone_when_the_noise_is_not_white(spoil, dwells, deviat
     assert is_left_alone(spoil(clock(dwells) + noise(deviation)), len(dwells), deviation)
 
 
+def test_a_wave_that_was_taken_for_the_levels_is_decoded_as_levels(tmp_path):
+    signal = filtered(clock((6, 6, 6)) + noise(0.8))
+    with warnings.catch_warnings(record=True, action="always") as said:
+        dwell.fit(signal, 3).save(tmp_path / "clock.json")
+    assert any("periodic wave" in str(each.message) for each in said)
+    profile = dwell.Profile.load(tmp_path / "clock.json")
+    np.testing.assert_array_equal(dwell.decode(signal, profile), dwell.decode(signal, profile, hum="keep"))
+    assert profile.training.clock_frequency == pytest.approx(1 / 18, rel=0.01)
+
+
 @pytest.mark.parametrize("amplitude", [0.4, 1, 3])
 def test_hum_is_removed_from_a_clock(amplitude):
     truth = clock((70, 93), 0.02)

@@ -1,5 +1,7 @@
 """Finding the real levels under default settings, on simulated and public signals whose truth is known."""
 
+import warnings
+
 import numpy as np
 import pytest
 import signals as bench
@@ -49,6 +51,36 @@ def test_five_channels(corpus, size):
     assert accuracy(signal, truth, profile) > 0.976
 
 
+@pytest.mark.parametrize(("name", "start"), [("five-channels.csv", 10_000), ("five-channels-drift.csv", 20_000)])
+def test_a_level_of_a_few_samples_beats_one_halfway_between_two_others(corpus, name, start):
+    signal, truth = (column[start:] for column in recorded(corpus, name, start + 10_000))
+    assert np.sum(truth == 0) < 25 and accuracy(signal, truth, dwell.fit(signal, 6)) > 0.97
+
+
+@pytest.mark.parametrize(("opens", "drift"), [(0.15, 0), (0.15, 1), (0.85, 0)])
+def test_a_level_that_never_occurs_splits_no_other_and_shifts_no_number(opens, drift):
+    random, gate = np.random.default_rng(4), Model([0, 1], [1, 1], dwell.geometric([40 * (1 - opens), 40 * opens]))
+    truth = sum(gate.sample(8000, random)[1] for _ in range(5)).clip(*((0, 4) if opens < 0.5 else (1, 5)))
+    signal = truth + random.normal(0, 0.2, 8000) + drift * np.sin(np.linspace(0, 2 * np.pi, 8000))
+    with pytest.warns(CrnWarning, match="only 5 levels"):
+        profile = dwell.fit(signal, 6)
+    np.testing.assert_allclose(profile.means, np.arange(6), atol=0.2)
+    assert accuracy(signal, truth, profile) > 0.99 and str(profile).count("unused") == 1
+
+
+def test_spare_levels_leave_the_dwell_times_of_the_real_ones_alone():
+    signal, truth = telegraph(dwells=(60, 20))
+    with pytest.warns(CrnWarning, match="only 2 levels"):
+        profile = dwell.fit(signal, 4)
+    np.testing.assert_allclose(profile.mean_dwells[:2], true_dwells(signal, truth), rtol=0.02)
+
+
+def test_close_levels_with_long_dwells_are_not_joined():
+    signal, truth = Model([0, 0.4, 0.8], [1] * 3, dwell.geometric([600] * 3)).sample(40_000, 0)
+    with warnings.catch_warnings(action="ignore"):  # amplitudes cannot confirm them
+        assert accuracy(signal, truth, dwell.fit(signal, 3, baseline="steady"), baseline="steady") > 0.85
+
+
 @pytest.mark.parametrize("noise", [(0.1, 0.13), (0.02, 0.3), (0.6, 0.2)])
 def test_levels_whose_noise_differs_keep_their_own_variances(noise):
     np.testing.assert_allclose(dwell.fit(telegraph(8000, noise)[0], 2).variances, np.square(noise), rtol=0.08)
@@ -91,6 +123,19 @@ def test_bad_options(options, message):
 def test_channels_on_a_drifting_baseline(seed, drift):
     signal, truth = bench.patch(seed, drift=drift)
     assert accuracy(signal, truth, dwell.fit(signal, 6)) > 0.96
+
+
+@pytest.mark.parametrize("seed", [338, 346])
+def test_a_baseline_that_turns_sharply_does_not_slip_by_a_level(seed):
+    signal, truth = bench.patch(seed)
+    signal += 0.0018 * np.abs((np.arange(len(signal)) + 700) % 6000 - 3000)
+    assert accuracy(signal, truth, dwell.fit(signal, 6)) > 0.96
+
+
+def test_a_baseline_that_jumps_is_reported():
+    signal = telegraph(noise=0.1)[0] + np.linspace(0, 1, 20_000) + 0.7 * (np.arange(20_000) > 12_000)
+    with pytest.warns(CrnWarning, match=r"baseline moves by .* from sample 11,\d+, so levels .* may be misnumbered"):
+        dwell.fit(signal, 2)
 
 
 def test_five_channels_with_drift(corpus):
