@@ -60,8 +60,7 @@ def aligned(signals: Signals, model: Model, reach: float) -> Baseline:
     table = np.exp(np.maximum(sums - sums.max(1, keepdims=True), -600))
     rows, columns = (np.arange(size, dtype=np.uint32) for size in table.shape)
     path = core.viterbi(walk, core.Evidence(table, rows, columns, np.array([0, len(rows)])))[0]
-    knots: Floats = width * steps[path]
-    return Baseline(joined(knots, signals, edges))
+    return Baseline(joined(width * steps[path].astype(float), signals, edges))
 
 
 def tracked(signals: Signals) -> Baseline:
