@@ -21,6 +21,7 @@ _NEGLIGIBLE_GAIN = 0.01
 _NEGLIGIBLE_GAIN_A_SAMPLE = 2e-7
 _BANDWIDTH = 0.22  # of the smoothing of one dwell, as a share of its duration; it narrows as dwells add up
 _PRIOR_DWELLS = 0.5  # within a bandwidth
+_LEAST_HAZARD = 0.25  # in a valley, a dwell that has lasted d samples ends with at least this probability over d
 
 
 class Learned(NamedTuple):
@@ -78,7 +79,7 @@ def learn_histograms(
     """
     signals, levels = Signals.of(signals), len(start.tails)
     firsts, cuts = start.firsts, np.cumsum([*map(len, start.histograms), levels])
-    lasts = cuts[:-1] - 1
+    lasts, bases = cuts[:-1] - 1, [_without_gaps(histogram) for histogram in start.histograms]
 
     def pack(durations: Durations) -> Floats:
         return np.sqrt(np.concatenate([*durations.histograms, 1 - durations.tails, durations.jumps.ravel()]))
@@ -98,7 +99,7 @@ def learn_histograms(
             np.append(moves[first, firsts].sum(), moves[first, first + 1 : last + 1])
             for first, last in zip(firsts, lasts)
         ]
-        bins = [_smoothed(seen, base) if smooth else seen + RAREST for seen, base in zip(bins, start.histograms)]
+        bins = [_smoothed(seen, base) if smooth else seen + RAREST for seen, base in zip(bins, bases)]
         # A little of the start keeps what the signal hardly shows from going to extremes.
         stays = moves[lasts, lasts] + _PRIOR_DWELLS * start.tails / (1 - start.tails)
         tails = stays / (stays + moves[lasts].sum(1) - moves[lasts, lasts] + _PRIOR_DWELLS)
@@ -106,6 +107,18 @@ def learn_histograms(
         return pack(Durations.of(bins, jumps, tails)), found.log_likelihood
 
     return unpack(_accelerated(step, pack(start), iterations, len(signals.values))[0])
+
+
+def _without_gaps(histogram: Floats) -> Floats:
+    """The histogram with any valley between brief and lasting dwells filled in. One with a single peak stays as it is.
+
+    A few chains leave valleys where the signal has rare dwells. A multiple of next to nothing could never fit those, so
+    they would be decoded in pieces.
+    """
+    durations, longer = np.arange(1, len(histogram) + 1), np.cumsum(histogram[::-1])[::-1]
+    valley = np.minimum(np.maximum.accumulate(durations * histogram), _LEAST_HAZARD * longer) / durations
+    filled = np.maximum(histogram, valley)
+    return filled / filled.sum()
 
 
 def _smoothed(counts: Floats, base: Floats) -> Floats:

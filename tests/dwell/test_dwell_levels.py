@@ -270,6 +270,15 @@ def test_brief_dwells_among_lasting_ones_do_not_bias_the_mean(seed):
     np.testing.assert_allclose(dwell.fit(signal, 2).mean_dwells, true_dwells(signal, truth), rtol=0.03)
 
 
+def test_rare_dwells_between_brief_and_lasting_ones_are_expected():
+    random = np.random.default_rng(0)
+    shut = random.permutation([*random.geometric(1 / 3, 800), 45, 60, 75, 90, *random.geometric(1 / 8000, 12)])
+    lengths = np.ravel([shut, random.geometric(1 / 5, len(shut))], "F")
+    signal = np.repeat(np.arange(len(lengths)) % 2, lengths) + random.normal(0, 0.22, lengths.sum())
+    histogram = dwell.fit(signal, 2).durations.histograms[0]
+    assert len(shut) * histogram[40:99].sum() == pytest.approx(np.sum((shut > 40) & (shut < 100)), rel=0.5)
+
+
 def test_standard_errors_match_the_scatter_of_mean_dwells():
     model = Model([0, 1], [1, 1], dwell.chains([[Branch(0.6, [2]), Branch(0.4, [40])], [Branch(1, [4] * 3)]]))
     means = [true_dwells(*model.sample(10_000, seed)) for seed in range(300)]
