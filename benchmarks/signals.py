@@ -4,6 +4,8 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -177,15 +179,39 @@ def five_channels(corpus):
         print(f"{name}, {len(signal):,} samples: {np.mean(dwell.decode(signal, dwell.fit(signal, 6)) == truth):.2%}")
 
 
+def stretches(corpus, seeds=120):
+    """Parts of the five-channel recording, each on a baseline of its own."""
+    whole, labels = (dwell.read_signal(corpus / "signals/five-channels.csv", column)[0] for column in (2, 3))
+    rows = {}
+    for seed in range(seeds):
+        random = np.random.default_rng(seed)
+        size = random.choice([5000, 10_000, 20_000, 50_000])
+        part, along = random.integers(len(whole) - size) + np.arange(size), np.linspace(0, 1, size)
+        shapes = {
+            "steady": 0 * along,
+            "wave": np.sin(2 * np.pi * (random.uniform(0.3, 2) * along + random.random())),
+            "decay": 2 * np.exp(-random.uniform(1, 8) * along),
+            "random walk": np.cumsum(random.normal(0, size**-0.5, size)),
+        }
+        name = list(shapes)[seed % len(shapes)]
+        signal = whole[part] + 1.24 * random.choice([-1, 1]) * 0.2 * 20 ** random.random() * shapes[name]
+        with warnings.catch_warnings(record=True, action="always") as said:
+            right = np.mean(dwell.decode(signal, dwell.fit(signal, 6)) == labels[part]) >= 0.95
+        rows.setdefault(name, []).append([right, bool(said) and not right, not (right or said)])
+    for name, row in rows.items():
+        print(
+            "{:14}{} right, {} wrong with a warning, {} silently wrong, of {}".format(name, *np.sum(row, 0), len(row))
+        )
+
+
 def main():
     sections = {run.__name__: run for run in (decoders, levels, classification, patches, chemistry, scale, pictures)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpus", type=Path, help="the folder of public files; adds `channels` and `five_channels`")
+    parser.add_argument("--corpus", type=Path, help="the folder of public files; adds the sections that read them")
     parser.add_argument("section", nargs="*", help=f"default: all of {', '.join(sections)}")
     options = parser.parse_args()
     if options.corpus:
-        sections["channels"] = lambda: channels(options.corpus)
-        sections["five_channels"] = lambda: five_channels(options.corpus)
+        sections |= {run.__name__: partial(run, options.corpus) for run in (channels, five_channels, stretches)}
     if unknown := set(options.section) - set(sections):
         parser.error(f"unknown sections: {', '.join(unknown)}")
     for name in options.section or sections:

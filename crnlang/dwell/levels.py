@@ -62,13 +62,16 @@ class _Trial:
         return distinct_levels(self.signals, self.model, self.floor)
 
     def merged(self) -> _Trial:
-        """The trial with one Gaussian for each group of levels."""
+        """The trial with one level for each group, which gains nothing from having had the states of several."""
         model, sizes = self.model, self.model.expectations(self.signals).emissions.sum(0) + 1e-9
-        means, variances = model.means.copy(), model.variances.copy()
-        for group in self.groups:
-            means[group] = np.average(means[group], weights=sizes[group])
-            variances[group] = np.average((variances + (model.means - means) ** 2)[group], weights=sizes[group])
-        return replace(self, model=replace(model, means=means, variances=variances))
+        gaussians = []
+        for group in self.groups if len(self.groups) > 1 else self.groups * 2:  # a model needs two levels
+            mean = np.average(model.means[group], weights=sizes[group])
+            spreads = model.variances + (model.means - mean) ** 2
+            gaussians.append((mean, np.average(spreads[group], weights=sizes[group])))
+        means, variances = np.transpose(gaussians)
+        start = Model(means, variances, _topology(len(means)), model.outliers)
+        return replace(self, model=learn(self.signals, start, None, _TRIAL_ITERATIONS).model)
 
     @cached_property
     def real(self) -> int:

@@ -125,6 +125,12 @@ def test_channels_on_a_drifting_baseline(seed, drift):
     assert accuracy(signal, truth, dwell.fit(signal, 6)) > 0.96
 
 
+def test_a_level_that_drift_has_split_does_not_beat_a_rare_one(corpus):
+    signal, truth = (column[60_000:] for column in recorded(corpus, "five-channels.csv", 80_000))
+    signal = signal + 0.4 * np.sin(np.linspace(0, 8, 20_000))
+    assert accuracy(signal, truth, dwell.fit(signal, 6)) > 0.97
+
+
 @pytest.mark.parametrize("seed", [338, 346])
 def test_a_baseline_that_turns_sharply_does_not_slip_by_a_level(seed):
     signal, truth = bench.patch(seed)
