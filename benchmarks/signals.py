@@ -199,9 +199,7 @@ def stretches(corpus, seeds=120):
             right = np.mean(dwell.decode(signal, dwell.fit(signal, 6)) == labels[part]) >= 0.95
         rows.setdefault(name, []).append([right, bool(said) and not right, not (right or said)])
     for name, row in rows.items():
-        print(
-            "{:14}{} right, {} wrong with a warning, {} silently wrong, of {}".format(name, *np.sum(row, 0), len(row))
-        )
+        print("{:14}{} right, {} wrong with a warning, {} silently wrong".format(name, *np.sum(row, 0)))
 
 
 def main():
