@@ -36,11 +36,11 @@ class Baseline(NamedTuple):
     def moves(self) -> bool:
         return bool(np.any(self.values))
 
-    def warn_if_fast(self, model: Model) -> None:
+    def warn_if_fast(self, model: Model, levels_shown: int | None) -> None:
         """Warns if it moves so fast that a step of the model's levels could be part of it, or the other way round."""
         values = np.atleast_1d(self.values)
         moves, spacing = np.abs(values[BLOCK:] - values[:-BLOCK]), np.diff(np.sort(model.means)).min()
-        if moves.max(initial=0) > _FAST * spacing:
+        if levels_shown != 1 and moves.max(initial=0) > _FAST * spacing:
             found = f"the baseline moves by {moves.max():.2g} within {BLOCK} samples"
             risk = f"from sample {moves.argmax() + 1:,}, so levels that are {spacing:.2g} apart may be misnumbered"
             warn(f"{found} {risk}", hint="look at the decoded trace, and cut the recording at any jump", stacklevel=4)

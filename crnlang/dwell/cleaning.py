@@ -36,7 +36,6 @@ def clean(signals: SignalsLike, profile: Profile, hum: str = "auto", baseline: s
     # If the profile's Gaussians are only slices of one peak, a moving baseline would follow real events and hide them.
     drifts = baseline == "auto" and (profile.training.levels_shown != 1 or profile.training.drift > 0)
     drift = under(quiet, profile.chains, profile.training.drift) if drifts else STEADY
-    if profile.training.levels_shown != 1:
-        drift.warn_if_fast(profile.chains)
+    drift.warn_if_fast(profile.chains, profile.training.levels_shown)
     waves, slow = (np.broadcast_to(part.values, given.values.shape) for part in (found, drift))
     return Cleaned(quiet.minus(drift.values), waves, found.frequency, slow)

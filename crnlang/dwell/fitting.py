@@ -14,7 +14,7 @@ from crnlang.dwell.baseline import CHOICES
 from crnlang.dwell.clocks import FAINT
 from crnlang.dwell.em import ITERATIONS, learn, learn_histograms
 from crnlang.dwell.hum import Hum, hum_in, is_quiet
-from crnlang.dwell.levels import Gaussians, Levels, frozen_levels, likeliest_model, search
+from crnlang.dwell.levels import Levels, frozen_levels, likeliest_model, search
 from crnlang.dwell.lines import find_hum
 from crnlang.dwell.mixtures import variance_floor
 from crnlang.dwell.model import Model, checked_emissions
@@ -22,6 +22,7 @@ from crnlang.dwell.profile import Profile, Training
 from crnlang.dwell.signals import Signals, SignalsLike, samples
 from crnlang.dwell.starts import chain_model
 from crnlang.dwell.topology import MAX_STATES, Durations, Topology
+from crnlang.dwell.trials import Gaussians
 
 METHODS = ("classical", "bw3")
 MAX_LEVELS = 64
@@ -178,8 +179,7 @@ def _prepare(
         start = first.model.means if first and first.shared and first.shown == levels else start
         first = levels_of(given.minus(removed.values), start)
     first.model.warn_if_far(first.signals)
-    if first.shown > 1:
-        first.baseline.warn_if_fast(first.model)
+    first.baseline.warn_if_fast(first.model, first.shown)
     if first.shown < levels:
         found = f"the signal shows only {counted(first.shown, 'level')}, fewer than the {levels} that were asked for"
         hint = f"try --levels {first.shown}" if first.shown > 1 else "check the column, and look at the decoded trace"

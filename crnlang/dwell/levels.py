@@ -1,34 +1,33 @@
-"""Finding a signal's levels."""
+"""Finding a signal's levels, together with the baseline beneath them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from crnlang.arrays import Floats
 from crnlang.dwell.baseline import STEADY, Baseline, refined
-from crnlang.dwell.distinct import distinct_levels, noise_correlation
 from crnlang.dwell.em import learn
-from crnlang.dwell.mixtures import mixture, variance_floor
+from crnlang.dwell.mixtures import mixture
 from crnlang.dwell.model import Model
 from crnlang.dwell.signals import Signals
-from crnlang.dwell.spares import with_spares, without_idle_levels
-from crnlang.dwell.topology import Branch, Topology, chains
+from crnlang.dwell.spares import with_spares
 from crnlang.dwell.tracking import aligned, tracked, under
+from crnlang.dwell.trials import (
+    TRIAL_ITERATIONS,
+    TRIAL_SAMPLES,
+    Gaussians,
+    Trial,
+    best_of,
+    best_trial,
+    starts_in_noise,
+    trial_topology,
+)
 
-_TRIAL_SAMPLES = 100_000
-_TRIAL_ITERATIONS = 12
 _ITERATIONS = 60
 _REALIGNMENTS = 2
-_AVERAGED = 8
-_OUTLIERS = 1e-3  # the share that EM starts from
-_ALIKE = 0.2  # standard deviations, within which two trials have found the same levels
-
-Gaussians = tuple[Floats, Floats]
 
 
 class Levels(NamedTuple):
@@ -43,65 +42,22 @@ class Levels(NamedTuple):
     frozen: bool  # whether the Gaussians must stay as they are
 
 
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    """One candidate for the levels, which the search compares with others."""
-
-    signals: Signals
-    model: Model
-    shared: bool
-    floor: float
-    baseline: Baseline = STEADY  # which the signals are without
-
-    @cached_property
-    def score(self) -> float:
-        return self.model.log_likelihood(self.signals) - self.baseline.cost
-
-    @cached_property
-    def groups(self) -> list[list[int]]:
-        return distinct_levels(self.signals, self.model, self.floor)
-
-    def merged(self) -> _Trial:
-        """The trial with one level for each group, which gains nothing from having had the states of several."""
-        model, sizes = self.model, self.model.expectations(self.signals).emissions.sum(0) + 1e-9
-        gaussians = []
-        for group in self.groups if len(self.groups) > 1 else self.groups * 2:  # a model needs two levels
-            mean = np.average(model.means[group], weights=sizes[group])
-            spreads = model.variances + (model.means - mean) ** 2
-            gaussians.append((mean, np.average(spreads[group], weights=sizes[group])))
-        means, variances = np.transpose(gaussians)
-        start = Model(means, variances, _topology(len(means)), model.outliers)
-        return replace(self, model=learn(self.signals, start, None, _TRIAL_ITERATIONS).model)
-
-    @cached_property
-    def real(self) -> int:
-        """How many levels are distinct, less any that is an amplifier's rail."""
-        rails, values = _rails(self.signals.values), self.signals.values
-        deviations = np.sqrt(self.model.variances)
-
-        def is_rail(level: int) -> bool:
-            near = values[np.abs(values - self.model.means[level]) < deviations[level]]
-            return bool(np.isin(near, rails).sum() > len(near) / 2)
-
-        return sum(not (rails and is_rail(group[0])) for group in self.groups)
-
-
 def search(signals: Signals, levels: int, floor: float, means: Floats | None, drifts: bool) -> Levels:
     """Finds the levels, starting from `means` if any are given, and a moving baseline if the signals may drift.
 
     No variance falls below `floor`.
     """
 
-    def best_on(baseline: Baseline) -> _Trial:
-        return replace(_best_trial(signals.minus(baseline.values), levels, floor, means), baseline=baseline)
+    def best_on(baseline: Baseline) -> Trial:
+        return replace(best_trial(signals.minus(baseline.values), levels, floor, means), baseline=baseline)
 
-    def settled(trial: _Trial) -> _Trial:
+    def settled(trial: Trial) -> Trial:
         baseline, model = refined(signals, trial.model, trial.baseline, floor, trial.shared)
         if not (baseline.moves or trial.baseline.moves):
             return trial
-        return _Trial(signals.minus(baseline.values), model.in_order(), trial.shared, floor, baseline)
+        return Trial(signals.minus(baseline.values), model.in_order(), trial.shared, floor, baseline)
 
-    trial = steady = _best_trial(signals, levels, floor, means)
+    trial = steady = best_trial(signals, levels, floor, means)
     if drifts:
         trials = [settled(steady)]
         if (track := tracked(signals)).moves:
@@ -115,7 +71,7 @@ def search(signals: Signals, levels: int, floor: float, means: Floats | None, dr
                 trials.append(settled(best_on(Baseline(track.values - np.mean(track.values)))))
         elif trials[0].baseline.moves:
             trials.append(settled(best_on(trials[0].baseline)))  # drift blurred the first search
-        trial, likeliest = _best(trials), max(trials, key=lambda trial: trial.score)
+        trial, likeliest = best_of(trials), max(trials, key=lambda trial: trial.score)
         # Levels can imitate drift, and drift can swallow levels that hardly show.
         if likeliest is not trial and likeliest.merged().score > trial.score:
             trial = likeliest
@@ -124,14 +80,14 @@ def search(signals: Signals, levels: int, floor: float, means: Floats | None, dr
     learned = learn(trial.signals, trial.model, floor, _ITERATIONS, trial.shared)
     if spares := levels - len(trial.model.means):
         # The Gaussians are frozen from here on, since EM would slide a spare level into its neighbour and split that.
-        start = Model(*with_spares(learned.model, spares), _topology(levels), learned.model.outliers)
+        start = Model(*with_spares(learned.model, spares), trial_topology(levels), learned.model.outliers)
         learned = learn(trial.signals, start, None, _ITERATIONS)
     return Levels(trial.signals, trial.baseline, *learned[:2], trial.shared, len(trial.groups), bool(spares))
 
 
 def frozen_levels(signals: Signals, gaussians: Gaussians, drifts: bool) -> Levels:
     """The first model for Gaussians that are given. Only its transitions and the baseline are learned."""
-    start = Model(*gaussians, _topology(len(gaussians[0])), 1 / len(signals.values))
+    start = Model(*gaussians, trial_topology(len(gaussians[0])), 1 / len(signals.values))
     baseline = under(signals, start) if drifts else STEADY
     learned = learn(signals := signals.minus(baseline.values), start, None, _ITERATIONS)
     return Levels(signals, baseline, learned.model, learned.log_likelihood, False, len(start.means), True)
@@ -140,123 +96,8 @@ def frozen_levels(signals: Signals, gaussians: Gaussians, drifts: bool) -> Level
 def likeliest_model(signals: Signals, levels: int, floor: float, frozen: Gaussians | None) -> Model:
     """Plain Gaussians that explain all that they can, real levels or not. Guesses at hum are compared by these."""
     if frozen is not None:
-        return learn(signals, Model(*frozen, _topology(levels)), None, _ITERATIONS).model
-    starts = [mixture(signals.values, levels, floor)[1:], *_starts_in_noise(signals.values, levels, floor)]
-    excerpt = signals.excerpt(_TRIAL_SAMPLES)
-    trials = [learn(excerpt, Model(*start, _topology(levels)), floor, _TRIAL_ITERATIONS).model for start in starts]
+        return learn(signals, Model(*frozen, trial_topology(levels)), None, _ITERATIONS).model
+    starts = [mixture(signals.values, levels, floor)[1:], *starts_in_noise(signals.values, levels, floor)]
+    excerpt = signals.excerpt(TRIAL_SAMPLES)
+    trials = [learn(excerpt, Model(*start, trial_topology(levels)), floor, TRIAL_ITERATIONS).model for start in starts]
     return learn(signals, max(trials, key=lambda model: model.log_likelihood(signals)), floor, _ITERATIONS).model
-
-
-def _topology(levels: int) -> Topology:
-    """A brief and a lasting state at each level. With one state, a burst passes for a level."""
-    return chains([[Branch(3, [5]), Branch(1, [100])]] * levels)
-
-
-def _best(trials: list[_Trial]) -> _Trial:
-    """The likeliest of those with the most real levels."""
-    best, *others = sorted(trials, key=lambda trial: -trial.score)
-    for trial in others:
-        if best.real < len(trial.model.means) and trial.real > best.real:
-            best = trial
-    return best
-
-
-def _best_trial(signals: Signals, levels: int, floor: float, means: Floats | None) -> _Trial:
-    """The best of short runs of EM from several starts, each with one variance and with one for each level."""
-    values, excerpt = signals.values, signals.excerpt(_TRIAL_SAMPLES // 2)
-    trials: list[_Trial] = []
-    tried: list[tuple[Model, bool]] = []
-
-    def keep(model: Model, shared: bool) -> bool:
-        """Adds a trial, unless it has the levels of an earlier one."""
-        model = model.in_order()
-        if any(its_kind == shared and _alike(earlier, model) for earlier, its_kind in tried):
-            return False
-        tried.append((model, shared))
-        trials.append(_Trial(signals, without_idle_levels(excerpt, model, floor, shared), shared, floor))
-        return True
-
-    def attempt_own(start: Model) -> None:
-        """Keeps a variance for each level if that gains twice the penalty of BIC, allowing for correlated noise."""
-        own = learn(excerpt, start, floor, _TRIAL_ITERATIONS)
-        pooled = learn(excerpt, own.model, floor, _TRIAL_ITERATIONS // 4, shared=True)
-        correlation = noise_correlation(excerpt.values, own.model, own.model.viterbi(excerpt))
-        gain = (own.log_likelihood - pooled.log_likelihood) * (1 - correlation) / (1 + correlation)
-        if gain > (len(start.means) - 1) * np.log(len(excerpt.values)):
-            keep(own.model, shared=False)
-        else:
-            keep(pooled.model, shared=True)
-
-    def attempt_both(start: Gaussians) -> None:
-        topology = _topology(len(start[0]))
-        model = learn(excerpt, Model(*start, topology, _OUTLIERS), floor, _TRIAL_ITERATIONS, shared=True).model
-        if keep(model, shared=True):
-            # Under one variance, flickers to its neighbours imitate a noisy level. So the transitions start afresh.
-            attempt_own(replace(model, topology=topology))
-
-    if means is not None:
-        attempt_both((means, np.full(levels, max(np.diff(np.sort(means)).min() ** 2 / 16, floor))))
-        return _best(trials)
-    for start in [mixture(values, levels, floor, robust=True)[1:], *_starts_in_noise(values, levels, floor)]:
-        attempt_both(start)
-    attempt_own(Model(*mixture(values, levels, floor)[1:], _topology(levels), _OUTLIERS))
-    if len(off_rails := values[~np.isin(values, _rails(values))]) not in (0, len(values)):
-        attempt_both(mixture(off_rails, levels, floor, robust=True)[1:])
-        attempt_both(_starts_in_noise(off_rails, levels, floor)[-1])
-    # Moves start from one variance, since a level that has widened hides the one that is missing.
-    moved: list[_Trial] = []
-    while (best := _best(trials)).real < levels:
-        narrow = _best([trial for trial in trials if trial.shared])
-        if len(narrow.groups) == levels or (moved and len(narrow.groups) <= len(moved[-1].groups)):
-            break
-        moved.append(narrow)
-        for start in _moves(narrow, levels):
-            attempt_both(start)
-    return best
-
-
-def _alike(one: Model, other: Model) -> bool:
-    if len(one.means) != len(other.means):
-        return False
-    deviations = np.sqrt([one.variances, other.variances])
-    return bool(np.all(np.abs([one.means - other.means, deviations[0] - deviations[1]]) < _ALIKE * deviations.min(0)))
-
-
-def _rails(values: Floats) -> list[float]:
-    """The extreme values, where they are held for longer than noise would."""
-    held = (values[2:] == values[1:-1]) & (values[2:] == values[:-2])
-    return [rail for rail in (values.min(), values.max()) if np.any(held & (values[2:] == rail))]
-
-
-def _starts_in_noise(values: Floats, levels: int, floor: float) -> list[Gaussians]:
-    """Noise can merge levels in a mixture. These starts come from averaged samples, and from even spacing."""
-    averages = values[: len(values) // _AVERAGED * _AVERAGED].reshape(-1, _AVERAGED).mean(1)
-    low, high = np.quantile(values, [0.02, 0.98])
-    steps = np.diff(values.clip(3 * low - 2 * high, 3 * high - 2 * low))
-    noise = np.full(levels, max(steps @ steps / max(2 * len(steps), 1), floor))
-    starts = [np.linspace(low, high, 2 * levels + 1)[1::2]]
-    if len(np.unique(averages)) > 10 * levels:
-        starts.insert(0, mixture(averages, levels, variance_floor(averages, levels)).means)
-    return [(means, noise) for means in starts]
-
-
-def _moves(trial: _Trial, levels: int) -> Iterator[Gaussians]:
-    """The levels, with a spare one moved to where samples most exceed the model: below, among and above the others."""
-    model, kept = trial.model, [group[0] for group in trial.groups]
-    found, regular = model.attribution(trial.signals)
-    sizes, values = regular @ found.emissions + 1e-9, np.sort(trial.signals.values)
-    others = np.ones(len(sizes), bool)
-    if len(sizes) == levels:
-        others[min(set(range(levels)) - set(kept), key=lambda level: sizes[level])] = False
-    variance = np.average(model.variances, weights=sizes)
-    ranks = np.geomspace(1, len(values) / 2, 100).astype(int)
-    places = np.concatenate([values[ranks - 1], values[-ranks], np.linspace(model.means[0], model.means[-1], 100)])
-    seen = np.searchsorted(values, places + variance**0.5) - np.searchsorted(values, places - variance**0.5) + 1e-9
-    blurred = model.variances + variance / 3
-    densities = np.exp(-((places[:, None] - model.means) ** 2) / (2 * blurred)) / np.sqrt(2 * np.pi * blurred)
-    expected = 2 * variance**0.5 * densities @ (sizes * others) + 0.25
-    excess = np.where(seen > expected, seen * np.log(seen / expected) - seen + expected, 0)
-    regions = np.searchsorted(model.means[kept][[0, -1]], places)
-    for region in np.unique(regions[excess > np.log(len(values)) / 2]):
-        place = places[np.argmax(excess * (regions == region))]
-        yield np.append(model.means[others], place), np.full(others.sum() + 1, variance)

@@ -36,6 +36,12 @@ def with_spares(model: Model, spares: int) -> tuple[Floats, Floats]:
     return np.sort(means), np.append(model.variances, [model.variances[end]] * spares)[np.argsort(means)]
 
 
+def pooled_gaussian(model: Model, levels: list[int], sizes: Floats) -> tuple[float, float]:
+    """The mean and variance of these levels' samples together. `sizes` weighs each of the model's levels."""
+    mean = np.average(model.means[levels], weights=sizes[levels])
+    return mean, np.average((model.variances + (model.means - mean) ** 2)[levels], weights=sizes[levels])
+
+
 def _idle_level(signals: Signals, model: Model, floor: float, shared: bool) -> int | None:
     """The lower of two neighbours that a whole dwell cannot tell apart, or that BIC would join."""
     deviations, dwells = np.sqrt(model.variances), model.topology.mean_dwells()
@@ -60,9 +66,7 @@ def _idle_level(signals: Signals, model: Model, floor: float, shared: bool) -> i
 
 def _joined(model: Model, level: int) -> Model:
     """One Gaussian for this level and the next. It keeps all their states, so two gain nothing from kinetics."""
-    pair, others = [level, level + 1], np.arange(len(model.means)) != level + 1
-    means, variances, weights = model.means.copy(), model.variances.copy(), model.topology.shares()[pair]
-    means[level] = np.average(means[pair], weights=weights)
-    variances[level] = np.average((variances + (model.means - means[level]) ** 2)[pair], weights=weights)
+    means, variances, others = model.means.copy(), model.variances.copy(), np.arange(len(model.means)) != level + 1
+    means[level], variances[level] = pooled_gaussian(model, [level, level + 1], model.topology.shares())
     topology = Topology(model.topology.levels - (model.topology.levels > level), model.topology.chain)
     return Model(means[others], variances[others], topology, model.outliers)

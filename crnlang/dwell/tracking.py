@@ -42,7 +42,7 @@ def under(signals: Signals, model: Model, drift: float = 0.0) -> Baseline:
 def aligned(signals: Signals, model: Model, reach: float) -> Baseline:
     """A rough baseline within `reach` of 0 that lays the samples on known levels: the Viterbi path through its heights.
 
-    Unlike `tracked` it weighs the whole signal at once, and so does not slip by a level.
+    Unlike `tracked` it weighs the whole signal at once, and so seldom slips by a level.
     """
     width = max(model.variances.min() ** 0.5 / _HEIGHTS_IN_NOISE, reach / _MOST_HEIGHTS)
     steps = np.arange(-int(reach / width) - 1, int(reach / width) + 2)
